@@ -1,0 +1,1 @@
+"""Handrail guards multi-agent AI runs."""
