@@ -1,0 +1,68 @@
+"""The `handrail` command. Each subcommand is the `command` of the module of its name."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import click
+
+from handrail.errors import HandrailError
+from handrail.printable import printable
+
+_SECTIONS = {
+    "Try it": ("demo", "run", "dev", "check", "eval"),
+    "Review": ("keygen", "pending", "approve", "reject", "freeze", "reset", "settle"),
+    "Audit": ("sessions", "show", "verify", "replay", "checkpoint", "export"),
+    "Connect": ("proxy", "serve"),
+    "Operate": (
+        "worker",
+        "topics",
+        "schemas",
+        "policy",
+        "doctor",
+        "tail",
+        "dead-letters",
+        "leases",
+    ),
+}
+
+
+class _Failure(click.ClickException):
+    # Exit status 1 is kept for a check that ran and found fault.
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for names in _SECTIONS.values() for name in names]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        module = f"{__name__}.{cmd_name.replace('-', '_')}"
+        if cmd_name not in self.list_commands(ctx) or not find_spec(module):
+            return None
+        command: click.Command = import_module(module).command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in _SECTIONS.items():
+            commands = {name: self.get_command(ctx, name) for name in names}
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(f"{n:<12}", c.get_short_help_str(80)) for n, c in commands.items() if c]
+                )
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except HandrailError as error:
+            raise _Failure(printable(str(error), lines=True)) from None
+
+
+@click.group(
+    "handrail",
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="handrail")
+def main() -> None:
+    """Guard multi-agent AI runs on Kafka. Start with `handrail demo`."""

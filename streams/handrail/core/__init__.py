@@ -1,0 +1,1 @@
+"""Events, policy, the fold, entries and hashes. Nothing here does I/O or reads a clock."""

@@ -1,0 +1,89 @@
+"""The checks that read a call's arguments: conditions, grounding, caps and the lock's name."""
+
+import re
+from hashlib import sha256
+from typing import Any
+
+from handrail.core.calls import amount_of, exact_sum
+from handrail.core.canonical import argument, canonical, plain_number, scalars
+from handrail.core.cases import Case
+from handrail.core.conditions import ConditionError, Scope, cel_value, holds
+from handrail.core.events import ToolCall
+from handrail.core.limits import NAME_CHARACTERS, Limits
+from handrail.core.outcomes import Outcome, block
+from handrail.core.tool_rules import LOCK_FIELD, ToolRule
+from handrail.core.verdicts import Reason
+from handrail.core.wording import clipped, quoted
+
+Arguments = dict[str, Any]
+
+
+def first_true(expressions: tuple[str, ...], call: ToolCall, arguments: Arguments) -> str | None:
+    if not expressions:
+        return None
+    variables = {
+        "input": cel_value(arguments),
+        "tool": call.tool,
+        "server": call.server or "",
+        "agent_id": call.agent_id,
+    }
+    for expression in expressions:
+        try:
+            if holds(expression, Scope.CALL, variables):
+                return clipped(expression, 300)
+        except ConditionError as error:
+            raise ConditionError(f"the condition `{clipped(expression, 300)}` {error}") from None
+    return None
+
+
+def refuse_ungrounded(case: Case, rule: ToolRule, arguments: Arguments) -> Outcome | None:
+    lineage = case.session.lineage
+    for path in rule.grounded:
+        try:
+            values = list(scalars(argument(arguments, path)))
+        except KeyError:
+            values = []
+        if not values:
+            message = f"{quoted(path)} must come from the evidence, but the call does not give it"
+            return block(Reason.UNGROUNDED_ARGUMENT, message)
+        for value in values:
+            if not lineage.corpus.grounds(value, lineage.evidence):
+                shown = clipped(canonical(value, Limits()), 100)
+                message = f"{quoted(path)} is {shown}, which no source or tool result gives"
+                return block(Reason.UNGROUNDED_ARGUMENT, message)
+    return None
+
+
+def refuse_over_cap(case: Case, rule: ToolRule, arguments: Arguments) -> Outcome | None:
+    for cap in rule.caps:
+        amount = amount_of(arguments, cap)
+        name = quoted(cap.argument or "")
+        if amount is None:
+            return block(Reason.RULE_ERROR, f"{name} is capped, so it must be a number, 0 or more")
+        total = exact_sum(case.session.calls.total(cap), amount)
+        if total > cap.most:
+            most = format(cap.most, "f")
+            message = (
+                f"this call would bring {name} to {clipped(format(total, 'f'), 50)}, "
+                f"over the session's cap of {most} for {quoted(cap.pattern)}"
+                if cap.argument
+                else f"the session has used its {most} calls to {quoted(cap.pattern)}"
+            )
+            return block(Reason.CAP_EXCEEDED, message)
+    return None
+
+
+def lock_name(template: str, arguments: Arguments) -> str:
+    def fill(field: re.Match[str]) -> str:
+        try:
+            value = argument(arguments, field[1])
+        except KeyError:
+            value = None
+        if value is None or isinstance(value, bool | dict | list):
+            raise ConditionError(f"the lock needs {quoted(field[1])}, as a string or a number")
+        return value if isinstance(value, str) else plain_number(value)
+
+    name = LOCK_FIELD.sub(fill, template)
+    if len(name) > NAME_CHARACTERS:
+        return f"{name[:100]}#{sha256(name.encode()).hexdigest()}"
+    return name

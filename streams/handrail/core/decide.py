@@ -1,0 +1,134 @@
+"""Which rule decides an event: the checks that all events share, in their order of precedence."""
+
+from msgspec.structs import replace
+
+from handrail.core.admission import characters_of, excess_of
+from handrail.core.cases import Case
+from handrail.core.decide_calls import decide_tool_call
+from handrail.core.decide_orders import decide_order
+from handrail.core.decide_parents import decide_parents
+from handrail.core.decide_results import decide_ending
+from handrail.core.decide_stages import decide_handoff, decide_source
+from handrail.core.decisions import WouldBe
+from handrail.core.events import (
+    Close,
+    Event,
+    Handoff,
+    Invalid,
+    Settle,
+    Source,
+    ToolCall,
+    ToolResult,
+)
+from handrail.core.limits import GUARDRAIL_CHARACTERS, Limits
+from handrail.core.outcomes import Outcome, allow, block
+from handrail.core.session import Session
+from handrail.core.tool_rules import DEFAULT_LEASE_SECONDS
+from handrail.core.verdicts import Reason, Verdict
+from handrail.core.wording import quoted
+
+CLOSED = block(Reason.SESSION_CLOSED, "the session is closed")
+RESET = block(Reason.SESSION_RESET, "the session was reset while this event was held")
+
+# Shadow mode delays an event for its parents or its judge, but neither refuses it nor waits for
+# a person. What a person ordered still stands.
+_KEPT_IN_SHADOW = {
+    Reason.AWAITING_PARENT,
+    Reason.AWAITING_JUDGE,
+    Reason.INVALID_EVENT,
+    Reason.SESSION_CLOSED,
+    Reason.SESSION_FROZEN,
+    Reason.REJECTED,
+}
+
+
+def decide(case: Case, event: Event | Invalid) -> Outcome:
+    outcome = _enforced(case, event)
+    if isinstance(event, ToolCall) and event.dry_run:
+        return outcome if outcome.reason is Reason.AWAITING_PARENT else _as_dry_run(outcome)
+    if case.policy.tables.shadow and outcome.verdict is not Verdict.ALLOW:
+        kind = event.event_type if isinstance(event, Invalid) else event.type
+        if kind in ("source", "handoff", "tool_call") and outcome.reason not in _KEPT_IN_SHADOW:
+            return _in_shadow(case, kind, outcome)
+    return outcome
+
+
+def frozen(session: Session) -> Outcome:
+    assert session.freeze is not None
+    cause = quoted(session.freeze.header.event_id)
+    return block(Reason.SESSION_FROZEN, f"the session is frozen by {cause} until a signed reset")
+
+
+def excess_in(session: Session, event: Event, limits: Limits) -> str | None:
+    """Which limit a new event would take the session past, if any."""
+    if excess := excess_of(event, limits):
+        return excess
+    if isinstance(event, ToolResult):
+        # The tool has run, so a call's first result is kept even in a session with no room.
+        call = session.lineage.nodes.get(event.call_id)
+        if call and call.accepted and call.result is None and call.first.header.tool:
+            return None
+    size = characters_of(event)
+    if size and session.characters + size > limits.session_characters:
+        return (
+            f"the session would pass its limit of {limits.session_characters:,} characters "
+            "(limits.session_characters)"
+        )
+    if isinstance(event, (Source, Handoff)) and session.stages >= limits.stages:
+        return f"the session has reached its limit of {limits.stages:,} stages (limits.stages)"
+    if isinstance(event, Source) and event.guardrail:
+        guardrails = {event.guardrail, *(known.text for known in session.guardrails)}
+        if sum(map(len, guardrails)) > GUARDRAIL_CHARACTERS:
+            return f"a session's guardrails may have at most {GUARDRAIL_CHARACTERS:,} characters"
+    return None
+
+
+def _enforced(case: Case, event: Event | Invalid) -> Outcome:
+    session = case.session
+    if isinstance(event, Invalid):
+        return block(Reason(event.reason), event.message)
+    if session.closed and not _ends_a_known_call(session, event):
+        return CLOSED
+    if session.freeze is not None and isinstance(event, (Handoff, ToolCall)):
+        return frozen(session)
+    if unready := decide_parents(case, event):
+        return unready
+    match event:
+        case ToolCall():
+            return decide_tool_call(case, event)
+        case Handoff():
+            return decide_handoff(case, event)
+        case Source():
+            return decide_source(event)
+        case ToolResult():
+            return decide_ending(case, event.call_id)
+        case Close():
+            return allow("the session is closed")
+        case _:
+            return decide_order(case, event)
+
+
+def _ends_a_known_call(session: Session, event: Event) -> bool:
+    if isinstance(event, ToolResult):
+        return event.call_id in session.lineage.nodes
+    return isinstance(event, Settle)
+
+
+def _as_dry_run(outcome: Outcome) -> Outcome:
+    # Never `allow`, so that a consumer that knows nothing of dry runs cannot take it for a grant.
+    message = f"dry run; a real call would get {outcome.verdict}: {outcome.message}"
+    would_be = WouldBe(outcome.verdict, outcome.reason.value)
+    return Outcome(Verdict.BLOCK, Reason.DRY_RUN, message, would_be=would_be)
+
+
+def _in_shadow(case: Case, kind: str, outcome: Outcome) -> Outcome:
+    return replace(
+        outcome,
+        verdict=Verdict.ALLOW,
+        reason=Reason.SHADOW,
+        message=f"shadow mode; it would get {outcome.verdict}: {outcome.message}",
+        would_be=WouldBe(outcome.verdict, outcome.reason.value),
+        expires_at=case.now + DEFAULT_LEASE_SECONDS * 1000 if kind == "tool_call" else None,
+        recovery=None,
+        result=None,
+    )

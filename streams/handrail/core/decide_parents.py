@@ -1,0 +1,60 @@
+"""Which events an event follows, and whether they let it go on."""
+
+from handrail.core.cases import Case
+from handrail.core.envelopes import Expired
+from handrail.core.events import Approval, Event, Signed, Source, ToolResult
+from handrail.core.outcomes import Outcome, after, block, hold
+from handrail.core.session import Session
+from handrail.core.verdicts import Reason, Verdict
+from handrail.core.wording import quoted
+
+
+def parents_of(session: Session, event: Event) -> tuple[str, ...]:
+    named = event.parents or ()
+    if isinstance(event, ToolResult):
+        return tuple(dict.fromkeys((event.call_id, *named)))
+    if named:
+        return named if len(named) == 1 else tuple(dict.fromkeys(named))
+    if isinstance(event, Source) and (event.parents is not None or not session.lineage.evidence):
+        return ()
+    return tuple(session.lineage.leaves)
+
+
+def decide_parents(case: Case, event: Event) -> Outcome | None:
+    """A hold or a block, or None if the parents are in order."""
+    # A result waits for its call alone: to lose one would leave a finished call in doubt.
+    parents = case.parents[:1] if isinstance(event, ToolResult) else case.parents
+    missing: list[str] = []
+    undecided: dict[str, int] = {}
+    for parent_id in parents:
+        parent = case.session.lineage.nodes.get(parent_id)
+        if parent is None:
+            missing.append(parent_id)
+        elif parent.last.header.verdict is Verdict.HOLD:
+            # A reviewer may name the very call that is waiting for them.
+            header = parent.last.header
+            if not (isinstance(event, Signed) and header.reason == Reason.AWAITING_APPROVAL):
+                undecided[parent_id] = header.expires_at or 0
+        elif not parent.accepted and _needs_allowed_parents(event):
+            name = quoted(parent_id)
+            if parent.discarded:
+                return block(Reason.PARENT_DISCARDED, f"a reset discarded its parent {name}")
+            return block(Reason.PARENT_REFUSED, f"its parent {name} was refused")
+    if not missing and not undecided:
+        return None
+    name = quoted([*missing, *undecided][0])
+    # A child waits as long as its parents do, but never longer, or a cycle would wait for ever.
+    deadline = max(undecided.values(), default=0)
+    if not (isinstance(case.reply, Expired) and case.waited_for == Reason.AWAITING_PARENT):
+        own = after(case.now, case.policy.tables.timeouts.parent_seconds)
+        deadline = own if missing else max(own, deadline)
+    elif missing:
+        return block(Reason.PARENT_MISSING, f"its parent {name} never arrived")
+    elif deadline <= case.now:
+        return block(Reason.PARENT_MISSING, f"its parent {name} was not decided in time")
+    return hold(Reason.AWAITING_PARENT, f"waiting for its parent {name}", deadline)
+
+
+def _needs_allowed_parents(event: Event) -> bool:
+    # A reset or a freeze is often about an event that was refused.
+    return isinstance(event, Approval) or not isinstance(event, Signed)

@@ -1,0 +1,92 @@
+"""The decision that users read: a projection of one entry."""
+
+from msgspec import Struct
+from msgspec.json import Decoder
+from msgspec.structs import replace
+
+from handrail.core.entries import Entry
+from handrail.core.verdicts import ACCEPTING, Verdict
+from handrail.detect import Finding
+
+
+class Recovery(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How to go on after a freeze: reset, then have the agent retry from the parents."""
+
+    last_verified_id: str | None = None
+    last_verified_text: str | None = None
+    rejected_id: str | None = None
+    rejected_text: str | None = None
+    guardrail: str | None = None
+    contaminated: tuple[str, ...] = ()
+    retry_agent_id: str | None = None
+    retry_parents: tuple[str, ...] = ()
+    steps: tuple[str, ...] = ()
+
+
+class WouldBe(Struct, frozen=True):
+    """What a dry run, or an event in shadow mode, would have been given."""
+
+    verdict: Verdict
+    reason: str
+
+
+class Decision(Struct, frozen=True, kw_only=True):
+    session_id: str
+    event_id: str
+    event_digest: str
+    seq: int
+    verdict: Verdict
+    reason: str
+    message: str
+    findings: tuple[Finding, ...] = ()
+    frozen: bool
+    entry_hash: str
+    expires_at: int | None = None
+    """Unix milliseconds: a hold's deadline, or the last moment to start an allowed call."""
+    recovery: Recovery | None = None
+    result: str | None = None
+    fence: int | None = None
+    would_be: WouldBe | None = None
+
+    @property
+    def final(self) -> bool:
+        return self.verdict is not Verdict.HOLD
+
+    @property
+    def accepted(self) -> bool:
+        """Whether the run may go on: the verdict is `allow` or `reuse`."""
+        return self.verdict in ACCEPTING
+
+
+_findings = Decoder(tuple[Finding, ...]).decode
+_recovery = Decoder(Recovery).decode
+
+
+def decision_of(entry: Entry) -> Decision:
+    header, content = entry.header, entry.content
+    would = header.would_verdict
+    return Decision(
+        session_id=header.session_id,
+        event_id=header.event_id,
+        event_digest=content["event_digest"],
+        seq=header.seq,
+        verdict=header.verdict,
+        reason=header.reason,
+        message=content["message"],
+        findings=_findings(content["findings"]) if "findings" in content else (),
+        frozen=header.frozen,
+        entry_hash=entry.hash,
+        expires_at=header.expires_at,
+        recovery=_recovery_of(content) if "recovery" in content else None,
+        result=content.get("result"),
+        fence=header.fence,
+        would_be=None if would is None else WouldBe(would, header.would_reason or ""),
+    )
+
+
+def _recovery_of(content: dict[str, str]) -> Recovery:
+    return replace(
+        _recovery(content["recovery"]),
+        last_verified_text=content.get("verified_text"),
+        rejected_text=content.get("text"),
+    )

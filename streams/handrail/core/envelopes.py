@@ -1,0 +1,85 @@
+"""What the log holds: an event or an answer, stamped with all that is not deterministic."""
+
+from msgspec import Struct
+
+from handrail.core.events import Event, Invalid
+from handrail.detect import Finding
+
+
+class _Reply(Struct, frozen=True, tag_field="type"):
+    pass
+
+
+class Expired(_Reply, frozen=True, tag="expired"):
+    """The hold's deadline has passed."""
+
+
+class Judged(_Reply, frozen=True, tag="judged"):
+    findings: tuple[Finding, ...] = ()
+
+
+class JudgeFailed(_Reply, frozen=True, tag="judge_failed"):
+    cause: str
+
+
+class Free(_Reply, frozen=True, tag="free"):
+    """A look-up found that nobody has used the key."""
+
+
+class Granted(_Reply, frozen=True, tag="granted"):
+    fence: int
+    expires_at: int
+
+
+class Completed(_Reply, frozen=True, tag="completed"):
+    """A call under this key has finished, with this result."""
+
+    result: str
+
+
+class Conflict(_Reply, frozen=True, tag="conflict"):
+    """The key is bound to another tool or input."""
+
+
+class InDoubt(_Reply, frozen=True, tag="in_doubt"):
+    """The named call's lease on the key or the lock ran out with no result."""
+
+    session_id: str
+    call_id: str
+
+
+class Unavailable(_Reply, frozen=True, tag="unavailable"):
+    """Redis cannot be reached, or has not been rebuilt."""
+
+    cause: str
+
+
+LeaseReply = Free | Granted | Completed | Conflict | InDoubt | Unavailable
+Reply = Expired | Judged | JudgeFailed | LeaseReply
+
+
+class Answer(Struct, frozen=True, tag_field="type", tag="answer"):
+    session_id: str
+    question: int
+    """The `seq` of the hold entry that asked."""
+    reply: Reply
+
+
+class Origin(Struct, frozen=True):
+    """Where an event's record lies on its input topic."""
+
+    topic: str
+    partition: int
+    offset: int
+
+
+class Envelope(Struct, frozen=True, kw_only=True):
+    received_at: int
+    """Unix milliseconds."""
+    salt: str
+    """At least 128 random bits, in hex."""
+    policy: str
+    """The digest of the policy in force."""
+    body: Event | Invalid | Answer
+    origin: Origin | None = None
+    traceparent: str | None = None

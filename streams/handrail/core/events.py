@@ -1,0 +1,111 @@
+"""What hosts and reviewers publish. `admission.admit` makes these from untrusted fields."""
+
+from hashlib import sha256
+from typing import Annotated, ClassVar
+
+from msgspec import Meta, Struct
+from msgspec.json import Encoder
+from msgspec.structs import replace
+
+from handrail.core.limits import ID_CHARACTERS, NAME_CHARACTERS
+
+Id = Annotated[str, Meta(min_length=1, max_length=ID_CHARACTERS)]
+Name = Annotated[str, Meta(min_length=1, max_length=NAME_CHARACTERS)]
+# RFC 8785 carries integers exactly only up to 2**53, and these enter the header.
+Milliseconds = Annotated[int, Meta(ge=0, lt=2**53)]
+
+
+class _Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="type"):
+    type: ClassVar[str]
+    session_id: Id
+    id: Id
+    parents: tuple[Id, ...] | None = None
+    timestamp: Milliseconds | None = None
+
+
+class Source(_Event, frozen=True, kw_only=True, tag="source"):
+    type: ClassVar[str] = "source"
+    text: str
+    label: Annotated[str, Meta(max_length=NAME_CHARACTERS)] | None = None
+    guardrail: str | None = None
+
+
+class Handoff(_Event, frozen=True, kw_only=True, tag="handoff"):
+    type: ClassVar[str] = "handoff"
+    agent_id: Name
+    text: str
+    claims: dict[Id, str] | None = None
+
+
+class Close(_Event, frozen=True, kw_only=True, tag="close"):
+    type: ClassVar[str] = "close"
+
+
+class ToolCall(_Event, frozen=True, kw_only=True, tag="tool_call"):
+    type: ClassVar[str] = "tool_call"
+    agent_id: Name
+    tool: Name
+    input: str
+    """The arguments, in the form that `canonical` gives."""
+    server: Name | None = None
+    idempotency_key: Name | None = None
+    dry_run: bool = False
+
+
+class ToolResult(_Event, frozen=True, kw_only=True, tag="tool_result"):
+    type: ClassVar[str] = "tool_result"
+    call_id: Id
+    output: str
+    is_error: bool = False
+    duration_ms: Milliseconds | None = None
+
+
+class Approval(_Event, frozen=True, kw_only=True, tag="approval"):
+    type: ClassVar[str] = "approval"
+    token: str
+
+
+class Reset(_Event, frozen=True, kw_only=True, tag="reset"):
+    type: ClassVar[str] = "reset"
+    token: str
+
+
+class Freeze(_Event, frozen=True, kw_only=True, tag="freeze"):
+    type: ClassVar[str] = "freeze"
+    token: str
+
+
+class Settle(_Event, frozen=True, kw_only=True, tag="settle"):
+    type: ClassVar[str] = "settle"
+    token: str
+
+
+class Invalid(Struct, frozen=True, kw_only=True, tag_field="type", tag="invalid"):
+    """All that is kept of an event that has readable IDs but is malformed or over a limit."""
+
+    session_id: str
+    id: str
+    event_type: str
+    """The type that it claimed, or "invalid" if that is none of ours."""
+    digest: str
+    reason: str
+    message: str
+
+
+Signed = Approval | Reset | Freeze | Settle
+Event = Source | Handoff | Close | ToolCall | ToolResult | Signed
+
+EVENT_TYPES: dict[str, type[Event]] = {
+    kind.type: kind
+    for kind in (Source, Handoff, Close, ToolCall, ToolResult, Approval, Reset, Freeze, Settle)
+}
+
+_encode = Encoder(order="sorted").encode
+
+
+def event_digest(event: Event | Invalid) -> str:
+    """What makes two events the same: all but the timestamp, with null equal to absent."""
+    if isinstance(event, Invalid):
+        return event.digest
+    timeless = event if event.timestamp is None else replace(event, timestamp=None)
+    return sha256(_encode(timeless)).hexdigest()

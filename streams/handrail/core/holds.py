@@ -1,0 +1,52 @@
+"""The events of one session that are waiting, indexed by what can end the wait."""
+
+from heapq import heappop, heappush
+
+from handrail.core.entries import Entry
+
+Cause = tuple[str, ...]
+"""Something whose change is worth another look at a held event, such as ("event", ID)."""
+
+
+class Holds:
+    __slots__ = ("_by_seq", "_causes", "_deadlines", "_watchers", "entries")
+
+    def __init__(self) -> None:
+        self.entries: dict[str, Entry] = {}
+        """Each held event's latest entry."""
+        self._by_seq: dict[int, Entry] = {}
+        self._causes: dict[str, list[Cause]] = {}
+        self._watchers: dict[Cause, dict[str, None]] = {}
+        self._deadlines: list[tuple[int, int]] = []
+
+    def add(self, entry: Entry, causes: list[Cause]) -> None:
+        header = entry.header
+        self.entries[header.event_id] = self._by_seq[header.seq] = entry
+        self._causes[header.event_id] = causes
+        for cause in causes:
+            self._watchers.setdefault(cause, {})[header.event_id] = None
+        heappush(self._deadlines, (header.expires_at or 0, header.seq))
+
+    def remove(self, event_id: str) -> None:
+        del self._by_seq[self.entries.pop(event_id).header.seq]
+        for cause in self._causes.pop(event_id):
+            watchers = self._watchers[cause]
+            del watchers[event_id]
+            if not watchers:
+                del self._watchers[cause]
+
+    def watching(self, cause: Cause) -> list[str]:
+        """In the order in which they were held."""
+        return list(self._watchers.get(cause, ()))
+
+    def asked_at(self, seq: int) -> Entry | None:
+        """The hold with this number, unless it has ended."""
+        return self._by_seq.get(seq)
+
+    def earliest(self) -> Entry | None:
+        """The hold with the first deadline."""
+        while self._deadlines:
+            if entry := self._by_seq.get(self._deadlines[0][1]):
+                return entry
+            heappop(self._deadlines)
+        return None

@@ -1,0 +1,89 @@
+"""A session's causal graph, and the evidence that lies behind each event in it."""
+
+from handrail.core.entries import Entry
+from handrail.core.verdicts import ACCEPTING
+from handrail.detect import Corpus, Document, Kind
+
+
+class Node:
+    """One event."""
+
+    __slots__ = ("discarded", "evidence", "first", "last", "result", "stage", "texts")
+
+    def __init__(self, entry: Entry) -> None:
+        self.first = entry
+        """The entry that holds the event's content."""
+        self.last = entry
+        self.evidence = 0
+        """A bit for each source and result at or behind this event."""
+        self.texts: tuple[int, ...] = ()
+        """The nearest documents: its own, or else its parents'."""
+        self.stage: Node | None = None
+        """The nearest allowed source or handoff behind it."""
+        self.result: Node | None = None
+        """For a call, the event that ended it."""
+        self.discarded = False
+
+    @property
+    def accepted(self) -> bool:
+        return self.last.header.verdict in ACCEPTING
+
+    @property
+    def is_stage(self) -> bool:
+        return self.accepted and "text" in self.first.content
+
+
+class Lineage:
+    __slots__ = ("corpus", "documents", "evidence", "last_stage", "leaves", "nodes")
+
+    def __init__(self) -> None:
+        self.nodes: dict[str, Node] = {}
+        self.leaves: dict[str, None] = {}
+        """The allowed events that no allowed event follows yet."""
+        self.corpus = Corpus()
+        self.documents: list[Document] = []
+        self.evidence = 0
+        self.last_stage: Node | None = None
+
+    def behind(self, parents: tuple[str, ...]) -> tuple[int, tuple[int, ...]]:
+        """The evidence behind these parents, and their nearest documents."""
+        evidence = 0
+        texts: dict[int, None] = {}
+        for parent_id in parents:
+            if parent := self.nodes.get(parent_id):
+                # To follow a call is to follow what it returned.
+                nearest = parent.result or parent
+                evidence |= parent.evidence | nearest.evidence
+                for number in nearest.texts:
+                    texts[number] = None
+        return evidence, tuple(texts)
+
+    def stage_behind(self, parents: tuple[str, ...]) -> Node | None:
+        latest = None
+        for parent_id in parents:
+            if parent := self.nodes.get(parent_id):
+                stage = parent if parent.is_stage else parent.stage
+                if stage and (latest is None or stage.last.header.seq > latest.last.header.seq):
+                    latest = stage
+        return latest
+
+    def place(self, node: Node) -> None:
+        """Fix what lies behind an event that has had its final decision."""
+        header = node.last.header
+        parents = tuple([link.id for link in header.parents])
+        node.evidence, node.texts = self.behind(parents)
+        node.stage = self.stage_behind(parents)
+        if header.verdict in ACCEPTING:
+            for parent_id in parents:
+                self.leaves.pop(parent_id, None)
+            self.leaves[header.event_id] = None
+
+    def add_document(self, node: Node, document: Document) -> None:
+        number = self.corpus.add(document)
+        self.documents.append(document)
+        node.texts = (number,)
+        if document.kind is not Kind.HANDOFF:
+            node.evidence |= 1 << number
+            self.evidence |= 1 << number
+        if document.kind is not Kind.RESULT:
+            self.last_stage = node

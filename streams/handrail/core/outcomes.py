@@ -1,0 +1,44 @@
+"""What a rule concludes about an event, before it is written as an entry."""
+
+from msgspec import Struct
+
+from handrail.core.decisions import Recovery, WouldBe
+from handrail.core.questions import Lease
+from handrail.core.verdicts import Reason, Verdict
+from handrail.detect import Finding
+
+
+class Outcome(Struct, frozen=True, gc=False):
+    verdict: Verdict
+    reason: Reason
+    message: str
+    expires_at: int | None = None
+    findings: tuple[Finding, ...] = ()
+    recovery: Recovery | None = None
+    would_be: WouldBe | None = None
+    reviewers: tuple[str, ...] = ()
+    tokens: tuple[str, ...] = ()
+    side_effect: bool = False
+    not_evidence: bool = False
+    lease: Lease | None = None
+    fence: int | None = None
+    settled: str | None = None
+    """The call that a reviewer has settled."""
+    result: str | None = None
+    """What a `reuse` hands back, or what a reviewer says that a call in doubt returned."""
+
+
+def allow(message: str) -> Outcome:
+    return Outcome(Verdict.ALLOW, Reason.ACCEPTED, message)
+
+
+def block(reason: Reason, message: str) -> Outcome:
+    return Outcome(Verdict.BLOCK, reason, message)
+
+
+def hold(reason: Reason, message: str, deadline: int, lease: Lease | None = None) -> Outcome:
+    return Outcome(Verdict.HOLD, reason, message, deadline, lease=lease)
+
+
+def after(now: int, seconds: float) -> int:
+    return now + round(seconds * 1000)

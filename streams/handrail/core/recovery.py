@@ -1,0 +1,56 @@
+"""The packet that tells a host how to go on after a freeze."""
+
+from msgspec.structs import replace
+
+from handrail.core.decisions import Recovery, decision_of
+from handrail.core.events import Handoff
+from handrail.core.limits import CONTAMINATED_IDS
+from handrail.core.lineage import Node
+from handrail.core.session import Session
+from handrail.core.wording import quoted
+
+
+def after_drift(session: Session, handoff: Handoff, parents: tuple[str, ...]) -> Recovery:
+    packet = _packet(session, session.lineage.stage_behind(parents))
+    return replace(
+        packet,
+        rejected_id=handoff.id,
+        rejected_text=handoff.text,
+        contaminated=_descendants(session, handoff.id),
+        retry_agent_id=handoff.agent_id,
+        retry_parents=parents[:CONTAMINATED_IDS],
+        steps=(*packet.steps, f"Have {quoted(handoff.agent_id)} try again, under a new event ID."),
+    )
+
+
+def after_order(session: Session) -> Recovery:
+    if session.freeze is not None and (earlier := decision_of(session.freeze).recovery):
+        return earlier
+    leaves = tuple(session.lineage.leaves)[-CONTAMINATED_IDS:]
+    return replace(_packet(session, session.lineage.last_stage), retry_parents=leaves)
+
+
+def _packet(session: Session, stage: Node | None) -> Recovery:
+    steps = ["Stop the run.", "Have a reviewer read the cause and sign a reset."]
+    if stage:
+        steps.append(f"Go back to the text of {quoted(stage.first.header.event_id)}.")
+    if session.guardrails:
+        steps.append("Give the agents the guardrail again.")
+    return Recovery(
+        last_verified_id=stage.first.header.event_id if stage else None,
+        last_verified_text=stage.first.content["text"] if stage else None,
+        guardrail=session.guardrail,
+        steps=tuple(steps),
+    )
+
+
+def _descendants(session: Session, event_id: str) -> tuple[str, ...]:
+    """The event and what waits on it. Nothing else can follow an event that was never allowed."""
+    found, seen = [event_id], {event_id}
+    for ancestor in found:
+        if len(found) >= CONTAMINATED_IDS:
+            break
+        children = [c for c in session.holds.watching(("event", ancestor)) if c not in seen]
+        seen.update(children)
+        found += children
+    return tuple(found[:CONTAMINATED_IDS])

@@ -1,0 +1,1 @@
+"""How records look on Kafka, and how to reach it."""

@@ -1,0 +1,20 @@
+import os
+from pathlib import Path
+
+from hypothesis import HealthCheck, settings
+
+pytest_plugins = ["tests.stack"] if Path(__file__).with_name("stack.py").exists() else []
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+# A developer's own deployment must never be what a test talks to.
+for name in list(os.environ):
+    if name.startswith("HANDRAIL_") and not name.startswith("HANDRAIL_TEST_"):
+        del os.environ[name]
