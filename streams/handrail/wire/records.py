@@ -29,7 +29,7 @@ class Format(StrEnum):
 
 
 def encode_event(event: Event) -> bytes:
-    return schema(schema_name(event.type)).write(to_builtins(event))
+    return schema(schema_name(event.type)).write(_event_record(to_builtins(event)))
 
 
 def encode_envelope(envelope: Envelope) -> bytes:
@@ -38,7 +38,7 @@ def encode_envelope(envelope: Envelope) -> bytes:
     if isinstance(envelope.body, Answer):
         body["reply"] = msgspec.json.encode(envelope.body.reply).decode()
     # Naming the branch is faster than fastavro's search, which could also pick a look-alike.
-    record["body"] = (f"handrail.{type(envelope.body).__name__}", body)
+    record["body"] = (f"handrail.{type(envelope.body).__name__}", _event_record(body))
     return schema("Envelope").write(record)
 
 
@@ -100,6 +100,13 @@ def encode_dead_letter(letter: DeadLetter, form: Format = Format.AVRO) -> bytes:
 def decode_dead_letter(data: bytes) -> DeadLetter:
     record = schema("DeadLetter").read(data) if data.startswith(MARKER) else _json(data)
     return _convert(record, DeadLetter)
+
+
+def _event_record(fields: dict[str, Any]) -> dict[str, Any]:
+    # In a union, fastavro takes a tuple for a branch's name and its value.
+    if "parents" in fields:
+        fields["parents"] = list(fields["parents"])
+    return fields
 
 
 def _json(data: bytes) -> dict[str, Any]:
