@@ -1,0 +1,72 @@
+"""`handrail worker`: the production process."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from handrail.cli.connection_options import connection_options
+from handrail.cli.judge_options import judge_options
+from handrail.cli.policy_options import policy_option
+
+
+def _option(name: str, *names: str, **settings: Any) -> Any:
+    variable = "HANDRAIL_" + name.removeprefix("--").replace("-", "_").upper()
+    return click.option(
+        name, *names, envvar=variable, show_envvar=True, show_default=True, **settings
+    )
+
+
+@click.command()
+@connection_options(required=True)
+@policy_option
+@_option(
+    "--redis",
+    "redis_url",
+    metavar="URL",
+    help="Redis, as redis:// or rediss://. Without it, calls with a key or a lock are blocked.",
+)
+@_option(
+    "--data-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="handrail-data",
+    help="Where the ledger's table is kept. If it is lost, it is rebuilt from Kafka.",
+)
+@_option(
+    "--decision-format",
+    type=click.Choice(["avro", "json"]),
+    default="avro",
+    help="How decisions and dead letters are written.",
+)
+@judge_options
+@_option(
+    "--judge-concurrency",
+    type=click.IntRange(1),
+    default=4,
+    help="How many handoffs are judged at once.",
+)
+@_option(
+    "--session-timeout",
+    "session_timeout_seconds",
+    type=click.FloatRange(1, 300),
+    metavar="SECONDS",
+    help="How long a silent worker keeps its partitions.  [default: 10]",
+)
+@_option(
+    "--http-port",
+    type=click.IntRange(1, 65535),
+    metavar="PORT",
+    help="Serve /livez, /readyz and /metrics. Without it, no port is opened.",
+)
+@_option("--http-host", default="127.0.0.1", metavar="HOST", help="The address for --http-port.")
+def command(decision_format: str, **settings: Any) -> None:
+    """Decide events from Kafka until stopped.
+
+    Start as many as the topics have partitions, each under a supervisor: on any failure a worker
+    exits with status 1 and commits nothing. SIGTERM finishes its writes, commits and exits with 0.
+    Logs are JSON lines on standard error.
+    """
+    from handrail.wire.records import Format
+    from handrail.worker.main import Settings, run
+
+    run(Settings(decision_format=Format(decision_format), **settings))

@@ -1,0 +1,165 @@
+"""The embedded stack: a broker, Redis and workers that last as long as a `with` block."""
+
+import json
+import logging
+import os
+import sys
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+from handrail.core.policy import Policy
+from handrail.embedded.broker import Broker
+from handrail.embedded.keeper import Child, Keeper
+from handrail.embedded.redis_server import RedisServer
+from handrail.errors import HandrailError
+from handrail.wire.connection import Connection
+
+log = logging.getLogger(__name__)
+
+_WATCH_SECONDS = 2
+_SHARE_TIMEOUT_SECONDS = 120
+
+
+class Stack:
+    """Entering blocks until the workers are ready. Nothing is left behind, even after kill -9.
+
+    The broker keeps about 5 MB a partition. A warning is logged when a topic passes that, unless
+    `warn_of_drops` is false. With a `connection`, its topics are used and no broker is started.
+    """
+
+    connection: Connection
+    redis: RedisServer
+
+    def __init__(
+        self,
+        policy: Policy | str | os.PathLike[str] | None = None,
+        *,
+        workers: int = 1,
+        worker_args: Sequence[str] = (),
+        worker_env: Mapping[str, str] | None = None,
+        decision_format: str = "avro",
+        partitions: int = 4,
+        connection: Connection | None = None,
+        warn_of_drops: bool = True,
+    ) -> None:
+        if not isinstance(policy, Policy):
+            policy = Policy() if policy is None else Policy.load(policy)
+        self.policy = policy
+        self.workers: list[Child] = []
+        self._worker_count = workers
+        self._worker_args = ["--decision-format", decision_format, *worker_args]
+        self._worker_env = worker_env or {}
+        self._partitions = partitions
+        self._given_connection = connection
+        self._warn_of_drops = warn_of_drops
+        self._broker: Broker | None = None
+
+    @property
+    def brokers(self) -> str:
+        return self.connection.brokers
+
+    @property
+    def redis_url(self) -> str:
+        return self.redis.url
+
+    def __enter__(self) -> Self:
+        with ExitStack() as resources:
+            self.connection = self._given_connection or self._start_broker(resources)
+            self.redis = resources.enter_context(RedisServer())
+            self._keeper = resources.enter_context(Keeper())
+            for _ in range(self._worker_count):
+                self.add_worker()
+            self.wait_ready()
+            self._resources = resources.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    def add_worker(self, policy: Policy | None = None) -> Child:
+        """Start one more worker, without waiting for it."""
+        name = f"worker-{len(self.workers) + 1}"
+        policy_file = self._keeper.folder / f"{name}.toml"
+        policy_file.write_bytes((policy or self.policy).text.encode())
+        command = [
+            *(sys.executable, "-P", "-m", "handrail", "worker"),
+            *("--brokers", self.brokers, "--prefix", self.connection.prefix),
+            *("--redis", self.redis_url, "--policy", str(policy_file)),
+            *("--data-dir", str(self._keeper.folder / name), *self._worker_args),
+        ]
+        # Variables that describe a real deployment must not reach this one.
+        environment = {
+            key: value
+            for key, value in os.environ.items()
+            if not key.startswith("HANDRAIL_") or key.startswith("HANDRAIL_JUDGE_")
+        }
+        worker = Child(
+            self._keeper,
+            name,
+            command,
+            is_ready=lambda log: _partitions_owned(log) is not None,
+            environment=environment | dict(self._worker_env),
+        )
+        self.workers.append(worker)
+        worker.start()
+        return worker
+
+    def data_dir(self, worker: Child) -> Path:
+        return self._keeper.folder / worker.name
+
+    def wait_ready(self) -> None:
+        """Wait until the running workers have shared the partitions out."""
+        for worker in self.workers:
+            worker.wait_ready() if worker.running else worker.check()
+        deadline = time.monotonic() + _SHARE_TIMEOUT_SECONDS
+        while not self._shared_out():
+            self.check()
+            if time.monotonic() > deadline:
+                raise HandrailError("the embedded workers did not agree on their partitions")
+            time.sleep(0.05)
+
+    def check(self) -> None:
+        """Raise HandrailError if a worker or Redis has ended without being told to."""
+        self.redis.check()
+        for worker in self.workers:
+            worker.check()
+
+    def dropped(self) -> set[str]:
+        """The topics that have lost their oldest records to the broker's memory limit."""
+        return self._broker.dropped() if self._broker else set()
+
+    def _shared_out(self) -> bool:
+        shares = [_partitions_owned(worker.log) or [] for worker in self.workers if worker.running]
+        owned = sorted(partition for share in shares for partition in share)
+        return not shares or owned == list(range(self._partitions))
+
+    def _start_broker(self, resources: ExitStack) -> Connection:
+        self._broker = resources.enter_context(Broker())
+        connection = Connection(self._broker.address)
+        self._broker.create_topics(connection.topics.all, self._partitions)
+        if self._warn_of_drops:
+            ended = threading.Event()
+            watcher = threading.Thread(target=self._watch, args=[ended], daemon=True)
+            watcher.start()
+            resources.callback(watcher.join)
+            resources.callback(ended.set)
+        return connection
+
+    def _watch(self, ended: threading.Event) -> None:
+        reported: set[str] = set()
+        while not ended.wait(_WATCH_SECONDS):
+            for topic in sorted(self.dropped() - reported):
+                reported.add(topic)
+                log.warning(
+                    f"The embedded broker has reached its memory limit of about 5 MB a partition "
+                    f"on {topic}, and is dropping its oldest records. Use Kafka to keep them."
+                )
+
+
+def _partitions_owned(worker_log: str) -> list[int] | None:
+    ready = [line for line in worker_log.split("\n")[:-1] if '"message": "ready"' in line]
+    return json.loads(ready[-1])["partitions"] if ready else None

@@ -1,0 +1,158 @@
+"""One worker process, from its start-up checks to its last commit."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn
+
+import uvloop
+
+from handrail.core.envelopes import Reply, Unavailable
+from handrail.core.policy import Policy
+from handrail.core.questions import Question
+from handrail.errors import HandrailError
+from handrail.judges import JudgeRunner, judge_for
+from handrail.wire.connection import Connection
+from handrail.wire.records import Format
+from handrail.worker import agents, logs, metrics, probes
+from handrail.worker.guard import Guard
+from handrail.worker.halt import halt, or_halt
+from handrail.worker.policies import Policies
+from handrail.worker.routes import Routes
+from handrail.worker.runtime.app import App
+from handrail.worker.runtime.writing import Producer
+from handrail.worker.sessions import Sessions
+from handrail.worker.startup import claim_folder, wait_for_kafka
+
+log = logging.getLogger(__name__)
+
+SESSION_TIMEOUT_SECONDS = 10
+# The embedded broker makes every rebalance last a whole session time-out.
+_EMBEDDED_SESSION_TIMEOUT_SECONDS = 4
+_STOP_TIMEOUT_SECONDS = 25
+_STUCK_SECONDS = 60
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    connection: Connection
+    policy: Policy
+    data_dir: Path
+    redis_url: str | None = None
+    judge: str | None = None
+    judge_concurrency: int = 4
+    decision_format: Format = Format.AVRO
+    session_timeout_seconds: float | None = None
+    http_host: str = "127.0.0.1"
+    http_port: int | None = None
+
+
+def run(settings: Settings) -> NoReturn:
+    """Work until SIGTERM or Ctrl-C. A mistake in the settings raises HandrailError."""
+    logs.start()
+    judge = judge_for(settings.policy.tables.handoffs.mode, settings.judge)
+    runner = judge and JudgeRunner(judge, settings.judge_concurrency)
+    uvloop.run(_Worker(settings, runner).run())
+    raise AssertionError
+
+
+async def _no_redis(question: Question) -> Reply | None:
+    return None if question.deadline is None else Unavailable("the worker has no Redis")
+
+
+class _Worker:
+    def __init__(self, settings: Settings, runner: JudgeRunner | None) -> None:
+        self._settings = settings
+        self._runner = runner
+        self._app: App | None = None
+        self._stopping = asyncio.Event()
+
+    async def run(self) -> NoReturn:
+        settings = self._settings
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, self._stopping.set)
+        stop = asyncio.create_task(or_halt(self._stop_when_told()))
+        folder = claim_folder(settings.data_dir, settings.connection.prefix)
+        if settings.http_port is not None:
+            probes.serve(settings.http_host, settings.http_port, live=self._live, ready=self._ready)
+        try:
+            self._app = await self._build(folder)
+        except HandrailError:
+            raise
+        except Exception as error:
+            halt(error)
+        # What start-up has made lives for good, so the collector need not walk it again.
+        gc.freeze()
+        await or_halt(self._app.start())
+        await stop
+        raise AssertionError
+
+    async def _build(self, folder: Path) -> App:
+        settings = self._settings
+        connection, policy, topics = (
+            settings.connection,
+            settings.policy,
+            settings.connection.topics,
+        )
+        cluster = await wait_for_kafka(connection)
+        producer = Producer(connection.aiokafka_options())
+        await producer.kafka.start()
+        send = producer.send
+        policies = Policies(connection, cluster.partitions)
+        await policies.publish(policy, send)
+
+        timeout_seconds = settings.session_timeout_seconds or (
+            _EMBEDDED_SESSION_TIMEOUT_SECONDS if cluster.embedded else SESSION_TIMEOUT_SECONDS
+        )
+        app = App(
+            topics,
+            partitions=cluster.partitions[topics.log],
+            folder=folder,
+            embedded=cluster.embedded,
+            consumer_options=connection.aiokafka_options()
+            | {
+                "session_timeout_ms": int(timeout_seconds * 1000),
+                "heartbeat_interval_ms": int(timeout_seconds * 100),
+                "rebalance_timeout_ms": 30_000,
+            },
+        )
+        routes = Routes(topics, cluster.partitions, policy.digest, settings.decision_format)
+        guard = Guard(routes, send, app.ledger, Sessions(app.ledger))
+        app.ledger.outbox = guard.outbox
+        sequencer = agents.SequencerAgent(routes, send, policy.limits)
+        app.add_agent("sequencer", list(topics.inputs), sequencer)
+        app.add_agent("guard", [topics.log], agents.GuardAgent(guard, policies))
+        clock = agents.ClockAgent(routes, send, guard)
+        judge = agents.JudgeAgent(routes, send, guard, self._runner)
+        leases = agents.LeaseAgent(routes, send, guard, _no_redis)
+        for name, agent in (("clock", clock), ("judge", judge), ("leases", leases)):
+            agent.wake = app.add_agent(name, [topics.questions], agent)
+        metrics.HOLDS.set_function(lambda: len(clock.desk.pending))
+        facts = {"policy": policy.digest, "revision": policy.tables.revision, "data": str(folder)}
+        log.info("joining the group", extra={"facts": facts})
+        return app
+
+    async def _stop_when_told(self) -> None:
+        await self._stopping.wait()
+        log.info("stopping")
+        try:
+            async with asyncio.timeout(_STOP_TIMEOUT_SECONDS):
+                if self._app:
+                    await self._app.stop()
+        except TimeoutError:
+            raise HandrailError(f"could not finish within {_STOP_TIMEOUT_SECONDS} s") from None
+        log.info("stopped")
+        # A judge's thread, or a client still looking for its server, must not delay the exit.
+        os._exit(0)
+
+    def _live(self) -> bool:
+        return self._app is None or time.monotonic() - self._app.last_tick < _STUCK_SECONDS
+
+    def _ready(self) -> bool:
+        app = self._app
+        return bool(app and app.serving and not self._stopping.is_set())

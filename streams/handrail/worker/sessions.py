@@ -1,0 +1,86 @@
+"""Sessions' state, rebuilt from the ledger table and kept in a bounded cache.
+
+The table may be ahead of the log, or hold entries that the broker never acknowledged. So a session
+is rebuilt only from the entries that earlier offsets caused, and the rest are decided again.
+"""
+
+from collections import OrderedDict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+from typing import Protocol
+
+from handrail.core.entries import Entry
+from handrail.core.session import Session
+from handrail.wire.records import decode_entry
+from handrail.worker.routes import ledger_key
+
+CACHED_SESSIONS = 5_000
+CACHED_ENTRY_BYTES = 16 << 20
+
+
+class Ledger(Protocol):
+    def read(self, partition: int, key: bytes) -> bytes | None: ...
+
+    def append(self, partition: int, key: bytes, value: bytes) -> None:
+        """Store an entry, and put it in the guard's outbox."""
+
+    def entries_held(self, partition: int) -> int: ...
+
+    def set_entries_held(self, partition: int, count: int) -> None: ...
+
+
+@dataclass(slots=True)
+class Cached:
+    partition: int
+    session: Session
+    size_bytes: int = 0
+    table_is_ahead: bool = False
+
+
+class Sessions:
+    def __init__(self, ledger: Ledger, capacity: int = CACHED_SESSIONS) -> None:
+        self._ledger = ledger
+        self._capacity = capacity
+        self._cache: OrderedDict[str, Cached] = OrderedDict()
+        self._size_bytes = 0
+
+    def before(self, partition: int, session_id: str, offset: int) -> Cached:
+        """The session as it stood before this log offset, which is the guard's next."""
+        if cached := self._cache.get(session_id):
+            self._cache.move_to_end(session_id)
+            return cached
+        cached = self._cache[session_id] = Cached(partition, Session(session_id))
+        size_bytes = 0
+        for entry, value in self.stored(partition, session_id, 0):
+            if entry.header.offset >= offset:
+                cached.table_is_ahead = True
+                break
+            cached.session.evolve(entry)
+            size_bytes += len(value)
+        self.grow(cached, size_bytes)
+        return cached
+
+    def stored(self, partition: int, session_id: str, seq: int) -> Iterator[tuple[Entry, bytes]]:
+        for number in count(seq):
+            value = self._ledger.read(partition, ledger_key(session_id, number))
+            if value is None:
+                return
+            yield decode_entry(value), value
+
+    def grow(self, cached: Cached, size_bytes: int) -> None:
+        cached.size_bytes += size_bytes
+        self._size_bytes += size_bytes
+        # The session in use stays, however large, or each of its events would rebuild it.
+        while len(self._cache) > self._capacity or (
+            self._size_bytes - cached.size_bytes > CACHED_ENTRY_BYTES
+        ):
+            self.forget(next(iter(self._cache)))
+
+    def forget(self, session_id: str) -> None:
+        self._size_bytes -= self._cache.pop(session_id).size_bytes
+
+    def forget_partition(self, partition: int) -> None:
+        for session_id, cached in list(self._cache.items()):
+            if cached.partition == partition:
+                self.forget(session_id)
