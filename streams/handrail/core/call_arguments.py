@@ -7,7 +7,7 @@ from typing import Any
 from handrail.core.calls import amount_of, exact_sum
 from handrail.core.canonical import argument, canonical, plain_number, scalars
 from handrail.core.cases import Case
-from handrail.core.conditions import ConditionError, Scope, cel_value, holds
+from handrail.core.conditions import ConditionError, Scope, holds
 from handrail.core.events import ToolCall
 from handrail.core.limits import NAME_CHARACTERS, Limits
 from handrail.core.outcomes import Outcome, block
@@ -22,7 +22,7 @@ def first_true(expressions: tuple[str, ...], call: ToolCall, arguments: Argument
     if not expressions:
         return None
     variables = {
-        "input": cel_value(arguments),
+        "input": arguments,
         "tool": call.tool,
         "server": call.server or "",
         "agent_id": call.agent_id,

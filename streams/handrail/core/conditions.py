@@ -1,6 +1,5 @@
 """The policy's CEL expressions, compiled and run by the reference C++ implementation."""
 
-from collections.abc import Mapping
 from decimal import Decimal
 from enum import Enum
 from functools import cache, lru_cache
@@ -35,9 +34,9 @@ def compiled(expression: str, scope: Scope) -> Any:
     return program
 
 
-def holds(expression: str, scope: Scope, variables: Mapping[str, Any]) -> bool:
+def holds(expression: str, scope: Scope, variables: dict[str, Any]) -> bool:
     try:
-        value = compiled(expression, scope).eval(data=variables).value()
+        value = compiled(expression, scope).eval(data=_cel_value(variables)).value()
     except RuntimeError:
         value = None
     if not isinstance(value, bool):
@@ -46,12 +45,15 @@ def holds(expression: str, scope: Scope, variables: Mapping[str, Any]) -> bool:
     return value
 
 
-def cel_value(value: Any) -> Any:
+def _cel_value(value: Any) -> Any:
     """A JSON value in CEL's types: 64-bit integers, and doubles for every other number."""
+    if isinstance(value, str) and "\0" in value:
+        # The library ends a string there, so the rest would slip past the condition unread.
+        raise ConditionError("cannot read text that holds a NUL character")
     if isinstance(value, dict):
-        return {key: cel_value(child) for key, child in value.items()}
+        return {_cel_value(key): _cel_value(child) for key, child in value.items()}
     if isinstance(value, list):
-        return [cel_value(child) for child in value]
+        return [_cel_value(child) for child in value]
     if isinstance(value, Decimal) or (isinstance(value, int) and abs(value) >= 2**63):
         return float(Decimal(value))
     return value
