@@ -224,3 +224,18 @@ def test_a_reviewers_freeze_stands_in_shadow_mode():
     story.source()
     story.freeze()
     assert story.call("any").verdict == "block"
+
+
+@pytest.mark.parametrize(("setting", "findings"), [("low", 1), ("off", 0)])
+def test_the_policy_can_lower_a_judges_rule_or_switch_it_off(setting, findings):
+    story = Story(f'{HYBRID}[handoffs.rules]\njudge_objection = "{setting}"\n')
+    story.source()
+    decision = story.answer(story.handoff(), Judged((OBJECTION,)))
+    assert (decision.verdict, len(decision.findings)) == ("allow", findings)
+
+
+def test_a_fault_in_the_detector_blocks_the_event_and_stops_nothing(monkeypatch):
+    story = Story()
+    story.source()
+    monkeypatch.setattr("handrail.detect.Corpus.check", lambda *_: 1 / 0)
+    assert story.handoff().reason == "rule_error"

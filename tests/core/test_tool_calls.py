@@ -229,3 +229,19 @@ def test_a_call_in_doubt_blocks_its_key_until_a_reviewer_settles_it(result, reas
     assert [question.ask for question in story.asked] == ["complete" if result else "release"]
     retry = story.call("pay", idempotency_key="k")
     assert (retry.reason, retry.result) == (reason, result)
+
+
+def test_an_allowed_call_is_started_once_in_time_and_never_while_frozen():
+    story = started(PAY)
+    for name in ("twice", "frozen", "late"):
+        story.call("pay", id=name)
+
+    def start(call_id):
+        return story.send("tool_start", call_id=call_id).reason
+
+    assert [start("twice"), start("twice")] == ["accepted", "already_started"]
+    story.freeze()
+    assert start("frozen") == "session_frozen"
+    story.reset()
+    story.now = story["late"].expires_at
+    assert start("late") == "allow_expired"

@@ -7,7 +7,7 @@ from handrail.core.cases import Case
 from handrail.core.decide_calls import decide_tool_call
 from handrail.core.decide_orders import decide_order
 from handrail.core.decide_parents import decide_parents
-from handrail.core.decide_results import decide_ending
+from handrail.core.decide_results import decide_ending, decide_start
 from handrail.core.decide_stages import decide_handoff, decide_source
 from handrail.core.decisions import WouldBe
 from handrail.core.events import (
@@ -19,6 +19,7 @@ from handrail.core.events import (
     Source,
     ToolCall,
     ToolResult,
+    ToolStart,
 )
 from handrail.core.limits import GUARDRAIL_CHARACTERS, Limits
 from handrail.core.outcomes import Outcome, allow, block
@@ -43,7 +44,14 @@ _KEPT_IN_SHADOW = {
 
 
 def decide(case: Case, event: Event | Invalid) -> Outcome:
-    outcome = _enforced(case, event)
+    try:
+        outcome = _enforced(case, event)
+    except MemoryError:
+        raise
+    except Exception as error:
+        # Otherwise a fault on one odd text would stop every worker at the same record, for ever.
+        message = f"a built-in rule failed with {type(error).__name__}; please report it"
+        outcome = block(Reason.RULE_ERROR, message)
     if isinstance(event, ToolCall) and event.dry_run:
         return outcome if outcome.reason is Reason.AWAITING_PARENT else _as_dry_run(outcome)
     if case.policy.tables.shadow and outcome.verdict is not Verdict.ALLOW:
@@ -89,7 +97,7 @@ def _enforced(case: Case, event: Event | Invalid) -> Outcome:
         return block(Reason(event.reason), event.message)
     if session.closed and not _ends_a_known_call(session, event):
         return CLOSED
-    if session.freeze is not None and isinstance(event, (Handoff, ToolCall)):
+    if session.freeze is not None and isinstance(event, (Handoff, ToolCall, ToolStart)):
         return frozen(session)
     if unready := decide_parents(case, event):
         return unready
@@ -100,6 +108,8 @@ def _enforced(case: Case, event: Event | Invalid) -> Outcome:
             return decide_handoff(case, event)
         case Source():
             return decide_source(event)
+        case ToolStart():
+            return decide_start(case, event.call_id)
         case ToolResult():
             return decide_ending(case, event.call_id)
         case Close():

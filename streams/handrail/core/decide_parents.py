@@ -2,7 +2,7 @@
 
 from handrail.core.cases import Case
 from handrail.core.envelopes import Expired
-from handrail.core.events import Approval, Event, Signed, Source, ToolResult
+from handrail.core.events import Approval, Event, Signed, Source, ToolResult, ToolStart
 from handrail.core.outcomes import Outcome, after, block, hold
 from handrail.core.session import Session
 from handrail.core.verdicts import Reason, Verdict
@@ -11,7 +11,7 @@ from handrail.core.wording import quoted
 
 def parents_of(session: Session, event: Event) -> tuple[str, ...]:
     named = event.parents or ()
-    if isinstance(event, ToolResult):
+    if isinstance(event, (ToolStart, ToolResult)):
         return tuple(dict.fromkeys((event.call_id, *named)))
     if named:
         return named if len(named) == 1 else tuple(dict.fromkeys(named))

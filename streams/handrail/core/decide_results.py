@@ -1,10 +1,22 @@
-"""The rule for how an allowed call ends: by its result, or by a reviewer's word."""
+"""The rules for how an allowed call starts, and how it ends: by a result or a reviewer's word."""
 
 from handrail.core.cases import Case
-from handrail.core.outcomes import Outcome, block
+from handrail.core.outcomes import Outcome, allow, block
 from handrail.core.questions import read_lease
 from handrail.core.verdicts import Reason, Verdict
 from handrail.core.wording import quoted
+
+
+def decide_start(case: Case, call_id: str) -> Outcome:
+    ending = decide_ending(case, call_id)
+    if ending.verdict is not Verdict.ALLOW:
+        return ending
+    call = case.session.lineage.nodes[call_id]
+    if call.started:
+        return block(Reason.ALREADY_STARTED, f"the call {quoted(call_id)} has been started before")
+    if (call.last.header.expires_at or 0) <= case.now:
+        return block(Reason.ALLOW_EXPIRED, f"the allow for {quoted(call_id)} has expired")
+    return allow(f"the call {quoted(call_id)} is started")
 
 
 def decide_ending(case: Case, call_id: str) -> Outcome:

@@ -50,7 +50,11 @@ def decide_handoff(case: Case, handoff: Handoff) -> Outcome:
 
     reply = case.reply if case.waited_for == Reason.AWAITING_JUDGE else None
     if isinstance(reply, Judged):
-        findings += map(bounded, reply.findings[:FINDINGS])
+        findings += [
+            replace(bounded(finding), severity=Severity(severity))
+            for finding in reply.findings[:FINDINGS]
+            if (severity := settings.rules.get(finding.rule, finding.severity.value)) != "off"
+        ]
     found = _ranked(findings)
     if found and found[0].severity.reaches(settings.block_at):
         packet = recovery.after_drift(case.session, handoff, case.parents)

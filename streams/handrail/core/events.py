@@ -1,7 +1,7 @@
 """What hosts and reviewers publish. `admission.admit` makes these from untrusted fields."""
 
 from hashlib import sha256
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, get_args
 
 from msgspec import Meta, Struct
 from msgspec.json import Encoder
@@ -52,6 +52,13 @@ class ToolCall(_Event, frozen=True, kw_only=True, tag="tool_call"):
     dry_run: bool = False
 
 
+class ToolStart(_Event, frozen=True, kw_only=True, tag="tool_start"):
+    """Takes the one right to run an allowed call that several processes know of."""
+
+    type: ClassVar[str] = "tool_start"
+    call_id: Id
+
+
 class ToolResult(_Event, frozen=True, kw_only=True, tag="tool_result"):
     type: ClassVar[str] = "tool_result"
     call_id: Id
@@ -93,12 +100,9 @@ class Invalid(Struct, frozen=True, kw_only=True, tag_field="type", tag="invalid"
 
 
 Signed = Approval | Reset | Freeze | Settle
-Event = Source | Handoff | Close | ToolCall | ToolResult | Signed
+Event = Source | Handoff | Close | ToolCall | ToolStart | ToolResult | Signed
 
-EVENT_TYPES: dict[str, type[Event]] = {
-    kind.type: kind
-    for kind in (Source, Handoff, Close, ToolCall, ToolResult, Approval, Reset, Freeze, Settle)
-}
+EVENT_TYPES: dict[str, type[Event]] = {kind.type: kind for kind in get_args(Event)}
 
 _encode = Encoder(order="sorted").encode
 

@@ -8,7 +8,7 @@ from handrail.detect import Corpus, Document, Kind
 class Node:
     """One event."""
 
-    __slots__ = ("discarded", "evidence", "first", "last", "result", "stage", "texts")
+    __slots__ = ("discarded", "evidence", "first", "last", "result", "stage", "started", "texts")
 
     def __init__(self, entry: Entry) -> None:
         self.first = entry
@@ -22,6 +22,7 @@ class Node:
         """The nearest allowed source or handoff behind it."""
         self.result: Node | None = None
         """For a call, the event that ended it."""
+        self.started = False
         self.discarded = False
 
     @property
@@ -73,7 +74,7 @@ class Lineage:
         parents = tuple([link.id for link in header.parents])
         node.evidence, node.texts = self.behind(parents)
         node.stage = self.stage_behind(parents)
-        if header.verdict in ACCEPTING:
+        if header.verdict in ACCEPTING and header.type != "tool_start":
             for parent_id in parents:
                 self.leaves.pop(parent_id, None)
             self.leaves[header.event_id] = None

@@ -10,6 +10,7 @@ import msgspec
 from handrail.core.conditions import ConditionError, Scope, compiled
 from handrail.core.limits import NAME_CHARACTERS
 from handrail.core.policy_tables import Tables
+from handrail.core.questions import JUDGE_RULES
 from handrail.core.tokens import PUBLIC_KEY
 from handrail.core.tool_rules import LOCK_FIELD, Access, ToolTable, combine
 from handrail.core.wording import closest, quoted
@@ -98,9 +99,10 @@ def _unknown(path: tuple[str, ...], name: str, value: Any, known: list[str]) -> 
 
 
 def _mistakes_of_meaning(tables: Tables) -> Iterator[str]:
+    rules = [*RULES, *JUDGE_RULES]
     for name in tables.handoffs.rules:
-        if name not in RULES:
-            yield _unknown(("handoffs", "rules"), name, None, list(RULES))
+        if name not in rules:
+            yield _unknown(("handoffs", "rules"), name, None, rules)
     for name, rule in tables.handoffs.custom.items():
         yield from _condition(rule.when, Scope.HANDOFF, _key("handoffs", "custom", name, "when"))
     owners: dict[str, str] = {}

@@ -9,6 +9,9 @@ from handrail.core.entries import Entry
 from handrail.core.verdicts import Reason, Verdict
 from handrail.detect import Document
 
+JUDGE_RULES = ("judge_contradiction", "judge_unsupported", "judge_objection")
+"""The names of judges' findings whose severity a policy may change."""
+
 
 class Ask(StrEnum):
     DEADLINE = "deadline"

@@ -116,6 +116,8 @@ class Session:
                 agent = header.agent_id or ""
                 handoff = Document(header.event_id, Kind.HANDOFF, agent, content["text"])
                 self.lineage.add_document(node, handoff)
+            case "tool_start":
+                self.lineage.nodes[header.call_id or ""].started = True
             case "tool_result" | "settle":
                 call = self.lineage.nodes[header.call_id or ""]
                 self._end_call(call, node, content.get("output") or node.last.content.get("output"))

@@ -57,6 +57,8 @@ class Reason(StrEnum):
     LEASE_TIMEOUT = "lease_timeout"
     LEASES_UNAVAILABLE = "leases_unavailable"
     NOT_A_CALL = "not_a_call"
+    ALREADY_STARTED = "already_started"
+    ALLOW_EXPIRED = "allow_expired"
     RESULT_RECORDED = "result_recorded"
     NOT_FROZEN = "not_frozen"
     NOT_IN_DOUBT = "not_in_doubt"

@@ -13,6 +13,7 @@ _INPUT_TOPIC_OF = {
     "handoff": "handoffs",
     "close": "handoffs",
     "tool_call": "tool-calls",
+    "tool_start": "tool-calls",
     "tool_result": "tool-calls",
     "approval": "approvals",
     "reset": "approvals",
