@@ -1,0 +1,33 @@
+"""Verifying, replaying, querying and exporting the ledger. Nothing here writes to Kafka.
+
+A source is a `Connection`, the path of a ledger file or of an export, or entries in memory.
+"""
+
+from handrail.audit.faults import Fault
+from handrail.audit.lineage import Node, NotFound
+from handrail.audit.queries import (
+    History,
+    SessionSummary,
+    export_json,
+    export_pdf,
+    history,
+    sessions,
+)
+from handrail.audit.replaying import Replay, replay
+from handrail.audit.verifying import Verification, verify
+
+__all__ = [
+    "Fault",
+    "History",
+    "Node",
+    "NotFound",
+    "Replay",
+    "SessionSummary",
+    "Verification",
+    "export_json",
+    "export_pdf",
+    "history",
+    "replay",
+    "sessions",
+    "verify",
+]

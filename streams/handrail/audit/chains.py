@@ -1,0 +1,119 @@
+"""The checks that need only the entries: no fold, no policy and no key."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.msgpack import Decoder, Encoder
+
+from handrail.audit.faults import Fault, Faults
+from handrail.core.entries import FORMAT, NO_HASH, Entry, Header, content_digests, header_hash
+from handrail.core.verdicts import Verdict
+from handrail.core.wording import clipped, quoted
+from handrail.wire.ledger import LedgerReader
+from handrail.wire.spill import Spill
+
+
+class _Mismatch(NamedTuple):
+    problem: str
+    expected: object = None
+    actual: object = None
+
+
+class Head(Struct, frozen=True, array_like=True, gc=False):
+    """Where a session's chain has got to."""
+
+    length: int = 0
+    hash: str = NO_HASH
+    time: int = 0
+    frozen: bool = False
+
+
+_pack, _unpack = Encoder().encode, Decoder(Head).decode
+_HELD, _DECIDED = b"h", b"d"
+
+
+class Chains:
+    """Every session's chain, checked an entry at a time as a `LedgerReader` gives them."""
+
+    def __init__(self, faults: Faults) -> None:
+        self.entries = self.sessions = 0
+        self._faults = faults
+        self._heads = Spill()
+        self._events = Spill()
+        """Each event's state, and the hash of its latest entry."""
+
+    def head(self, session_id: str) -> Head | None:
+        packed = self._heads.get(session_id)
+        return None if packed is None else _unpack(packed)
+
+    def add(self, entry: Entry, reader: LedgerReader, *, redacted: bool = False) -> None:
+        header = entry.header
+        session_id = header.session_id
+        head = self.head(session_id)
+        self.entries += 1
+        self.sessions += head is None
+        # An ID may hold any character, so only its length can say where it ends.
+        scope = f"{len(session_id)}:{session_id}"
+        mismatch = (
+            _header_mismatch(entry)
+            or (None if redacted else _content_mismatch(entry))
+            or _sequence_mismatch(header, head or Head())
+            or self._lineage_mismatch(header, scope)
+        )
+        if mismatch:
+            problem, *values = mismatch
+            shown = [None if value is None else clipped(str(value), 200) for value in values]
+            self._faults.add(Fault(problem, reader.place, session_id, header.seq, *shown))
+        state = _HELD if header.verdict is Verdict.HOLD else _DECIDED
+        self._events.put(scope + header.event_id, state + entry.hash.encode())
+        now = Head(head.length + 1 if head else 1, entry.hash, header.time, header.frozen)
+        self._heads.put(session_id, _pack(now))
+
+    def _lineage_mismatch(self, header: Header, scope: str) -> _Mismatch | None:
+        for link in header.parents:
+            known = self._events.get(scope + link.id)
+            expected = None if known is None else known[1:].decode()
+            if link.hash != expected:
+                problem = f"the link to the parent {quoted(link.id)} is not to its latest entry"
+                return _Mismatch(problem, expected or "no hash", link.hash or "no hash")
+        own = self._events.get(scope + header.event_id)
+        if own is not None and own.startswith(_DECIDED):
+            return _Mismatch(f"the event {quoted(header.event_id)} already has a final decision")
+        return None
+
+
+def _header_mismatch(entry: Entry) -> _Mismatch | None:
+    if entry.header.format != FORMAT:
+        return _Mismatch(
+            "this release cannot check the entry's format", FORMAT, entry.header.format
+        )
+    if (computed := header_hash(entry.header)) != entry.hash:
+        return _Mismatch("the header does not give the entry's hash", entry.hash, computed)
+    return None
+
+
+def _content_mismatch(entry: Entry) -> _Mismatch | None:
+    promised = entry.header.digests
+    computed = content_digests(entry.salt, entry.header.seq, entry.content)
+    if computed == promised:
+        return None
+    names = sorted(n for n in promised.keys() | computed if promised.get(n) != computed.get(n))
+    name = names[0]
+    if name not in computed:
+        return _Mismatch(f"the content {quoted(name)} has been removed")
+    if name not in promised:
+        return _Mismatch(f"the content {quoted(name)} has been added")
+    what = "the salt" if len(names) == len(promised) else f"the content {quoted(name)}"
+    return _Mismatch(f"{what} does not give the header's digest", promised[name], computed[name])
+
+
+def _sequence_mismatch(header: Header, head: Head) -> _Mismatch | None:
+    if header.previous != head.hash:
+        return _Mismatch("the entry does not follow the one before it", head.hash, header.previous)
+    if header.time < head.time:
+        return _Mismatch("the session's time goes back", f"{head.time} or later", header.time)
+    thawed = header.type == "reset" and header.verdict is Verdict.ALLOW
+    frozen = header.verdict is Verdict.FREEZE or (head.frozen and not thawed)
+    if header.frozen != frozen:
+        return _Mismatch("the frozen flag contradicts the decisions so far", frozen, header.frozen)
+    return None

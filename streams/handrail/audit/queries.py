@@ -1,0 +1,136 @@
+"""What the ledger holds: its sessions, and one session's history."""
+
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.msgpack import Decoder, Encoder
+
+from handrail.audit.checkpoints import Folder, Proof
+from handrail.audit.exports import disclosed, export_in, is_withheld, make_export
+from handrail.audit.lineage import Graph, Node, NotFound
+from handrail.audit.notes import load_note
+from handrail.audit.verifying import FilePath, Progress, Verification, Verifier
+from handrail.core.entries import Entry, Header
+from handrail.core.verdicts import Verdict
+from handrail.core.wording import quoted
+from handrail.errors import HandrailError
+from handrail.wire.ledger import LedgerReader, Source
+from handrail.wire.spill import Spill
+
+
+class SessionSummary(Struct, kw_only=True):
+    session_id: str
+    state: Literal["open", "frozen", "closed"] = "open"
+    entries: int = 0
+    events: int = 0
+    held: int = 0
+    refused: int = 0
+    """Events that got `block` or `freeze`."""
+    started_at: int
+    """Unix milliseconds."""
+    updated_at: int = 0
+
+
+class History(Graph):
+    """One session's entries, the graph that they make, and whether they verify."""
+
+    def __init__(
+        self, entries: Iterable[Entry], verification: Verification, proof: Proof | None = None
+    ) -> None:
+        super().__init__(entries)
+        self.session_id = self.entries[0].header.session_id
+        self.verification = verification
+        self.proof = proof
+
+    def exportable(self, event_id: str | None, redact: bool) -> list[Node]:
+        """The whole session or one event's chain, if its content is at hand or not wanted."""
+        chain = list(self.nodes.values()) if event_id is None else self.chain(event_id)
+        shown = (self.nodes[shown_id].first for shown_id in disclosed(chain))
+        if not redact and self.verification.ok and any(map(is_withheld, shown)):
+            raise HandrailError("the source withholds that content, so it needs --redact")
+        return chain
+
+
+_pack, _unpack = Encoder().encode, Decoder(SessionSummary).decode
+
+
+def sessions(source: Source, *, progress: Progress | None = None) -> Iterator[SessionSummary]:
+    """Every session, in the order of their IDs. Hashes are not checked; damage is raised."""
+    file = export_in(source)
+    summaries, held = Spill(), Spill()
+    with LedgerReader(file.export.ledger() if file else source) as ledger:
+        for entry in ledger.read(progress):
+            header = entry.header
+            packed = summaries.get(header.session_id)
+            summary = _unpack(packed) if packed else None
+            summary = summary or SessionSummary(
+                session_id=header.session_id, started_at=header.time
+            )
+            key = f"{len(header.session_id)}:{header.session_id}{header.event_id}"
+            was_held = summary.held > 0 and held.get(key) is not None
+            if header.verdict is Verdict.HOLD:
+                held.put(key, b"")
+            _count(summary, header, was_held)
+            summaries.put(header.session_id, _pack(summary))
+    return (_unpack(packed) for _, packed in summaries.items())
+
+
+def history(
+    source: Source,
+    session_id: str,
+    *,
+    public_key: str | None = None,
+    checkpoints: FilePath | None = None,
+    since: FilePath | None = None,
+) -> History:
+    """Read and verify one session. From the brokers, only its partition is read."""
+    proof = None
+    if checkpoints is not None:
+        proof = Folder(checkpoints).prove(session_id, (since and load_note(Path(since))) or None)
+    verifier = Verifier(session_id, public_key, checkpoints, since)
+    entries = list(verifier.read(source))
+    if not entries:
+        faults = verifier.faults.listed
+        cause = f"; {faults[0]}" if faults else ""
+        raise NotFound(f"the ledger holds no session {quoted(session_id)}{cause}")
+    if proof is None and verifier.file:
+        proof = verifier.file.export.proof
+    return History(entries, verifier.result(), proof)
+
+
+def export_json(history: History, event_id: str | None = None, *, redact: bool = False) -> bytes:
+    """A session, or one event's chain, as a file that `verify` can check offline."""
+    history.exportable(event_id, redact)
+    now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return make_export(
+        history,
+        exported_at=now,
+        verified=history.verification.ok,
+        event_id=event_id,
+        redact=redact,
+        proof=history.proof,
+    ).encode()
+
+
+def export_pdf(history: History, event_id: str | None = None, *, redact: bool = False) -> bytes:
+    """The same as a report for people. Needs the extra `pdf`."""
+    try:
+        from handrail.audit.pdf.report import render
+    except ModuleNotFoundError as error:
+        raise HandrailError(f'a PDF needs {error.name}: pip install ".[pdf]"') from None
+    return render(history, event_id, redact)
+
+
+def _count(summary: SessionSummary, header: Header, was_held: bool) -> None:
+    summary.entries += 1
+    summary.events += not was_held
+    summary.held += (header.verdict is Verdict.HOLD) - was_held
+    summary.refused += header.verdict in (Verdict.BLOCK, Verdict.FREEZE)
+    summary.updated_at = header.time
+    if header.type == "close" and header.verdict is Verdict.ALLOW:
+        summary.state = "closed"
+    elif summary.state != "closed":
+        summary.state = "frozen" if header.frozen else "open"

@@ -1,0 +1,129 @@
+"""The options that the audit commands share, and how they show what they found."""
+
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from handrail.cli.connection_options import Command, connection_options
+from handrail.printable import printable
+
+if TYPE_CHECKING:
+    from handrail.audit import Fault, Verification
+    from handrail.wire.connection import Connection
+
+session_option = click.option(
+    "--session", "session_id", metavar="ID", help="Only this session. The default is every one."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def source_options(function: Command) -> Command:
+    """Gives the command a `source`: the path of a ledger or an export, or a `Connection`."""
+
+    @click.argument(
+        "file",
+        required=False,
+        type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path),
+    )
+    @connection_options(required=False)
+    @wraps(function)
+    def with_source(file: Path | None, connection: "Connection | None", **options: Any) -> Any:
+        typed = click.get_current_context().get_parameter_source("brokers")
+        if file is None and connection is None:
+            raise click.UsageError("name a FILE, or give --brokers")
+        if file is not None and typed is ParameterSource.COMMANDLINE:
+            raise click.UsageError("name a FILE or give --brokers, but not both")
+        if file is None or (file.is_file() and str(file) != "-"):
+            return function(source=file or connection, **options)
+        # A pipe can be read only once, and a file's opening is read twice.
+        with TemporaryDirectory() as folder, click.open_file(file, "rb") as pipe:
+            copy = Path(folder, "input")
+            with copy.open("wb") as written:
+                shutil.copyfileobj(pipe, written)
+            return function(source=copy, **options)
+
+    return with_source
+
+
+def checkpoint_options(function: Command) -> Command:
+    """Gives the command `public_key`, `checkpoints` and `since`, as `audit.verify` takes them."""
+    for option in (
+        click.option(
+            "--since",
+            type=click.Path(exists=True, dir_okay=False, path_type=Path),
+            help="An earlier checkpoint that you kept, which the latest must extend.",
+        ),
+        click.option(
+            "--checkpoints",
+            type=click.Path(exists=True, file_okay=False, path_type=Path),
+            help="The folder that `handrail checkpoint` writes.",
+        ),
+        click.option(
+            "--public-key",
+            metavar="HEX",
+            help="The signer's public key, as `handrail keygen` printed it.",
+        ),
+    ):
+        function = option(function)
+    return function
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[float], None] | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from handrail.cli.terminal import progress
+
+    with progress() as bar:
+        task = bar.add_task(label, total=100)
+        yield lambda done: bar.update(task, completed=100 * done)
+
+
+def counted(number: int, one: str, many: str | None = None) -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def extent(entries: int, sessions: int) -> str:
+    return f"{counted(entries, 'entry', 'entries')} in {counted(sessions, 'session')}"
+
+
+def print_json(value: object) -> None:
+    import msgspec
+
+    click.echo(msgspec.json.encode(value))
+
+
+def print_faults(faults: "tuple[Fault, ...]", count: int, *, err: bool = False) -> None:
+    for fault in faults:
+        click.secho(printable(str(fault)), fg="red", err=err)
+    if count > len(faults):
+        click.secho(f"and {count - len(faults):,} more", fg="red", err=err)
+
+
+def print_unchecked(unchecked: Iterable[str], *, err: bool = False) -> None:
+    for what in unchecked:
+        click.secho(printable(f"Not checked: {what}."), fg="yellow", err=err)
+
+
+def print_verification(result: "Verification", *, err: bool = False) -> None:
+    print_faults(result.faults, result.fault_count, err=err)
+    read = extent(result.entries, result.sessions)
+    if not result.ok:
+        summary = f"Verification failed: {counted(result.fault_count, 'fault')}; read {read}."
+        click.secho(summary, fg="red", bold=True, err=err)
+        return
+    repeats = f", and dropped {counted(result.repeats, 'equal repeat')}" if result.repeats else ""
+    click.secho(f"Verified {read}{repeats}.", fg="green", bold=True, err=err)
+    if result.checkpoint:
+        covered = counted(result.signed, "entry", "entries")
+        click.echo(printable(f"Your key signed {covered}: {result.checkpoint}."), err=err)
+    print_unchecked(result.unchecked, err=err)
