@@ -9,10 +9,11 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient
 
 from handrail.core.policy import Policy
 from handrail.embedded import RedisServer, Stack
+from handrail.wire.admin import Cluster
 from handrail.wire.connection import Connection
 from handrail.wire.records import decode_dead_letter, decode_decision, decode_entry
 from handrail.wire.topics import MESSAGE_BYTES
@@ -25,11 +26,8 @@ PATIENCE_SECONDS = 120
 def fresh_topics(brokers, partitions):
     """A connection to new topics on a real Kafka, which are deleted afterwards."""
     connection = Connection(brokers, f"test-{uuid.uuid4().hex[:8]}")
+    Cluster(connection).create(partitions, 1, Policy())
     admin = AdminClient(connection.librdkafka_options() | {"log_level": 0})
-    settings = {"retention.ms": "-1", "max.message.bytes": str(MESSAGE_BYTES)}
-    topics = [NewTopic(name, partitions, 1, config=settings) for name in connection.topics.all]
-    for created in admin.create_topics(topics, operation_timeout=60).values():
-        created.result()
     try:
         yield connection
     finally:

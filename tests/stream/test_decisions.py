@@ -1,6 +1,7 @@
 from itertools import permutations
 
 import pytest
+
 from tests.stream.events import drifting_story, new_session
 
 pytestmark = pytest.mark.stream

@@ -1,16 +1,22 @@
 """`handrail worker`: the production process."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
-from handrail.cli.connection_options import connection_options
+from handrail.cli.connection_options import (
+    Command,
+    connection_options,
+    redis_option,
+    registry_option,
+)
 from handrail.cli.judge_options import judge_options
 from handrail.cli.policy_options import policy_option
 
 
-def _option(name: str, *names: str, **settings: Any) -> Any:
+def _option(name: str, *names: str, **settings: Any) -> Callable[[Command], Command]:
     variable = "HANDRAIL_" + name.removeprefix("--").replace("-", "_").upper()
     return click.option(
         name, *names, envvar=variable, show_envvar=True, show_default=True, **settings
@@ -20,12 +26,8 @@ def _option(name: str, *names: str, **settings: Any) -> Any:
 @click.command()
 @connection_options(required=True)
 @policy_option
-@_option(
-    "--redis",
-    "redis_url",
-    metavar="URL",
-    help="Redis, as redis:// or rediss://. Without it, calls with a key or a lock are blocked.",
-)
+@redis_option
+@registry_option
 @_option(
     "--data-dir",
     type=click.Path(file_okay=False, path_type=Path),

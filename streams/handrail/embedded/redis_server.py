@@ -52,7 +52,8 @@ class RedisServer:
                 is_ready=lambda log: "Ready to accept connections" in log,
             )
             try:
-                return self.start()
+                self.start()
+                break
             except HandrailError:
                 # Another program can take the port between the probe and the start.
                 if not attempts_left:

@@ -27,8 +27,8 @@ _SHARE_TIMEOUT_SECONDS = 120
 class Stack:
     """Entering blocks until the workers are ready. Nothing is left behind, even after kill -9.
 
-    The broker keeps about 5 MB a partition. A warning is logged when a topic passes that, unless
-    `warn_of_drops` is false. With a `connection`, its topics are used and no broker is started.
+    The broker keeps about 5 MB a partition. A warning is logged when a topic passes that, and
+    `check` raises if unread events went. With a `connection`, no broker is started.
     """
 
     connection: Connection
@@ -44,7 +44,6 @@ class Stack:
         decision_format: str = "avro",
         partitions: int = 4,
         connection: Connection | None = None,
-        warn_of_drops: bool = True,
     ) -> None:
         if not isinstance(policy, Policy):
             policy = Policy() if policy is None else Policy.load(policy)
@@ -55,7 +54,7 @@ class Stack:
         self._worker_env = worker_env or {}
         self._partitions = partitions
         self._given_connection = connection
-        self._warn_of_drops = warn_of_drops
+        self._dropped: set[str] = set()
         self._broker: Broker | None = None
 
     @property
@@ -123,10 +122,15 @@ class Stack:
             time.sleep(0.05)
 
     def check(self) -> None:
-        """Raise HandrailError if a worker or Redis has ended without being told to."""
+        """Raise HandrailError if a worker or Redis has ended unasked, or events have been lost."""
         self.redis.check()
         for worker in self.workers:
             worker.check()
+            if self._dropped and "before they were read" in worker.log:
+                raise HandrailError(
+                    "the embedded broker reached its memory limit and dropped events before the "
+                    "worker had read them; publish more slowly, or use Kafka"
+                )
 
     def dropped(self) -> set[str]:
         """The topics that have lost their oldest records to the broker's memory limit."""
@@ -141,19 +145,17 @@ class Stack:
         self._broker = resources.enter_context(Broker())
         connection = Connection(self._broker.address)
         self._broker.create_topics(connection.topics.all, self._partitions)
-        if self._warn_of_drops:
-            ended = threading.Event()
-            watcher = threading.Thread(target=self._watch, args=[ended], daemon=True)
-            watcher.start()
-            resources.callback(watcher.join)
-            resources.callback(ended.set)
+        ended = threading.Event()
+        watcher = threading.Thread(target=self._watch, args=[ended], daemon=True)
+        watcher.start()
+        resources.callback(watcher.join)
+        resources.callback(ended.set)
         return connection
 
     def _watch(self, ended: threading.Event) -> None:
-        reported: set[str] = set()
         while not ended.wait(_WATCH_SECONDS):
-            for topic in sorted(self.dropped() - reported):
-                reported.add(topic)
+            for topic in sorted(self.dropped() - self._dropped):
+                self._dropped.add(topic)
                 log.warning(
                     f"The embedded broker has reached its memory limit of about 5 MB a partition "
                     f"on {topic}, and is dropping its oldest records. Use Kafka to keep them."

@@ -13,7 +13,9 @@ from handrail.core.questions import Ask, Question
 from handrail.errors import HandrailError
 from handrail.judges import JudgeRunner
 from handrail.wire.avro import Undecodable
+from handrail.wire.intake import confluent_id
 from handrail.wire.records import decode_envelope, decode_question
+from handrail.wire.registry import Resolver
 from handrail.worker import metrics
 from handrail.worker.desk import Desk, Pending
 from handrail.worker.guard import Guard
@@ -31,17 +33,26 @@ _decode_small_question = lru_cache(maxsize=1024)(decode_question)
 
 
 class SequencerAgent:
-    def __init__(self, routes: Routes, send: Send, limits: Limits) -> None:
+    def __init__(self, routes: Routes, send: Send, limits: Limits, registry: Resolver) -> None:
         self.outbox = Outbox(send)
         self._sequencer = Sequencer(routes, self.outbox, limits)
+        self._registry = registry
+        self._resolved: ConsumerRecord | None = None
+        self._registered_type: str | None = None
 
     def begin(self, feeds: Sequence[Feed]) -> None:
         """It keeps nothing from one record to the next."""
 
     def take(self, feed: Feed, record: ConsumerRecord) -> Awaitable[None] | None:
+        if record is not self._resolved and (schema_id := confluent_id(record.value)) is not None:
+            return self._resolve(record, schema_id)
         origin = Origin(record.topic, record.partition, record.offset)
-        self._sequencer.take(origin, record.value, record.headers)
+        self._sequencer.take(origin, record.value, record.headers, self._registered_type)
         return None
+
+    async def _resolve(self, record: ConsumerRecord, schema_id: int) -> None:
+        self._registered_type = await self._registry.event_type(schema_id)
+        self._resolved = record
 
 
 class GuardAgent:

@@ -12,13 +12,13 @@ from typing import NoReturn
 
 import uvloop
 
-from handrail.core.envelopes import Reply, Unavailable
 from handrail.core.policy import Policy
-from handrail.core.questions import Question
 from handrail.errors import HandrailError
 from handrail.judges import JudgeRunner, judge_for
+from handrail.leases.service import Leases
 from handrail.wire.connection import Connection
 from handrail.wire.records import Format
+from handrail.wire.registry import Resolver
 from handrail.worker import agents, logs, metrics, probes
 from handrail.worker.guard import Guard
 from handrail.worker.halt import halt, or_halt
@@ -43,7 +43,8 @@ class Settings:
     connection: Connection
     policy: Policy
     data_dir: Path
-    redis_url: str | None = None
+    redis: str | None = None
+    schema_registry: str | None = None
     judge: str | None = None
     judge_concurrency: int = 4
     decision_format: Format = Format.AVRO
@@ -59,10 +60,6 @@ def run(settings: Settings) -> NoReturn:
     runner = judge and JudgeRunner(judge, settings.judge_concurrency)
     uvloop.run(_Worker(settings, runner).run())
     raise AssertionError
-
-
-async def _no_redis(question: Question) -> Reply | None:
-    return None if question.deadline is None else Unavailable("the worker has no Redis")
 
 
 class _Worker:
@@ -99,12 +96,14 @@ class _Worker:
             settings.policy,
             settings.connection.topics,
         )
-        cluster = await wait_for_kafka(connection)
+        leases, registry = Leases(settings.redis, connection), Resolver(settings.schema_registry)
+        cluster = await wait_for_kafka(connection, policy)
         producer = Producer(connection.aiokafka_options())
         await producer.kafka.start()
         send = producer.send
         policies = Policies(connection, cluster.partitions)
         await policies.publish(policy, send)
+        await leases.start()
 
         timeout_seconds = settings.session_timeout_seconds or (
             _EMBEDDED_SESSION_TIMEOUT_SECONDS if cluster.embedded else SESSION_TIMEOUT_SECONDS
@@ -124,15 +123,16 @@ class _Worker:
         routes = Routes(topics, cluster.partitions, policy.digest, settings.decision_format)
         guard = Guard(routes, send, app.ledger, Sessions(app.ledger))
         app.ledger.outbox = guard.outbox
-        sequencer = agents.SequencerAgent(routes, send, policy.limits)
+        sequencer = agents.SequencerAgent(routes, send, policy.limits, registry)
         app.add_agent("sequencer", list(topics.inputs), sequencer)
         app.add_agent("guard", [topics.log], agents.GuardAgent(guard, policies))
         clock = agents.ClockAgent(routes, send, guard)
         judge = agents.JudgeAgent(routes, send, guard, self._runner)
-        leases = agents.LeaseAgent(routes, send, guard, _no_redis)
-        for name, agent in (("clock", clock), ("judge", judge), ("leases", leases)):
+        lessor = agents.LeaseAgent(routes, send, guard, leases.answer)
+        for name, agent in (("clock", clock), ("judge", judge), ("leases", lessor)):
             agent.wake = app.add_agent(name, [topics.questions], agent)
         metrics.HOLDS.set_function(lambda: len(clock.desk.pending))
+        metrics.LEASES_READY.set_function(lambda: leases.fault is None)
         facts = {"policy": policy.digest, "revision": policy.tables.revision, "data": str(folder)}
         log.info("joining the group", extra={"facts": facts})
         return app

@@ -37,6 +37,7 @@ DECISION_SECONDS = Histogram(
 )
 HOLDS = _gauge("holds", "Deadlines that the clock is waiting for.")
 READY = _gauge("ready", "1 once the assigned partitions have been recovered.")
+LEASES_READY = _gauge("leases_ready", "1 while Redis can grant keys and locks.")
 ASSIGNED_PARTITIONS = _gauge("assigned_partitions", "Partitions of the log that this worker owns.")
 RECOVERY_SECONDS = _gauge("recovery_seconds", "How long the last recovery took.")
 _LAG = _gauge("lag_records", "Records that no agent has taken up yet.", "topic", "partition")

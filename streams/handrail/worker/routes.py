@@ -24,6 +24,10 @@ def now_ms() -> int:
     return time.time_ns() // 1_000_000
 
 
+def new_salt() -> str:
+    return os.urandom(_SALT_BYTES).hex()
+
+
 def ledger_key(session_id: str, seq: int) -> bytes:
     return f"{session_id}:{seq:06d}".encode()
 
@@ -37,7 +41,7 @@ class Routes:
         form: records.Format,
         *,
         clock: Callable[[], int] = now_ms,
-        random_bytes: Callable[[int], bytes] = os.urandom,
+        salt: Callable[[], str] = new_salt,
     ) -> None:
         self.topics = topics
         self.clock = clock
@@ -45,7 +49,7 @@ class Routes:
         self._partitions = partitions
         self._policy_digest = policy_digest
         self._form = form
-        self._random_bytes = random_bytes
+        self._salt = salt
 
     def to_log(
         self,
@@ -57,7 +61,7 @@ class Routes:
         """Stamp the body with all that is not deterministic."""
         envelope = Envelope(
             received_at=self.clock(),
-            salt=self._random_bytes(_SALT_BYTES).hex(),
+            salt=self._salt(),
             policy=self._policy_digest,
             body=body,
             origin=origin,

@@ -7,15 +7,14 @@ from itertools import count
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.errors import KafkaConnectionError, NodeNotReadyError, RequestTimedOutError
-
+from handrail.core.policy import Policy
 from handrail.errors import HandrailError
-from handrail.wire.connection import Connection
+from handrail.wire import admin, topic_settings
+from handrail.wire.connection import Connection, Unreachable
 
 log = logging.getLogger(__name__)
 
-_LONGEST_PAUSE_SECONDS = 5
+_RETRY_SECONDS = 2
 _locks: list[IO[str]] = []
 
 
@@ -24,33 +23,21 @@ class Cluster(NamedTuple):
     partitions: dict[str, int]
 
 
-async def wait_for_kafka(connection: Connection) -> Cluster:
-    for attempt in count():
+async def wait_for_kafka(connection: Connection, policy: Policy) -> Cluster:
+    """Raises HandrailError if the topics could lose records, or are too small for the policy."""
+    while True:
         try:
-            return await _describe(connection)
-        except (KafkaConnectionError, NodeNotReadyError, RequestTimedOutError):
-            log.warning(f"waiting for Kafka at {connection.brokers}")
-        await asyncio.sleep(min(0.25 * 2 ** min(attempt, 8), _LONGEST_PAUSE_SECONDS))
-    raise AssertionError
-
-
-async def _describe(connection: Connection) -> Cluster:
-    admin = AIOKafkaAdminClient(**connection.aiokafka_options())
-    try:
-        await admin.start()
-        cluster = await admin.describe_cluster()
-        topics = await admin.describe_topics()
-    finally:
-        await admin.close()
-    partitions = {topic["topic"]: len(topic["partitions"]) for topic in topics}
-    if missing := [name for name in connection.topics.all if not partitions.get(name)]:
-        raise HandrailError(
-            f"Kafka has no topic {', '.join(missing)}; run `handrail topics create`"
-        )
-    return Cluster(
-        embedded=(cluster.get("cluster_id") or "").startswith("mockCluster"),
-        partitions={name: partitions[name] for name in connection.topics.all},
-    )
+            cluster = await asyncio.to_thread(admin.Cluster, connection)
+            found = await asyncio.to_thread(cluster.describe)
+        except Unreachable as error:
+            log.warning(f"waiting for Kafka: {error}")
+            await asyncio.sleep(_RETRY_SECONDS)
+            continue
+        if faults := [
+            *topic_settings.faults(connection.topics, found, policy.limits.message_bytes)
+        ]:
+            raise admin.TopicsUnfit(faults)
+        return Cluster(cluster.embedded, {name: found[name].partitions for name in found})
 
 
 def claim_folder(data_dir: Path, prefix: str) -> Path:

@@ -175,6 +175,7 @@ async def _take_run(run: Run, name: str, agent: Agent, writer: Writer) -> None:
     last, turn_ends = run.records[-1], time.monotonic() + _TURN_SECONDS
     for record in run.records:
         while progress.assigned and (needed := agent.take(feed, record)) is not None:
+            writer.wake()
             await needed
         if not progress.assigned:
             return

@@ -1,7 +1,7 @@
 """The consumer's thread: it keeps the group's heartbeat going, and fetches for the agents.
 
 Every partition is paused from its assignment until `read` names its offset, so nothing is fetched
-that could be dropped. Records go to the agents a run at a time, as Faust's cost is for each message.
+that could be dropped. Agents get a run of records at a time, as Faust's cost is by the message.
 """
 
 import asyncio

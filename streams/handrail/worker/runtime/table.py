@@ -40,10 +40,10 @@ def _options() -> rocksdict.Options:
     return options
 
 
-def _unlogged() -> rocksdict.WriteOptions:
+def _unlogged() -> Any:
     # The changelog is the write-ahead log. The persisted offset is a key like any other, so a
     # crash loses it together with the entries that it counts.
-    options = rocksdict.WriteOptions()
+    options: Any = rocksdict.WriteOptions()
     options.disable_wal = True
     return options
 
@@ -96,7 +96,7 @@ class LedgerTable(Table[bytes, bytes]):
             batch.put(record.key, record.value)
         self.data._dbs[partition].write(batch, _unlogged())
         self.set_entries_held(partition, end)
-        return end - held
+        return int(end - held)
 
     def foreign(self, partition: int) -> HandrailError:
         return HandrailError(

@@ -39,7 +39,7 @@ class Producer:
 
 
 class Writer:
-    """Records gather while a flush is on the wire, so batches grow with the load, with no linger."""
+    """Records gather while a flush is on the wire, so batches grow with the load."""
 
     def __init__(self, outbox: Outbox) -> None:
         self.outbox = outbox

@@ -1,0 +1,62 @@
+"""What a run prints: decisions on standard output, in the file's order, and the rest on stderr."""
+
+import sys
+from collections import Counter, deque
+
+from rich.text import Text
+
+from handrail.cli.running.lines import Line
+from handrail.cli.terminal import decision_text, err, out
+from handrail.core.verdicts import Reason
+from handrail.printable import printable
+from handrail.wire.records import Format, encode_decision
+
+
+class Report:
+    def __init__(self, name: str, *, as_json: bool) -> None:
+        self.unreported: deque[Line] = deque()
+        self.counts: Counter[str] = Counter()
+        self._name = printable(name)
+        self._as_json = as_json
+
+    def print_in_order(self) -> None:
+        while self.unreported and self.unreported[0].done:
+            self._print(self.unreported.popleft())
+
+    def print_past_holds(self) -> None:
+        """Whoever writes the next line may be waiting for one of these decisions."""
+        lines, self.unreported = self.unreported, deque()
+        for line in lines:
+            (self._print if line.done else self.unreported.append)(line)
+
+    def say_what_is_awaited(self) -> None:
+        holds = [line for line in self.unreported if line.decision and not line.done]
+        for line in holds[:5]:
+            assert line.decision
+            self._note(line, f"held: {line.decision.message}", "yellow")
+        if len(holds) > 5:
+            err.print(f"... and {len(holds) - 5:,} more holds", style="yellow")
+
+    def summarise(self) -> None:
+        if not self.counts:
+            err.print(f"{self._name} holds no events")
+        elif not self._as_json:
+            parts = ", ".join(f"{count:,} {what}" for what, count in self.counts.most_common())
+            err.print(f"{self._name}: {parts}", style="dim")
+
+    def _print(self, line: Line) -> None:
+        decision = line.decision
+        self.counts[decision.verdict if decision else "dead-lettered"] += 1
+        if decision is None:
+            self._note(line, f"dead letter: {line.dead_letter}", "red")
+            return
+        if decision.reason in (Reason.INVALID_EVENT, Reason.OVER_LIMIT):
+            self._note(line, decision.message, "red")
+        if self._as_json:
+            sys.stdout.buffer.write(encode_decision(decision, Format.JSON) + b"\n")
+            sys.stdout.buffer.flush()
+        else:
+            out.print(decision_text(decision))
+
+    def _note(self, line: Line, message: str, style: str) -> None:
+        err.print(Text.assemble((f"{self._name} line {line.number}: ", style), printable(message)))
