@@ -1,0 +1,30 @@
+-- Comes before each script. docs/redis.md describes what these keys hold.
+local STATE, REBUILDER, UNRESOLVED, FENCE, HELD, KEY, LOCK, ENDED = unpack(KEYS)
+
+-- Changes whenever the server may have lost a write: with a restart, a failover or an eviction.
+-- It is read inside each script, so nothing can be granted between a loss and its discovery.
+local function lifetime()
+  local run = string.match(redis.call('INFO', 'server'), 'run_id:(%w+)')
+  local evicted = string.match(redis.call('INFO', 'stats'), 'evicted_keys:(%d+)')
+  return run .. ':' .. evicted
+end
+
+local function trusted()
+  return redis.call('GET', STATE) == lifetime()
+end
+
+-- A claim names the lifetime in which it was made, so a second loss voids a rebuild under way.
+local function rebuilding(token)
+  return redis.call('GET', REBUILDER) == lifetime() .. ':' .. token
+end
+
+local function hold(id, lease, fence, expires_at, binding, has_key, has_lock)
+  redis.call('HSET', HELD, id, fence .. ' ' .. expires_at .. ' ' .. lease)
+  if has_key and redis.call('HEXISTS', KEY, 'result') == 0 then
+    redis.call('HSET', KEY, 'binding', binding, 'holder', id)
+  end
+  if has_lock then
+    redis.call('SET', LOCK, id)
+  end
+end
+
