@@ -1,0 +1,77 @@
+"""A finished run as a graph of sources, handoffs and tool calls."""
+
+from collections.abc import Collection, Mapping
+from enum import StrEnum
+from graphlib import CycleError, TopologicalSorter
+from heapq import heappop, heappush
+
+from msgspec import Struct
+
+from handrail.core.wording import clipped, quoted
+from handrail.errors import HandrailError
+
+
+class TraceError(HandrailError):
+    """A trace that cannot be read. The message names the place."""
+
+
+class NodeKind(StrEnum):
+    SOURCE = "source"
+    HANDOFF = "handoff"
+    TOOL = "tool"
+
+
+class Node(Struct, frozen=True, omit_defaults=True):
+    id: str
+    kind: NodeKind
+    label: str
+    """A source's name, a handoff's agent or a call's tool."""
+    text: str | None
+    """For a tool, its result, or None if that was not recorded."""
+    parents: tuple[str, ...] = ()
+    context: tuple[str, ...] = ()
+    """Earlier evidence that it may quote. Unlike a parent, this passes on no contamination."""
+    claims: dict[str, str] = {}
+    input: str = "{}"
+    is_error: bool = False
+
+
+class Trace(Struct, frozen=True):
+    """What `read_trace`, `load_trace` and `TraceBuilder.build` give, and `check` takes."""
+
+    nodes: tuple[Node, ...]
+    """Parents come first, and ties are ordered by ID."""
+    name: str | None = None
+    guardrail: str | None = None
+    notes: tuple[str, ...] = ()
+    """What the reader found missing."""
+
+
+def in_causal_order(nodes: Mapping[str, Node]) -> tuple[Node, ...]:
+    for node in nodes.values():
+        for parent in node.parents:
+            if parent not in nodes:
+                raise TraceError(f"node {quoted(node.id)}: its parent {quoted(parent)} is unknown")
+    sorter = TopologicalSorter({id: (*n.parents, *n.context) for id, n in nodes.items()})
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        raise cycle("nodes", error.args[1]) from None
+    ordered: list[Node] = []
+    ready: list[str] = []
+    while sorter.is_active():
+        for id in sorter.get_ready():
+            heappush(ready, id)
+        ordered.append(nodes[heappop(ready)])
+        sorter.done(ordered[-1].id)
+    return tuple(ordered)
+
+
+def cycle(what: str, ids: Collection[str]) -> TraceError:
+    shown = " -> ".join(quoted(id) for id in list(ids)[:8])
+    return TraceError(f"these {what} form a cycle: {shown}{' -> ...' if len(ids) > 8 else ''}")
+
+
+def encodable(text: str) -> str:
+    """An exporter that cuts a long attribute can leave half of a surrogate pair."""
+    return clipped(text, len(text))

@@ -1,0 +1,218 @@
+"""Spans to lineage. A span's tree says who called whom, which is not who quoted whom.
+
+Spans are visited as they began and ended. At its start a span follows what its input quotes, or
+else what finished before it. At its end its output follows that, and all that its children gave.
+"""
+
+from collections.abc import Mapping
+from itertools import islice
+
+from handrail.core.limits import NAME_CHARACTERS
+from handrail.core.wording import clipped, quoted
+from handrail.traces import limits
+from handrail.traces.authors import Authors, key_of
+from handrail.traces.conventions import Attributes, Content, Work, content_of, setting
+from handrail.traces.graph import Node, NodeKind, Trace, TraceError, in_causal_order
+from handrail.traces.messages import Role
+from handrail.traces.otlp import TRACE_ID_BYTES, Span, hex_id
+from handrail.traces.span_nodes import Nodes
+from handrail.traces.span_order import SpanTree
+
+# Two wide steps in a row would otherwise give an edge for every pair of their spans.
+_SIBLINGS_FOLLOWED = 64
+
+
+def trace_of(
+    traces: Mapping[str, Mapping[str, Span]],
+    trace_id: str | None,
+    source: str | None,
+    keys: Attributes,
+) -> Trace:
+    spans = _chosen(traces, trace_id, keys)
+    contents: dict[str, Content] = {}
+    room = limits.NODES
+    for id, span in spans.items():
+        contents[id] = content_of(span, keys)
+        room -= not contents[id].is_empty
+        if room < 0:
+            raise TraceError(f"span {id}: over the limit of {limits.NODES:,} spans with content")
+    made = _Walk(SpanTree(spans), contents, source).nodes()
+    ordered = sorted(spans.values(), key=lambda span: (span.start, span.id))
+    tables = [span.attributes for span in ordered] + [span.resource for span in ordered]
+    guardrails = dict.fromkeys(filter(None, (setting([t], keys.guardrail) for t in tables)))
+    name = next(filter(None, (setting(tables, [key]) for key in keys.name)), None)
+    silent = [node.label for node in made.values() if node.text is None]
+    note = (
+        f"tool calls with no recorded result: {len(silent):,}, such as {quoted(min(silent))}; "
+        "what an agent took from them will look unsupported"
+        if silent
+        else None
+    )
+    guardrail = "\n".join(guardrails) or None
+    return Trace(in_causal_order(made), name, guardrail, (note,) if note else ())
+
+
+def _chosen(
+    traces: Mapping[str, Mapping[str, Span]], wanted: str | None, keys: Attributes
+) -> Mapping[str, Span]:
+    ids = sorted(traces)
+    if wanted is not None:
+        if spans := traces.get(hex_id(wanted.strip(), TRACE_ID_BYTES) or ""):
+            return spans
+        raise TraceError(f"there is no trace {quoted(wanted, 40)}; the file has {_listed(ids)}")
+    if len(ids) > 1:
+        ids = [i for i in ids if any(content_of(s, keys).outputs for s in traces[i].values())]
+    if len(ids) > 1:
+        raise TraceError(f"choose one of these {len(ids):,} traces by --trace-id: {_listed(ids)}")
+    return traces[ids[0]] if ids else {}
+
+
+def _listed(ids: list[str]) -> str:
+    return ", ".join(ids[:10] + ["..."] * (len(ids) > 10)) or "none"
+
+
+class _Scope:
+    """A span that has begun, or the absent parent of some roots."""
+
+    __slots__ = ("agent", "follows", "gave", "given", "nodes", "prompted", "spoke")
+
+    def __init__(self, nodes: Nodes, follows: tuple[str, ...], agent: str | None = None) -> None:
+        self.nodes, self.follows, self.agent = nodes, follows, agent
+        self.given: dict[str, Span] = {}
+        """The latest nodes from its finished children, and the child that gave each."""
+        self.gave: tuple[str, ...] = ()
+        self.prompted = False
+        self.spoke = False
+
+
+class _Walk:
+    def __init__(self, tree: SpanTree, contents: dict[str, Content], source: str | None) -> None:
+        self.tree, self.contents = tree, contents
+        self.made: dict[str, Node] = {}
+        if source is not None:
+            self.made["source"] = Node("source", NodeKind.SOURCE, "Source", source)
+        self.source = tuple(self.made)
+        self.authors = Authors()
+        self.scopes: dict[str, _Scope] = {}
+        self.span_of: dict[str, Span] = {}
+        self.thinking: set[str] = set()
+        """The spans that are, or contain, a call to a model."""
+        for id in reversed(tree.downwards):
+            content = contents[id]
+            speaks = content.work is Work.AGENT and content.outputs
+            if id in self.thinking or content.work is Work.MODEL or speaks:
+                self.thinking |= {id, tree.spans[id].parent or ""}
+
+    def nodes(self) -> dict[str, Node]:
+        inner = {id for id, c in self.contents.items() if c.work in (Work.TOOL, Work.MODEL)}
+        for id, ends in self.tree.moments(inner):
+            (self._end if ends else self._begin)(self.tree.spans[id], self.contents[id])
+        return self.made
+
+    def _outer(self, span: Span) -> _Scope:
+        key = span.parent or f"above {span.id}"
+        if key not in self.scopes:
+            nodes = Nodes(self.made, self.authors, next(iter(self.source), None))
+            self.scopes[key] = _Scope(nodes, self.source)
+        return self.scopes[key]
+
+    def _begin(self, span: Span, content: Content) -> None:
+        outer = self._outer(span)
+        nodes = outer.nodes
+        links = [self.scopes[link] for link in self.tree.links_of(span)]
+        named = [id for link in links for id in link.gave or link.follows]
+        if outer.spoke:
+            named += outer.gave
+        latest = islice(reversed(outer.given.items()), _SIBLINGS_FOLLOWED)
+        before = [id for id, by in latest if by.start < span.start >= by.end]
+        assumed = tuple(named or reversed(before)) or outer.follows
+        scope = self.scopes[span.id] = _Scope(nodes, assumed, content.agent or outer.agent)
+        scope.prompted = outer.prompted or bool(content.inputs)
+        if content.call:
+            _, scope.follows = nodes.requests.get(content.call.call_id or "", (None, assumed))
+            nodes.request(content.call, scope.agent or "caller", scope.follows)
+        elif (outer.prompted or not self.source) and not self._is_code(span, content, assumed):
+            read = [id for piece in content.inputs for id in nodes.read(span.id, piece, assumed)]
+            scope.follows = tuple(dict.fromkeys(named + read)) or assumed
+
+    def _is_code(self, span: Span, content: Content, follows: tuple[str, ...]) -> bool:
+        """Whether a framework's step only moves data. Prose that follows an agent's is checked."""
+        if content.work is not Work.CHAIN or not self.thinking or span.id in self.thinking:
+            return False
+        return content.structured or all(self.made[i].kind is not NodeKind.HANDOFF for i in follows)
+
+    def _end(self, span: Span, content: Content) -> None:
+        scope, outer = self.scopes[span.id], self._outer(span)
+        parents = (*scope.follows, *scope.given)
+        if content.call:
+            scope.gave = self._tool(span, content, scope, parents)
+        elif self._is_code(span, content, scope.follows):
+            scope.nodes.relayed.update(key_of(piece.text) for piece in content.outputs)
+        else:
+            scope.gave = self._turn(span, content, scope, parents)
+            scope.spoke = bool(scope.gave)
+        scope.gave = scope.gave or tuple(scope.given) or (scope.follows if content.inputs else ())
+        for id in scope.follows if scope.gave else ():
+            outer.given.pop(id, None)
+        outer.given |= dict.fromkeys(scope.gave, span)
+
+    def _tool(
+        self, span: Span, content: Content, scope: _Scope, parents: tuple[str, ...]
+    ) -> tuple[str, ...]:
+        assert content.call is not None
+        texts = [piece.text for piece in content.outputs]
+        if span.id in self.thinking:
+            # An agent that is called as a tool answers with a model's words.
+            texts = [rest for text in texts if (rest := self.authors.strip(text)[0])]
+            if not texts:
+                return ()
+        known = {scope.nodes.evidence.get(key_of(text), "") for text in texts}
+        if known and known <= scope.given.keys():
+            return ()
+        return (scope.nodes.tool(span.id, content.call, texts, parents, span.failed),)
+
+    def _turn(
+        self, span: Span, content: Content, scope: _Scope, parents: tuple[str, ...]
+    ) -> tuple[str, ...]:
+        agent = scope.agent if content.work is Work.MODEL else content.agent
+        label = clipped(agent or span.name or span.id, NAME_CHARACTERS)
+        texts, repeated = self._new_words(span, content, scope.nodes)
+        gave = tuple(dict.fromkeys(repeated))
+        if texts:
+            gave = (scope.nodes.handoff(span.id, label, texts, (*parents, *repeated)),)
+            self.span_of[gave[0]] = span
+            if content.structured:
+                self.authors.note_whole(content.whole, gave[0])
+        for piece in content.outputs:
+            if piece.role is Role.CALL and not self.tree.children.get(span.id):
+                scope.nodes.request(piece, label, gave or parents)
+        return gave
+
+    def _new_words(self, span: Span, content: Content, nodes: Nodes) -> tuple[list[str], list[str]]:
+        """What the span adds, and the nodes that it only repeats."""
+        wraps = span.id in self.tree.children
+        relays = content.work is Work.CHAIN and (wraps or bool(self.thinking))
+        if content.structured and (author := self._same_turn(content.whole, span, relays)):
+            return [], [author]
+        texts, repeated = [], []
+        for piece in content.outputs:
+            # A framework's state holds counters and IDs beside what the agents said.
+            if piece.role is not Role.MODEL or (piece.is_record and relays and self.thinking):
+                continue
+            key = key_of(piece.text)
+            if author := self._same_turn(piece.text, span, relays):
+                repeated.append(author)
+            elif not (relays and key in nodes.evidence) and not (
+                (relays or wraps) and content.structured and key in nodes.relayed
+            ):
+                texts.append(piece.text)
+        return list(dict.fromkeys(texts)), repeated
+
+    def _same_turn(self, text: str, span: Span, relays: bool) -> str | None:
+        author = self.authors.of(text)
+        first = self.span_of.get(author or "")
+        if relays or first is None:
+            return author if relays else None
+        # Two libraries that instrument one call may each give it a span, side by side.
+        twins = first.library != span.library and span.start < first.end
+        return author if twins or self.tree.is_below(first.id, span.id) else None
