@@ -1,9 +1,8 @@
 import os
-from pathlib import Path
 
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.stack"] if Path(__file__).with_name("stack.py").exists() else []
+pytest_plugins = ["tests.stack"]
 
 settings.register_profile(
     "seeded",
