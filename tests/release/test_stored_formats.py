@@ -1,0 +1,124 @@
+"""What a release has written, today's code reads. A golden file is never edited: add another."""
+
+import base64
+import json
+import random
+from io import BytesIO
+from pathlib import Path
+
+import fastavro
+import msgspec
+import pytest
+from fastavro.utils import generate_many
+
+from handrail.core.entries import content_digests, header_hash
+from handrail.core.envelopes import Granted
+from handrail.core.limits import Limits
+from handrail.core.policy import Policy
+from handrail.wire import records
+from handrail.wire.avro import FOLDER, schema
+from handrail.wire.intake import read_event
+from tests.core.story import START, Story
+
+GOLDEN = Path(__file__).parent.parent / "golden"
+READERS = {
+    "event": lambda data: read_event(data, Limits()),
+    "envelope": records.decode_envelope,
+    "entry": records.decode_entry,
+    "question": records.decode_question,
+    "decision": records.decode_decision,
+    "dead_letter": records.decode_dead_letter,
+}
+
+
+def rows(pattern):
+    paths = sorted(GOLDEN.glob(pattern))
+    return [json.loads(line) for path in paths for line in path.read_bytes().splitlines()]
+
+
+def stored(kind):
+    found = [row for row in rows("records-*.jsonl") if row["kind"] == kind]
+    assert found
+    return [(READERS[kind](base64.b64decode(row["bytes"])), row["value"]) for row in found]
+
+
+def resolves(writer, reader):
+    random.seed(1)
+    for record in generate_many(writer, 30):
+        buffer = BytesIO()
+        fastavro.schemaless_writer(buffer, writer, record)
+        buffer.seek(0)
+        try:
+            fastavro.schemaless_reader(buffer, writer, reader)
+        except fastavro.read.SchemaResolutionError:
+            return False
+    return True
+
+
+def todays(released):
+    return schema(released["name"].removeprefix("handrail."))
+
+
+each_schema = pytest.mark.parametrize("released", rows("schemas-*.jsonl"), ids=lambda s: s["name"])
+
+
+@pytest.mark.parametrize("kind", READERS)
+def test_released_records_are_read_whole(kind):
+    for record, value in stored(kind):
+        assert record == msgspec.convert(value, type(record))
+
+
+def test_released_entries_keep_their_hashes():
+    for entry, _ in stored("entry"):
+        assert header_hash(entry.header) == entry.hash
+        assert content_digests(entry.salt, entry.header.seq, entry.content) == entry.header.digests
+
+
+@each_schema
+def test_todays_schema_reads_what_a_released_one_wrote(released):
+    assert resolves(released, todays(released).parsed)
+
+
+@each_schema
+def test_a_released_schema_reads_what_todays_writes(released):
+    assert resolves(todays(released).parsed, released)
+
+
+def test_a_new_required_field_would_be_caught():
+    released = rows("schemas-1.jsonl")[0]
+    changed = released | {"fields": [*released["fields"], {"name": "new", "type": "string"}]}
+    assert not resolves(released, changed)
+
+
+def test_every_schema_is_pinned_as_it_stands():
+    pinned = rows("schemas-*.jsonl")
+    for path in FOLDER.glob("*.avsc"):
+        assert json.loads(schema(path.name.split(".")[1]).canonical_form) in pinned, path.name
+
+
+def test_a_released_token_grants_its_call_once():
+    story = Story("[tools.refund]\nside_effect = true\n")
+    story.source()
+    token = (GOLDEN / "token-1.jwt").read_text().strip()
+    assert story.send("approval", token=token).verdict == "allow"
+    call = story.call("refund", {"amount": 84.20, "order": "A-1"}, id="c", server="shop")
+    assert call.reason == "approved"
+    assert story.send("approval", token=token).reason == "token_spent"
+
+
+def test_a_released_policy_keeps_its_meaning():
+    story = Story()
+    story.policy = Policy.load(GOLDEN / "policy-1.toml")
+    story.source("Order A-1 came to $84.20, order A-2 to $420 and order A-3 to $4,200.")
+
+    def refund(order_id, amount):
+        return story.call("refund", {"order_id": order_id, "amount": amount})
+
+    assert story.call("orders.get").verdict == "allow"
+    assert story.call("orders.delete").reason == "tool_denied"
+    assert refund("A-1", 842).reason == "ungrounded_argument"
+    assert refund("A-2", 420).expires_at == START + 600_000
+    assert refund("A-3", 4200).reason == "tool_denied"
+    assert story.answer(refund("A-1", 84.2), Granted(1, START + 60_000)).verdict == "allow"
+    assert story.handoff("The order is found.").reason == "awaiting_judge"
+    assert story.handoff("We guarantee it.").verdict == "freeze"
