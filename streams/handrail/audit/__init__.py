@@ -15,15 +15,19 @@ from handrail.audit.queries import (
 )
 from handrail.audit.replaying import Replay, replay
 from handrail.audit.verifying import Verification, verify
+from handrail.audit.what_if import Change, Ruling, WhatIf
 
 __all__ = [
+    "Change",
     "Fault",
     "History",
     "Node",
     "NotFound",
     "Replay",
+    "Ruling",
     "SessionSummary",
     "Verification",
+    "WhatIf",
     "export_json",
     "export_pdf",
     "history",

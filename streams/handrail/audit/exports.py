@@ -95,7 +95,7 @@ def make_export(
         event_id=event_id,
         redacted=redact,
         node_count=len(chain),
-        chain=[_node_fields(node, graph) for node in chain],
+        chain=[node_fields(node, graph) for node in chain],
         entries=[
             _Exported(entry.header, entry.hash, entry.salt, entry.content)
             if entry.header.event_id in shown
@@ -168,7 +168,7 @@ def export_in(source: Source) -> ExportFile | None:
     return None
 
 
-def _node_fields(node: Node, graph: Graph) -> dict[str, Any]:
+def node_fields(node: Node, graph: Graph) -> dict[str, Any]:
     first, last = node.first.header, node.last.header
     call = graph.nodes.get(last.call_id or "", node).first.header
     ending = (node.ending or node).last.header

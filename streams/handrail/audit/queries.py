@@ -89,7 +89,8 @@ def history(
     """Read and verify one session. From the brokers, only its partition is read."""
     proof = None
     if checkpoints is not None:
-        proof = Folder(checkpoints).prove(session_id, (since and load_note(Path(since))) or None)
+        earlier = None if since is None else load_note(Path(since))
+        proof = Folder(checkpoints).prove(session_id, earlier)
     verifier = Verifier(session_id, public_key, checkpoints, since)
     entries = list(verifier.read(source))
     if not entries:

@@ -116,8 +116,7 @@ def replay(
             try:
                 fault = _replay_session(current, ledger, log, result)
             except FORGERY_ERRORS as error:
-                cause = error if isinstance(error, HandrailError) else repr(error)
-                fault = Fault(f"it cannot be replayed: {clipped(str(cause), 300)}", None, current)
+                fault = unreplayable(current, error)
             if fault:
                 faults.add(fault)
         if progress:
@@ -128,6 +127,11 @@ def replay(
     complete = allow_other_engines or not result.other_engine
     result.ok = not faults.count and result.entries > 0 and complete
     return result
+
+
+def unreplayable(session_id: str, error: Exception) -> Fault:
+    cause = str(error) if isinstance(error, HandrailError) else repr(error)
+    return Fault(f"it cannot be replayed: {clipped(cause, 300)}", session_id=session_id)
 
 
 class _Log:

@@ -191,7 +191,7 @@ class Verifier:
         return file.difference()
 
     def _load_checkpoint(self) -> None:
-        since = self._since and load_note(self._since)
+        since = None if self._since is None else load_note(self._since)
         # An export that names another session must not escape its own session's leaves.
         wanted = self.file.export.session_id if self.file else self._session_id
         if self.file and (proof := self.file.export.proof):

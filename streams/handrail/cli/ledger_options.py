@@ -97,9 +97,9 @@ def extent(entries: int, sessions: int) -> str:
 
 
 def print_json(value: object) -> None:
-    import msgspec
+    from msgspec.json import Encoder
 
-    click.echo(msgspec.json.encode(value))
+    click.echo(Encoder(decimal_format="number").encode(value))
 
 
 def print_faults(faults: "tuple[Fault, ...]", count: int, *, err: bool = False) -> None:

@@ -1,5 +1,7 @@
 """handrail replay."""
 
+from collections import Counter
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -15,14 +17,20 @@ from handrail.cli.ledger_options import (
     session_option,
     source_options,
 )
+from handrail.printable import printable
 
 if TYPE_CHECKING:
-    from handrail.audit import Replay
+    from handrail.audit import Change, Replay
     from handrail.wire.ledger import Source
 
 
 @click.command()
 @session_option
+@click.option(
+    "--policy",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Show which decisions this policy would change, in place of comparing bytes.",
+)
 @click.option(
     "--allow-other-engines",
     is_flag=True,
@@ -31,17 +39,24 @@ if TYPE_CHECKING:
 @json_option
 @source_options
 def command(
-    source: "Source", session_id: str | None, allow_other_engines: bool, as_json: bool
+    source: "Source",
+    session_id: str | None,
+    policy: Path | None,
+    allow_other_engines: bool,
+    as_json: bool,
 ) -> None:
     """Decide every past event again, and compare with the ledger.
 
     With --brokers the log is folded again. FILE, a ledger or an export, is replayed from the
     events that it holds. No judge or Redis is needed, and nothing is written.
 
-    Exits 0 if the ledger comes out byte for byte, 1 if not, and 2 if the replay could not run.
+    Exits 0 if the ledger comes out byte for byte (with --policy: if no decision would change), 1
+    if not, and 2 if the replay could not run.
     """
     from handrail.audit import replay
 
+    if policy is not None:
+        raise SystemExit(0 if _try_policy(source, session_id, policy, as_json) else 1)
     with progress_bar("Replaying") as progress:
         result = replay(
             source, session_id, allow_other_engines=allow_other_engines, progress=progress
@@ -74,3 +89,61 @@ def _print_replay(result: "Replay") -> None:
         pending = counted(result.pending, "entry", "entries")
         click.echo(f"The log is ahead of the ledger by {pending}, which workers have yet to write.")
     print_unchecked(result.unchecked)
+
+
+def _try_policy(source: "Source", session_id: str | None, path: Path, as_json: bool) -> bool:
+    from handrail.audit import WhatIf
+    from handrail.core.policy import Policy
+
+    policy = Policy.load(path)
+    tally: Counter[str] = Counter()
+    with progress_bar("Replaying") as progress:
+        trial = WhatIf(source, policy, session_id, progress=progress)
+        for change in trial:
+            tally[_shift(change)] += 1
+            if as_json:
+                print_json(change)
+            else:
+                _print_change(change)
+    print_faults(trial.faults, trial.fault_count, err=as_json)
+    unknown = sum(count for shift, count in tally.items() if shift.endswith("unknown"))
+    if trial.events:
+        summary = (
+            f"Of {counted(trial.events, 'decision')} in {counted(trial.sessions, 'session')}, "
+            f"{tally.total() - unknown:,} would change, and {unknown:,} cannot be known."
+        )
+        click.secho(summary, bold=True, err=as_json)
+    for shift, count in tally.most_common():
+        click.echo(f"{count:>8,}  {shift}", err=as_json)
+    if trial.other_engine:
+        sessions = counted(trial.other_engine, "session")
+        note = f"Another engine version decided {sessions}; a change there may be the engine's."
+        click.secho(note, fg="yellow", err=as_json)
+    return not tally and not trial.fault_count
+
+
+def _shift(change: "Change") -> str:
+    after = "unknown" if change.needs else change.after.verdict if change.after else "dead letter"
+    return f"{change.before.verdict} -> {after}"
+
+
+def _print_change(change: "Change") -> None:
+    from rich.text import Text
+
+    from handrail.cli.terminal import VERDICT_STYLES, out
+
+    why = change.after.message if change.after else "the session would be full"
+    if change.needs:
+        why = f"it would need {change.needs}, which was never recorded"
+    remarks = [change.after.reason] if change.after else []
+    remarks += ["a knock-on effect"] if change.knock_on else []
+    remarks += ["supposing that the unknown went as it did"] if change.supposed else []
+    style = VERDICT_STYLES[change.after.verdict] if change.after else "bold yellow"
+    out.print(
+        Text.assemble(
+            (f"{_shift(change):<17}", "dim" if change.knock_on else style),
+            (printable(f"  {change.session_id}/{change.event_id}  "), "dim"),
+            printable(why),
+            (f"  [{'; '.join(remarks)}]" if remarks else "", "dim"),
+        )
+    )

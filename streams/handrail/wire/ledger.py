@@ -76,9 +76,15 @@ class LedgerReader:
         """That entry's record, if the source is the topic."""
         return self._store.record
 
-    def read(self, progress: Callable[[float], None] | None = None) -> Iterator[Entry]:
-        """The unread entries up to the present end. `progress` is told the fraction done."""
-        stored = self._store.read()
+    def read(
+        self, progress: Callable[[float], None] | None = None, *, growing: bool = False
+    ) -> Iterator[Entry]:
+        """The unread entries up to the present end. `progress` is told the fraction done.
+
+        In a file that is `growing`, a last line with no end is left for later, and is not damage.
+        """
+        store = self._store
+        stored = store.read(growing=growing) if isinstance(store, EntryFile) else store.read()
         return self._distinct(self._reporting(stored, progress) if progress else stored)
 
     def poll(self, seconds: float) -> list[Entry]:

@@ -1,0 +1,142 @@
+"""The signer, which adds to a checkpoint folder. It signs only what it has verified."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import islice
+from typing import Self
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from handrail.audit import merkle, notes
+from handrail.audit.chains import Chains
+from handrail.audit.checkpoints import LEAF_FORMAT, Folder, Leaf, leaf_bytes
+from handrail.audit.faults import Faults, nothing_found
+from handrail.audit.verifying import FilePath, Progress, SignedHeads
+from handrail.errors import HandrailError
+from handrail.wire.ledger import LedgerReader, Source
+from handrail.wire.spill import Spill
+
+
+class Signer:
+    """Holds the folder's lock while the `with` block lasts. Each `sign` reads only what is new."""
+
+    def __init__(
+        self, source: Source, key: Ed25519PrivateKey, folder: FilePath, origin: str | None = None
+    ) -> None:
+        if origin is not None and not notes.KEY_NAME.fullmatch(origin):
+            raise HandrailError("an origin has no spaces or plus signs: example.com/handrail, say")
+        self.faults = Faults()
+        self.note: str | None = None
+        """The latest checkpoint."""
+        self._source, self._key, self._folder, self._origin = source, key, Folder(folder), origin
+        self._chains, self._signed = Chains(self.faults), SignedHeads(self.faults)
+        self._tree = merkle.Tree()
+        self._resumed = False
+
+    def __enter__(self) -> Self:
+        with ExitStack() as resources, self._writing():
+            self._folder.path.mkdir(parents=True, exist_ok=True)
+            self._leaves = resources.enter_context(self._folder.leaves_path.open("a+b"))
+            try:
+                fcntl.flock(self._leaves, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise HandrailError(f"another signer is using {self._folder.path}") from None
+            self._resume()
+            reader = LedgerReader(self._source, on_damage=self.faults.add_damage)
+            self._reader = resources.enter_context(reader)
+            self._resources = resources.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    def sign(self, *, growing: bool = False, progress: Progress | None = None) -> int:
+        """How many sessions had grown. Signs nothing if none had, or if there are `faults`."""
+        grown = Spill()
+        for entry in self._reader.read(progress, growing=growing):
+            header = entry.header
+            self._chains.add(entry, self._reader)
+            self._signed.check(entry, self._reader)
+            if header.seq >= self._signed.length(header.session_id):
+                grown.put(header.session_id, b"")
+        if not self._resumed:
+            self._signed.check_all_present(self._chains)
+            self._resumed = True
+        if not (self.faults.count or self._chains.entries or growing):
+            self.faults.add(nothing_found(None))
+        if self.faults.count:
+            return 0
+        before, now = self._tree.size, time.time_ns() // 1_000_000
+        with self._writing():
+            for session_id, _ in grown.items():
+                self._append(session_id, now)
+            if self._tree.size > before:
+                self._publish()
+        return self._tree.size - before
+
+    def _resume(self) -> None:
+        folder = self._folder
+        if not folder.note_path.exists():
+            # Starting again under the same key and origin would fork the tree.
+            if self._leaves.tell():
+                raise HandrailError(
+                    f"{folder.note_path} is missing; restore it, or use a new folder"
+                )
+            self._origin = self._origin or f"handrail/{os.urandom(8).hex()}"
+            self._publish()
+        self.note = notes.load_note(folder.note_path)
+        checkpoint = notes.read_checkpoint(self.note, self._key.public_key())
+        if self._origin not in (None, checkpoint.origin):
+            raise HandrailError(f"{folder.path} holds the checkpoints of {checkpoint.origin}")
+        self._origin, self._tree = checkpoint.origin, folder.tree(checkpoint)
+        self._signed.add(folder.leaves(checkpoint))
+        # Leaves past the note were written by a signer that died before it signed them.
+        self._leaves.seek(0)
+        signed_bytes, last = 0, b"\n"
+        for last in islice(self._leaves, checkpoint.size):
+            signed_bytes += len(last)
+        self._leaves.truncate(signed_bytes)
+        self._leaves.write(b"" if last.endswith(b"\n") else b"\n")
+
+    def _append(self, session_id: str, now: int) -> None:
+        head = self._chains.head(session_id)
+        assert head is not None
+        leaf = Leaf(
+            format=LEAF_FORMAT,
+            hash=head.hash,
+            seq=head.length - 1,
+            session_id=session_id,
+            signed_at=now,
+        )
+        self._tree.append(line := leaf_bytes(leaf))
+        self._leaves.write(line + b"\n")
+
+    def _publish(self) -> None:
+        """Leaves, then the note, then its name, each on disk before the next, or anyone sees it."""
+        assert self._origin is not None
+        self._leaves.flush()
+        os.fsync(self._leaves.fileno())
+        checkpoint = notes.Checkpoint(self._origin, self._tree.size, self._tree.root)
+        note = notes.sign(checkpoint, self._key)
+        draft = self._folder.note_path.with_suffix(".new")
+        with draft.open("wb") as file:
+            file.write(note.encode())
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(self._folder.note_path)
+        folder = os.open(self._folder.path, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+        self.note = note
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise HandrailError(f"cannot write to {self._folder.path}: {error.strerror}") from None

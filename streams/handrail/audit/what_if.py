@@ -1,0 +1,118 @@
+"""Which past decisions another policy would change."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from handrail.audit.faults import Fault
+from handrail.audit.replaying import FORGERY_ERRORS, VerifiedLedger, unreplayable
+from handrail.audit.rerun import Rerun
+from handrail.audit.verifying import Progress
+from handrail.core.entries import ENGINE, Entry
+from handrail.core.policy import Policy
+from handrail.core.verdicts import Reason, Verdict
+from handrail.wire.ledger import Source
+
+_KNOCK_ON = {
+    Reason.SESSION_FROZEN,
+    Reason.SESSION_RESET,
+    Reason.PARENT_REFUSED,
+    Reason.PARENT_DISCARDED,
+    Reason.NOT_A_CALL,
+    Reason.NOT_FROZEN,
+}
+
+
+class Ruling(Struct, frozen=True):
+    verdict: Verdict
+    reason: str
+    message: str
+
+
+class Change(Struct, frozen=True, kw_only=True):
+    session_id: str
+    event_id: str
+    before: Ruling
+    after: Ruling | None
+    """None if it cannot be known, or if the session would be full and the event a dead letter."""
+    needs: str | None = None
+    """The answer that the new policy would need, and that was never recorded."""
+    knock_on: bool = False
+    """It changes only because another event's decision does."""
+    supposed: bool = False
+    """It comes after an event that `needs` something, and supposes that that went as it did."""
+
+
+class WhatIf:
+    """Iterate it, once, for the changes. The counts are complete when that ends."""
+
+    def __init__(
+        self,
+        source: Source,
+        policy: Policy,
+        session_id: str | None = None,
+        *,
+        progress: Progress | None = None,
+    ) -> None:
+        self.events = self.sessions = 0
+        self.other_engine = 0
+        """Sessions of another engine version, where a change may not be the policy's doing."""
+        self._policy = Policy(policy.text)
+        self._progress = progress or (lambda done: None)
+        self._ledger = VerifiedLedger(source, session_id, lambda done: self._progress(done / 3))
+
+    @property
+    def faults(self) -> tuple[Fault, ...]:
+        """Why sessions were passed over, or that there were none."""
+        return tuple(self._ledger.faults.listed)
+
+    @property
+    def fault_count(self) -> int:
+        return self._ledger.faults.count
+
+    def __iter__(self) -> Iterator[Change]:
+        ledger, done = self._ledger, 0
+        for session_id in ledger.sessions():
+            if ledger.faults.has(session_id):
+                continue
+            recorded = [ledger.decode(stored) for stored in ledger.stored(session_id)]
+            try:
+                rerun = Rerun(recorded, self._policy)
+                changes = list(_changes(rerun, rerun.run()))
+            except FORGERY_ERRORS as error:
+                ledger.faults.add(unreplayable(session_id, error))
+                continue
+            self.sessions += 1
+            self.events += len(rerun.past.nodes)
+            self.other_engine += any(entry.header.engine != ENGINE for entry in recorded)
+            done += len(recorded)
+            self._progress((1 + 2 * done / ledger.size) / 3)
+            yield from changes
+
+
+def _changes(rerun: Rerun, latest: dict[str, Entry]) -> Iterator[Change]:
+    supposed = False
+    for node in rerun.past.nodes.values():
+        needs, entry = rerun.unknown.get(node.id), latest.get(node.id)
+        before = _ruling(node.last)
+        after = _ruling(entry) if entry and needs is None else None
+        if after is None or after.verdict is not before.verdict:
+            yield Change(
+                session_id=node.last.header.session_id,
+                event_id=node.id,
+                before=before,
+                after=after,
+                needs=needs,
+                knock_on=after is not None
+                and not _KNOCK_ON.isdisjoint({before.reason, after.reason}),
+                supposed=supposed,
+            )
+        supposed |= needs is not None
+
+
+def _ruling(entry: Entry) -> Ruling:
+    header, message = entry.header, entry.content["message"]
+    # A dry run is always blocked. What it was told is the part that a policy changes.
+    if header.reason == Reason.DRY_RUN and header.would_verdict:
+        return Ruling(header.would_verdict, header.would_reason or "", message)
+    return Ruling(header.verdict, header.reason, message)

@@ -1,0 +1,43 @@
+"""handrail sessions."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from handrail.cli.ledger_options import json_option, print_json, progress_bar, source_options
+from handrail.printable import printable
+
+if TYPE_CHECKING:
+    from handrail.wire.ledger import Source
+
+_ROW = "{:<7} {:>7} {:>7} {:>5}  {:<23}  {}"
+
+
+@click.command()
+@click.option(
+    "--state", type=click.Choice(["open", "frozen", "closed"]), help="Only sessions in this state."
+)
+@json_option
+@source_options
+def command(source: "Source", state: str | None, as_json: bool) -> None:
+    """List the sessions in the ledger.
+
+    FILE is a ledger in JSON Lines or a JSON export; without one, the ledger topic is read.
+    """
+    from handrail.audit import sessions
+    from handrail.audit.verifying import moment
+
+    with progress_bar("Reading") as progress:
+        summaries = sessions(source, progress=progress)
+    if not as_json:
+        heading = _ROW.format("STATE", "EVENTS", "REFUSED", "HELD", "LAST ENTRY", "SESSION")
+        click.secho(heading, bold=True)
+    for each in summaries:
+        if state not in (None, each.state):
+            continue
+        if as_json:
+            print_json(each)
+            continue
+        counts = (each.events, each.refused, each.held)
+        row = _ROW.format(each.state, *counts, moment(each.updated_at), printable(each.session_id))
+        click.secho(row, fg="magenta" if each.state == "frozen" else None)

@@ -1,0 +1,121 @@
+"""handrail show."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from handrail.cli.ledger_options import (
+    checkpoint_options,
+    json_option,
+    print_json,
+    print_verification,
+    source_options,
+)
+from handrail.printable import printable
+
+if TYPE_CHECKING:
+    from handrail.audit import Node
+    from handrail.audit.drawing import Row
+
+# By whether a line leaves the cell upwards, downwards, to the left and to the right.
+_JOINTS = {
+    (True, True, True, True): "┼",
+    (True, True, True, False): "┤",
+    (True, True, False, True): "├",
+    (True, False, True, True): "┴",
+    (True, False, True, False): "╯",
+    (True, False, False, True): "╰",
+}
+
+
+@click.command()
+@click.argument("session_id", metavar="SESSION")
+@click.option("--event", metavar="ID", help="Only this event, and all that led to it.")
+@click.option("--from", "root", metavar="ID", help="Only this event, and all that follows from it.")
+@click.option("--full", is_flag=True, help="Print texts whole.")
+@checkpoint_options
+@json_option
+@source_options
+def command(event: str | None, root: str | None, full: bool, as_json: bool, **options: Any) -> None:
+    """Draw a session's lineage, with each decision.
+
+    FILE is a ledger in JSON Lines or a JSON export; without one, the session's partition of the
+    ledger topic is read. Exits 0 if the session verifies, and 1 if not.
+    """
+    from handrail.audit import history
+    from handrail.audit.drawing import rows_of
+    from handrail.audit.exports import node_fields
+
+    past = history(**options)
+    nodes = list(past.nodes.values()) if event is None else past.chain(event)
+    if root is not None:
+        following = set(past.descendants(root))
+        nodes = [node for node in nodes if node in following]
+    if as_json:
+        chain = [node_fields(node, past) for node in nodes]
+        print_json({"verified": past.verification.ok, "nodeCount": len(chain), "chain": chain})
+    else:
+        rows = list(rows_of(nodes))
+        width = 1 + max((max(row.lane, *row.above, 0) for row in rows), default=0)
+        for row in rows:
+            _print_row(row, width, full)
+        click.echo()
+        print_verification(past.verification)
+    raise SystemExit(0 if past.verification.ok else 1)
+
+
+def _print_row(row: "Row", width: int, full: bool) -> None:
+    from rich.text import Text
+
+    from handrail.audit.drawing import caption, parents_caption
+    from handrail.cli.terminal import VERDICT_STYLES, out
+
+    node, header = row.node, row.node.last.header
+    after = f"  after {parents_caption(node)}" if node.parents else ""
+    out.print(
+        Text.assemble(
+            _junction(row, width),
+            (f"{header.verdict:<6} ", VERDICT_STYLES[header.verdict]),
+            (printable(node.id), "bold"),
+            printable(f"  {caption(node)}"),
+            (printable(f"  [{header.reason}]{after}"), "dim"),
+        )
+    )
+    margin = "".join("│ " if lane in row.below else "  " for lane in range(width)) + " " * 7
+    room = max(out.width - len(margin), 40)
+    for text, style in _details(node, None if full else 2 * room):
+        for line in Text(text, style).wrap(out, room):
+            line.rstrip()
+            out.print(Text.assemble(margin, line))
+
+
+def _junction(row: "Row", width: int) -> str:
+    left, right = min({row.lane} | row.joined), max({row.lane} | row.joined)
+    cells = []
+    for lane in range(width):
+        if lane == row.lane:
+            cell = "●"
+        elif lane in row.joined:
+            cell = _JOINTS[True, lane in row.below, lane > left, lane < right]
+        else:
+            cell = "│" if lane in row.above else "─" if left < lane < right else " "
+        cells.append(cell + ("─" if left <= lane < right else " "))
+    return "".join(cells)
+
+
+def _details(node: "Node", limit: int | None) -> list[tuple[str, str]]:
+    from handrail.core.wording import clipped
+
+    details = []
+    said = node.first.content.get("input") if node.type == "tool_call" else node.output
+    if said and limit is None:
+        details.append((printable(said, lines=True), ""))
+    elif said and limit:
+        details.append((clipped(printable(said[: limit + 1]), limit), ""))
+    decision = node.decision
+    if decision and (decision.reason != "accepted" or node.last.header.reviewers):
+        details.append((printable(decision.message), "yellow"))
+    for finding in decision.findings if decision else ():
+        if not details or printable(finding.message) != details[-1][0]:
+            details.append((printable(f"{finding.severity}: {finding.message}"), "yellow"))
+    return details
