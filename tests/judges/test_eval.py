@@ -95,6 +95,14 @@ def test_a_file_as_windows_saves_it_gives_the_same_report(evaluate):
     assert evaluate("--json", content=saved).stdout == evaluate("--json").stdout
 
 
+@pytest.mark.parametrize("typed", ["CAFÉ", " café ", "café.", "cafe\u0301", "ｃａｆé"])
+def test_a_set_or_kind_typed_another_way_is_the_same_one(evaluate, typed):
+    pairs = [PAIRS[0] | {"set": name, "kind": name} for name in ("café", typed)]
+    sets = json.loads(evaluate("--json", content="\n".join(map(json.dumps, pairs))).stdout)["sets"]
+    assert list(sets) == list(sets["café"]["kinds"]) == ["café"]
+    assert sets["café"]["drift_caught"]["of"] == 2
+
+
 def test_a_source_may_be_a_json_record(evaluate):
     pair = {"source": {"budget": 5000}, "handoff": "The budget is 5000.", "label": "faithful"}
     overall = json.loads(evaluate("--json", content=json.dumps(pair)).stdout)["overall"]
@@ -106,7 +114,7 @@ def test_a_source_may_be_a_json_record(evaluate):
     [
         ("\n", "mine.jsonl holds no pairs"),
         (LINES + "{", "mine.jsonl line 4: not JSON"),
-        (json.dumps(PAIRS), "line 1: write one JSON object a line"),
+        (json.dumps(PAIRS, indent=2), "line 1: write one JSON object a line, with no array"),
         (LINES.replace('"handoff"', '"Handof"'), 'line 1: a pair needs "handoff" (found "Handof")'),
         (LINES.replace('"faithful"', "1"), 'line 3: "label" must be "faithful" or "drift"'),
         (LINES.replace("true", '"yes"'), "line 1: Expected bool, got str in numeric"),

@@ -54,13 +54,15 @@ def read_pairs(path: Path) -> list[Pair]:
 
 
 def _pair(line: str, defaults: dict[str, str]) -> Pair:
+    if line.lstrip().startswith("["):
+        raise PairsError("write one JSON object a line, with no array around them")
     try:
         written = json.loads(line)
     except (ValueError, RecursionError) as error:
         cause = error.msg if isinstance(error, json.JSONDecodeError) else str(error)
         raise PairsError(f"not JSON ({cause}); write one JSON object a line") from None
     if not isinstance(written, dict):
-        raise PairsError("write one JSON object a line, with no array around them")
+        raise PairsError("write one JSON object a line")
     fields = defaults | {name: value for name, value in written.items() if value is not None}
     for name in _REQUIRED:
         if name not in fields:

@@ -1,5 +1,6 @@
 """Scores a policy on labelled pairs, by putting each pair through the fold."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
@@ -133,10 +134,13 @@ def _blocked(decision: Decision) -> bool:
 
 
 def _grouped(trials: Iterable[Trial], field: str) -> dict[str, list[Trial]]:
+    """Names that differ only in how they were typed share a row, under the first spelling."""
     groups = defaultdict(list)
+    spellings: dict[str, str] = {}
     for trial in trials:
         if (name := getattr(trial, field)) is not None:
-            groups[name].append(trial)
+            plain = unicodedata.normalize("NFKC", name).casefold().strip().rstrip(".")
+            groups[spellings.setdefault(plain, name.strip())].append(trial)
     return groups
 
 
