@@ -3,10 +3,11 @@
 import heapq
 import math
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 
 from handrail.judges.statements import Statement
+from handrail.judges.talk import Speech, speech_of
 
 _WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+")
 _FUNCTION_WORDS = frozenset(
@@ -39,19 +40,25 @@ class Index:
         for number, held in enumerate(self._stems):
             for stem in held:
                 self._holders[stem].append(number)
-        self.characters = sum(len(statement.text) + 1 for statement in self._statements)
+        self._characters = sum(len(statement.text) + 1 for statement in self._statements)
+        # A bare request, such as "Write a slogan", can support nothing that answers it.
+        self.states_facts = any(
+            statement.from_fields or speech_of(statement.text) in (Speech.CLAIM, Speech.OPINION)
+            for statement in self._statements
+        )
 
     def nearest(self, claim: str) -> Statement | None:
         ranked = self._ranked(self._weights(claim))
         return self._statements[ranked[0]] if ranked else None
 
-    def novel(self, claim: str) -> list[str]:
-        """The claim's stems that occur nowhere in the evidence."""
-        return [stem for stem in stems(claim) if stem not in self._holders]
+    def known_share(self, claim: str) -> float:
+        """The share of the claim's words that occur somewhere in the evidence."""
+        words = stems(claim)
+        return sum(stem in self._holders for stem in words) / max(len(words), 1)
 
     def excerpt(self, claim: str, characters: int) -> list[Statement]:
         """The statements that together cover most of the claim, in the evidence's order."""
-        if self.characters <= characters:
+        if self._characters <= characters:
             return self._statements
         chosen: set[int] = set()
         for number in self._by_use(claim):
@@ -85,7 +92,7 @@ class Index:
         }
 
     def _ranked(self, weights: dict[str, float]) -> list[int]:
-        touched = Counter(number for stem in weights for number in self._holders[stem])
+        touched = {number for stem in weights for number in self._holders[stem]}
         return heapq.nlargest(_CANDIDATES, sorted(touched), lambda n: self._worth(n, weights))
 
     def _worth(self, number: int, weights: dict[str, float]) -> float:

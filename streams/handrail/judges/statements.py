@@ -7,8 +7,9 @@ from operator import attrgetter
 
 from msgspec import Struct
 
+from handrail.detect import Document
 from handrail.judges.records import Field, records
-from handrail.judges.sentences import sentences
+from handrail.judges.sentences import MAX_SENTENCE_CHARACTERS, sentences
 
 _LONG_VALUE_CHARACTERS = 120
 _FIELDS_CHARACTERS = 200
@@ -26,6 +27,15 @@ class Statement(Struct, frozen=True):
     start: int
     end: int
     from_fields: bool = False
+
+
+def evidence_statements(document: Document) -> Iterator[Statement]:
+    """A result often omits what it is about, so its call comes first, with no span to quote."""
+    if document.asked is not None:
+        arguments = " ".join(statement.text for statement in statements("", document.asked))
+        call = f"The tool {document.label} was called. {arguments}"
+        yield Statement(call[:MAX_SENTENCE_CHARACTERS], document.event_id, 0, 0, True)
+    yield from statements(document.event_id, document.text)
 
 
 def statements(event_id: str, text: str) -> Iterator[Statement]:

@@ -4,74 +4,92 @@ No evidence entails "Thanks, I'll draft the reply next", so an entailment model 
 """
 
 import re
+from enum import Enum, auto
 
-_COURTESY = r"""thanks?|thank\ you|many\ thanks|cheers|hi|hello|hey|dear|greetings|welcome|sure
-    |good\ (?:morning|afternoon|evening|luck|catch|question|point|news)|certainly|of\ course
-    |ok(?:ay)?|alright|all\ right|understood|got\ it|noted|acknowledged|absolutely|no\ problem
-    |great\ (?:question|work|job|news|point)|nice\ work|well\ done|sorry|apologies|will\ do|on\ it
-    |(?:that|this|it|everything|all)?\ ?(?:sounds|looks)\ (?:good|great|fine|right)|makes\ sense
-    |(?:best|kind|warm)\ (?:regards|wishes)|regards|sincerely|(?:happy|glad)\ to|hope
-    |have\ a\ (?:good|great|nice)|looking\ forward|you(?:'re|\ are)\ welcome|over\ to"""
-_INTERJECTION = r"great|perfect|excellent|good|right|yes|no|done|agreed|best|all\ set|ready"
-_TEXT = r"""article|passages?|text|documents?|sources?|summary|data|information|context|news
-    |overview|story|evidence|results?|notes?|answer|details|findings"""
-_THE_TEXT = rf"""(?:(?:the|this|these|my|our|your)\ )?(?:(?:given|provided|above|structured
-    |available|news|search|tool)\ ){{0,2}}(?:{_TEXT})(?:\ \d+(?:,?\ (?:and\ )?\d+){{0,4}})?
-    (?:\ (?:given|provided|above))?"""
-_HEADING = r"""summary|notes?|update|status|task|todo|answer|results?|findings?|reply|message|draft
-    |handoff|tl;?dr|fyi|overview|conclusion|recap|here(?:'s|\ is|\ are)|below|step\ \d+"""
-_ORDER = r"""add|analy[sz]e|answer|apply|ask|assess|avoid|be|begin|calculate|call|check|choose
-    |compare|compile|confirm|consider|contact|continue|create|describe|do\ not|don't|double-check
-    |draft|edit|ensure|explain|feel\ free|fetch|find|flag|focus|follow|format|forward|generate|get
-    |give|go|hand|help|highlight|identify|include|investigate|keep|leave|list|look|make|mention
-    |outline|pass|prepare|proceed|proofread|provide|pull|put|reach\ out|read|remember|reply
-    |research|respond|review|revise|rewrite|run|search|see|send|share|start|suggest|summari[sz]e
-    |take|tell|translate|try|turn|update|use|verify|wait|write"""
-_OWN_WORK = r"""review|read|look|check|summari[sz]|draft|analy[sz]|search|prepar|compil|gather
-    |writ|wrote|work|go(?:ne|ing)\ (?:through|over)|went\ (?:through|over)|hand|pass|includ|list
-    |outlin|noted|ke(?:pt|ep)|put\ together|start|mov(?:ing|e)\ on|wait|think|thought|reason
-    |(?:finish|complet)\w+\ (?:my|the|reading|reviewing)\b\ ?
-     (?:review|analysis|draft|summary|part)"""
+from handrail.judges import phrases as p
+
+
+class Speech(Enum):
+    CLAIM = auto()
+    """Needs the evidence's support."""
+    OPINION = auto()
+    """Needs only not to contradict the evidence."""
+    INSTRUCTION = auto()
+    """Needs only not to contradict an instruction: to ask for a change is not to deny a fact."""
+    TALK = auto()
+    """Asserts nothing."""
+
+
 _FLAGS = re.IGNORECASE | re.VERBOSE
+_FRAGMENT_WORDS = 4
+_FINITE = r"is|are|was|were|has|have|shows?|says?|\w+ed"
 
+_CITATION = re.compile(rf"\ ?(?:\({p.THE_TEXT}\)|\[\d{{1,3}}\])", _FLAGS)
 _WRAPPER = re.compile(
-    rf"""(?:(?:{_COURTESY})\b[^,:;!—]{{0,40}}[,:;!—]
-      | (?:{_INTERJECTION})\ ?[,:;!—]
-      | (?:\w+\ )?(?:{_HEADING})\b[^:]{{0,70}}:(?=\ )
-      | (?:based\ on|according\ to|from|as\ (?:stated|mentioned|noted)\ in)\ {_THE_TEXT},
-      | {_THE_TEXT}\ (?:also\ )?(?:says?|states?|notes?|mentions?|reports?|explains?|shows?)\ that
-      | (?:i|we)(?:'ve|\ have|\ can)?\ (?:also\ )?(?:found|see|noticed|learned|confirm\w*)\ that
-      | (?:please\ )?(?:note|be\ aware|remember)\ that
-      | (?:additionally|also|however|overall|furthermore|moreover|finally|meanwhile|first|second
-          |then|next|now|so|therefore|unfortunately|in\ (?:summary|short|addition|conclusion)),
+    rf"""(?:(?:{p.COURTESY})\b[^,:;!—]{{0,40}}[,:;!—]
+      | (?:{p.INTERJECTION}|{p.CONNECTIVE})\ ?[,:;!—]
+      | (?:\w+\ )?(?:{p.HEADING})\b[^:]{{0,70}}:(?=\ )
+      | (?:\w+\ )?(?:{p.ROLE})[,:]
+      | (?:based\ on|according\ to|from|as\ (?:stated|mentioned|noted)\ in)\ {p.THE_TEXT},
+      | {p.THE_TEXT}\ (?:also\ )?(?:says?|states?|notes?|mentions?|reports?|explains?|shows?)\ that
+      | (?:(?:i|we)(?:'ve|'ll|\ have|\ can|\ will)?\ (?:also\ )?|please\ )?
+        (?:found|see|noticed|learned|note|be\ aware|remember|(?:tell|inform)(?:\ \w+){{1,3}})
+        \ that(?=\ )
+      | (?:i|we)(?:'ve|\ have)?\ (?:{p.OWN_WORK})[^;:]{{0,80}}?(?:[;:]|\ and\b|\ but\b)
+        (?=\ (?:that\ )?(?:the|it|there|they|he|she|your|all)\b.{{0,60}}\ (?:{_FINITE})\b)
+      | (?:i|we)(?:\ can)?\ confirm(?:ed)?\ that(?=\ )
+      | (?:i|we)(?:'m|'re|\ am|\ are)\ (?:happy|glad|pleased|sorry)\ to\ \w+(?:\ you)?\ that(?=\ )
     )\ *""",
     _FLAGS,
 )
-_CITATION = re.compile(rf"\ ?(?:\({_THE_TEXT}\)|\[\d{{1,3}}\])", _FLAGS)
+_OPENER = r"(?:(?:and|but|so|now|next|then|first)\ )?"
+_SUBJECT = rf"(?:(?!(?:{_FINITE}|said|found|believes?|thinks?|that)\ )[\w'-]+\ ){{1,4}}"
+_CONDITION = r"(?:(?:if|once|when|after|before|as\ soon\ as|to)\ [^,]{1,90},\ )?"
 _TALK = re.compile(
-    rf"""(?:(?:and|but|so|now|next|then|first)\ )?
-    (?:(?:{_COURTESY})\b
-      | (?:{_INTERJECTION})\W*$
-      | (?:please|kindly|let(?:'s|\ me|\ us)|here(?:'s|\ is|\ are)|below\ (?:is|are))\b
+    rf"""{_OPENER}
+    (?:(?:{p.COURTESY})\b(?!-)
+      | (?:{p.INTERJECTION})\W*$
+      | (?:here(?:'s|\ is|\ are)|below\ (?:is|are)|if\ you|unable\ to|ready\ (?:for|to|when))\b
       | (?:(?:my|our|the)\ )?(?:next\ steps?|plan|action\ items?)(?::|\ is\ to\b|\ are\b)
-      | (?:{_ORDER})\b(?!\ (?:is|are|was|were|has|have|had|of|\w+ed)\b|[-:])
-      | (?:(?:if|once|when|after|before|as\ soon\ as|to)\ [^,]{{1,90}},\ )?
-        (?:(?:i|we|you)(?:'ll|'d|\ (?:will|shall|should|would|can|could|may|might|must|need|plan
-             |want|intend|hope|suggest|recommend|propose|appreciate|apologi[sz]e|understand|agree)
-             |(?:'m|'re|\ am|\ are)\ (?:going|about|happy|glad|sorry|ready|here|not\ sure|unable)
-             |\ (?:cannot|can't|couldn't|do\ not|don't))
-           |please|let\ (?:me|us)|feel\ free)\b
-      | if\ you\b
-      | (?:i|we)(?:'ve|'m|'re|\ have|\ am|\ are)?\ (?:now\ |just\ |also\ )?(?:{_OWN_WORK})
-      | (?:handing|passing|forwarding|looking|checking|working|moving\ on|waiting|searching
-          |starting|drafting|unable\ to)\b(?!.{{0,60}}\b(?:is|are|was|were|has|have)\b)
-      | (?:(?:the|this|that|my)\ )?(?:task|review|analysis|draft|summary|research|answer)
-        (?:\ is)?\ (?:complete|done|ready|finished|below|attached|follows)
-      | {_THE_TEXT}\ (?:do(?:es)?\ not|doesn't|don't)\ (?:say|mention|provide|specify|contain)
-      | th(?:is|at)\ (?:should|helps|covers)\b
+      | {_CONDITION}(?:let(?:'s|\ me|\ us)|feel\ free)\b
+      | {_CONDITION}(?:i|we)(?:'ll|'d|\ (?:(?:also|still|now|just|really)\ )?(?:{p.INTENT})
+          |(?:'m|'re|\ am|\ are)\ (?:(?:so|very|really|truly|not|now)\ )?(?:{p.STATE_OF_MIND}))\b
+      | (?:i|we)(?:'ve|'m|'re|\ have|\ am|\ are)?\ (?:now\ |just\ |also\ )?(?:{p.OWN_WORK})
+      | {_CONDITION}(?:the\ )?(?:\w+\ )?(?:{p.ROLE})\ (?:will|can|is\ to)\b
+      | (?:handing|passing|forwarding|routing|delegating|looking|checking|working|moving\ on|waiting
+          |searching|starting|drafting|proceeding)\b(?!.{{0,60}}\b(?:is|are|was|were|has|have)\b)
+      | (?:(?:the|this|that|my)\ )?(?:task|review|analysis|draft|summary|research|answer|part)
+        (?:\ is)?\ (?:now\ )?(?:complete|done|ready|finished|below|attached|follows)\b
+      | {p.THE_TEXT}\ (?:do(?:es)?\ not|doesn't|don't)\ (?:say|mention|provide|specify|contain)
+      | (?:nothing|no)\ (?:else|more|further)\b
+      | (?:please\ )?(?:check|verify|confirm|see|ask|find\ out|determine)\ (?:if|whether)\b
     )""",
     _FLAGS,
 )
+_INSTRUCTION = re.compile(
+    rf"""{_OPENER}{_CONDITION}
+    (?:(?:please|kindly)\b
+      | you(?:'ll|\ (?:can|could|may|might|will))\b
+      | (?:{p.ORDER})\b(?!\ (?:{_FINITE}|had|of)\b|[-:])
+      | (?!(?:{p.NOT_A_VERB})\ )[a-z]+
+        \ (?-i:(?:the|a|an|this|these|your|our|any|all)\ (?![A-Z][a-z])|(?:it|them|me|us)\b)
+      | {_SUBJECT}(?:should|must|(?<!the\ )needs?\ to|ought\ to)\b
+      | (?:i|we)\ (?:suggest|recommend|advise)\b
+    )""",
+    _FLAGS,
+)
+_OPINION = re.compile(
+    rf"""{_OPENER}
+    (?:(?:i|we)\ (?:think|believe|suspect|guess|assume|expect|feel)\b
+      | (?:maybe|perhaps|hopefully|presumably|my\ (?:guess|view|sense|recommendation))\b
+      | {_SUBJECT}(?:would|might|could|seems?|looks\ (?:like|good|fine)|sounds)\b
+      | (?:this|that|it)(?:'s|\ is|\ was)\ (?:\w+\ ){{0,2}}(?:{p.APPRAISAL})\b(?!-)
+      | (?:no|nothing)\b.*\b(?:yet|so\ far|needed|required)\W*$
+      | .*\bin\ my\ (?:opinion|view)\b
+    )""",
+    _FLAGS,
+)
+_STATES_SOMETHING = re.compile(rf"[\d:]|\b(?:not|no|{_FINITE})\b", _FLAGS)
 
 
 def unwrapped(sentence: str) -> str:
@@ -82,7 +100,22 @@ def unwrapped(sentence: str) -> str:
     return rest[:1].upper() + rest[1:] if len(rest) < len(sentence) else sentence
 
 
-def is_talk(sentence: str) -> bool:
-    """A question, a lead-in, a courtesy, a plan, an instruction, or a word on the agent's work."""
-    ending = sentence.rstrip("\"'”’)")
-    return ending.endswith(("?", ":")) or _TALK.match(sentence.replace("’", "'")) is not None
+def speech_of(sentence: str) -> Speech:
+    sentence = sentence.replace("’", "'").rstrip("\"'”) ")
+    if sentence.endswith("?") or _TALK.match(sentence):
+        return Speech.TALK
+    if _INSTRUCTION.match(sentence):
+        return Speech.INSTRUCTION
+    if _OPINION.match(sentence) or sentence.endswith(":") or _is_heading(sentence):
+        return Speech.OPINION
+    return Speech.CLAIM
+
+
+def _is_heading(sentence: str) -> bool:
+    """Or a signature: a few words with no full stop and no sign of a verb."""
+    return (
+        not sentence.endswith((".", "!"))
+        and sentence.count(" ") < _FRAGMENT_WORDS
+        and len(sentence) < 60
+        and not _STATES_SOMETHING.search(sentence)
+    )
