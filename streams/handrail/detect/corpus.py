@@ -37,15 +37,25 @@ class Corpus:
         if severity == "off":
             return []
         return [
-            Finding(
-                "figure_changed",
-                Severity(severity),
-                f'{handoff.label} says "{handoff.text[start:end]}"; the evidence does not',
-                Span(handoff.event_id, start, end, handoff.text[start:end]),
-            )
-            for key, (start, end) in _figures(handoff.text).items()
+            self._finding(handoff, context, Severity(severity), key[1], start, end)
+            for key, (start, end) in list(_figures(handoff.text).items())[:200]
             if not self._holders.get(key, 0) & context.evidence
         ][:20]
+
+    def _finding(
+        self, handoff: Document, context: Context, level: Severity, unit: str, start: int, end: int
+    ) -> Finding:
+        claim = Span(handoff.event_id, start, end, handoff.text[start:end])
+        says = f'{handoff.label} says "{claim.quote}"'
+        source = self._documents[context.evidence.bit_length() - 1]
+        for (_, other), (first, last) in _figures(source.text).items():
+            if other == unit:
+                rival = Span(source.event_id, first, last, source.text[first:last])
+                if noun := re.search(r"(\w+) (?:is|was) $", handoff.text[:start][-40:]):
+                    says += f" for the {noun[1]}"
+                message = f'{says}; the {source.kind} "{source.label}" says "{rival.quote}"'
+                return Finding("figure_changed", level, message, claim, rival)
+        return Finding("figure_changed", level, f"{says}; the evidence does not", claim)
 
     def grounds(self, value: str | int | Decimal | bool | None, evidence: int) -> bool:
         self._index()

@@ -1,0 +1,66 @@
+"""Function words, irregular forms and abbreviations."""
+
+from handrail.detect.lexicon import keyed, listed
+
+FUNCTION_WORDS = listed("""
+    a an the this that these those there here it its itself i me my we us our you your he him his
+    she her hers they them their theirs who whom whose which what when where why how
+    am is are was were be been being do does did doing has have had having get gets got getting
+    will would shall should can could may might must cannot ca wo sha ll ve re s t d m
+    of in on at to for from by with as into onto upon about around over under between among through
+    during within across per via than toward towards against off out up down after before since
+    and or but nor so yet if then else because while whereas although though however also too
+    not no never none neither both either each every all any some such other another same own
+    very just only even still already now again ever quite rather really currently
+    mr mrs ms dr said says say saying told please approximately roughly nearly almost
+    more most less least much many few several true false null yes
+""")
+
+# Other Latin-script languages are told from English by these. None is an English word.
+FOREIGN_WORDS = listed("""
+    el los las del es una por que para con se su al como pero fue y en de la le les des du est une
+    et dans pour sur avec au aux ce qui pas sont der das und ist nicht ein eine mit von zu den dem
+    auf fur sich wurde sind il di che della sono gli non uma nao os da em um foi het een van niet
+    zijn voor och att det som ar og er ikke nie jest na yang dan untuk dengan ve bir bu ile
+""")
+ENGLISH_WORDS = listed("the of and to is are was were for with that this it has have be not on at")
+
+IRREGULAR = keyed({
+    "rise": "rose risen", "fall": "fell fallen", "grow": "grew grown", "shrink": "shrank shrunk",
+    "win": "won", "lose": "lost loss losses", "buy": "bought", "sell": "sold", "pay": "paid",
+    "send": "sent", "spend": "spent", "make": "made", "take": "took taken", "give": "gave given",
+    "go": "went gone goes", "come": "came", "find": "found", "hold": "held", "keep": "kept",
+    "lead": "led", "leave": "left", "meet": "met", "run": "ran", "see": "saw seen",
+    "write": "wrote written", "build": "built", "begin": "began begun", "break": "broke broken",
+    "choose": "chose chosen", "die": "died dead death deaths dying dies", "know": "knew known",
+    "think": "thought", "bring": "brought", "catch": "caught", "fly": "flew flown",
+    "steal": "stole stolen", "speak": "spoke spoken", "drive": "drove driven", "sink": "sank sunk",
+    "forbid": "forbade forbidden", "withdraw": "withdrew withdrawn", "hide": "hid hidden",
+    "show": "shown", "feel": "felt", "shoot": "shot", "eat": "ate eaten", "lend": "lent",
+    "man": "men", "woman": "women", "child": "children", "person": "people", "mouse": "mice",
+    "use": "used using uses", "fail": "failure failures", "approve": "approval approvals",
+    "succeed": "success successful successfully", "cancel": "cancellation", "remove": "removal",
+    "deliver": "delivery deliveries", "arrive": "arrival", "delete": "deletion", "add": "added",
+    "quantity": "qty", "amount": "amt", "average": "avg", "maximum": "max", "minimum": "min",
+    "production": "prod", "rate": "rating ratings", "owe": "owed owes owing", "news": "news",
+})  # fmt: skip
+
+# A full stop after one of these ends no sentence.
+ABBREVIATIONS = listed("""
+    mr mrs ms dr prof sr jr st mt ft gen gov sen rep lt col sgt capt rev hon inc ltd co corp bros
+    vs approx est fig figs vol pp dept ave blvd rd jan feb mar apr jun jul aug sep sept oct nov dec
+    rs ca cf al v
+""")
+
+CLAUSE_OPENERS = listed("""
+    and but while whereas although though however because so which who whereby unless if when
+    after before until despite versus vs compared plus except instead
+""")
+
+# A sentence that opens with one of these tells what its writer means to do or advises.
+PROPOSALS = listed("""
+    i_will i'll we'll i_can i_could i_would i'd i_suggest we_suggest i_recommend we_recommend
+    i_propose we_propose let_me let's let_us i_plan i'm_going i_am_going next_step next_steps
+    shall_i should_i would_you do_you could_you can_you recommendation suggestion proposal
+    todo for_example for_instance e.g. suppose consider my_recommendation my_suggestion
+""")
