@@ -1,1 +1,1 @@
-"""The fold, driven in process."""
+"""The fold driven in one process, with no broker and no Redis."""

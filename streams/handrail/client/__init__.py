@@ -1,0 +1,39 @@
+"""The Python client: one API, in process or over Kafka. docs/client.md is its manual."""
+
+from handrail.client.agents import AsyncTools, Run, Tools, Turn
+from handrail.client.blocking import Call, Guard, Session
+from handrail.client.calls import AsyncCall
+from handrail.client.errors import Refused, Undecided
+from handrail.client.feeds import AsyncFeed, Feed
+from handrail.client.guard import AsyncGuard
+from handrail.client.notices import Notice
+from handrail.client.pending import Pending, PendingCall, PendingFreeze
+from handrail.client.reviewer import Reviewer, Scope
+from handrail.client.session import AsyncSession
+from handrail.client.snapshots import SnapshotError
+from handrail.client.values import ResultNotKept
+
+__all__ = [
+    "AsyncCall",
+    "AsyncFeed",
+    "AsyncGuard",
+    "AsyncSession",
+    "AsyncTools",
+    "Call",
+    "Feed",
+    "Guard",
+    "Notice",
+    "Pending",
+    "PendingCall",
+    "PendingFreeze",
+    "Refused",
+    "ResultNotKept",
+    "Reviewer",
+    "Run",
+    "Scope",
+    "Session",
+    "SnapshotError",
+    "Tools",
+    "Turn",
+    "Undecided",
+]

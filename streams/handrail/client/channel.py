@@ -1,0 +1,128 @@
+"""All that one guard's sessions share: the transport, the way to wait, listeners and tools."""
+
+import copy
+import time
+import weakref
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from handrail.client import ids
+from handrail.client.cursor import Cursor, Cursors
+from handrail.client.errors import Undecided
+from handrail.client.notices import Listeners
+from handrail.client.tickets import Ticket
+from handrail.client.tools import Registry
+from handrail.client.transport import Transport
+from handrail.client.waiting import Waiting
+from handrail.core.decisions import Decision
+from handrail.core.entries import Entry
+from handrail.core.events import Invalid
+from handrail.core.tokens import Order, read_unverified
+from handrail.core.verdicts import Reason, Verdict
+from handrail.core.wording import quoted
+from handrail.errors import HandrailError
+
+
+class Channel:
+    def __init__(
+        self, transport: Transport, cursors: Cursors, waiting: Waiting, timeout_seconds: float
+    ) -> None:
+        self.transport = transport
+        self.waiting = waiting
+        self.timeout_seconds = timeout_seconds
+        self.listeners = Listeners()
+        self.tools = Registry()
+        self.review: Callable[[Channel, Ticket], Awaitable[None]] | None = None
+        """Puts a call that is held for approval to the host's callback."""
+        self._cursors = cursors
+        # This also runs at exit, so a result that is still in the producer's queue gets out.
+        self.close = weakref.finalize(self, transport.close)
+        self._original: Channel | None = None
+
+    def waiting_by(self, waiting: Waiting) -> "Channel":
+        twin = copy.copy(self)
+        twin.waiting, twin._original = waiting, self
+        return twin
+
+    async def tell(self, kind: str, session_id: str, agent_id: str | None, **more: Any) -> None:
+        if self.listeners.callbacks:
+            await self.listeners.tell(self.waiting, kind, session_id, agent_id, **more)
+
+    def cursor(self, session_id: str, *, new: bool) -> Cursor:
+        with self._cursors.lock:
+            cursor = self._cursors.open.get(session_id)
+            if cursor is None:
+                cursor = self._cursors.open[session_id] = Cursor(new=new)
+                if not new and (entries := self.transport.at_hand(session_id)) is not None:
+                    cursor.catch_up(entries)
+            return cursor
+
+    async def entries(self, session_id: str | None) -> list[Entry]:
+        return await self.waiting.offload(lambda: list(self.transport.entries(session_id)))
+
+    async def present(self, token: str) -> Decision:
+        token = token.strip()
+        claims = read_unverified(token)
+        kind = "approval" if claims.action in (Order.APPROVE, Order.REJECT) else claims.action.value
+        fields = {"type": kind, "session_id": claims.session_id, "id": ids.mint(ids.ORDER)}
+        return await self.decided(self.transport.send(fields | {"token": token}))
+
+    async def decided(
+        self,
+        ticket: Ticket,
+        timeout_seconds: float | None = None,
+        enough: Callable[[Decision], bool] | None = None,
+    ) -> Decision:
+        """The ticket's final decision, or the first that is `enough`. Raises Undecided.
+
+        Without a time-out of its own, it waits for the guard's, counted from a hold's deadline.
+        """
+        deadline = None
+        if timeout_seconds is not None:
+            deadline = time.monotonic() + checked_seconds(timeout_seconds)
+        while True:
+            decision = ticket.decision
+            if decision is not None:
+                if self.listeners.callbacks:
+                    await self._tell(ticket, decision)
+                if decision.verdict is not Verdict.HOLD or (enough and enough(decision)):
+                    return decision
+            if ticket.failure:
+                raise Undecided(*ticket.failure, decision)
+            until = deadline or time.monotonic() + self._patience(decision)
+            while ticket.decision is decision and ticket.failure is None:
+                if (seconds := until - time.monotonic()) <= 0:
+                    raise _timed_out(ticket, decision)
+                await self.waiting.change(ticket, decision, seconds)
+
+    def _patience(self, hold: Decision | None) -> float:
+        deadline = (hold and hold.expires_at) or 0
+        return max(0, deadline / 1000 - time.time()) + self.timeout_seconds
+
+    async def _tell(self, ticket: Ticket, decision: Decision) -> None:
+        if decision.seq <= ticket.told or not (decision.final or awaits_approval(decision)):
+            return
+        ticket.told = decision.seq
+        event = ticket.event
+        kind = event.event_type if isinstance(event, Invalid) else event.type
+        agent_id, tool = getattr(event, "agent_id", None), getattr(event, "tool", None)
+        failed = any(finding.rule == Reason.JUDGE_FAILED for finding in decision.findings)
+        for told in ("judge_failed", kind) if failed else (kind,):
+            await self.tell(told, event.session_id, agent_id, tool=tool, decision=decision)
+
+
+def awaits_approval(decision: Decision) -> bool:
+    return decision.reason == Reason.AWAITING_APPROVAL
+
+
+def checked_seconds(seconds: float) -> float:
+    if not seconds > 0:
+        raise HandrailError(f"timeout_seconds must be more than 0 (found {seconds!r})")
+    return seconds
+
+
+def _timed_out(ticket: Ticket, hold: Decision | None) -> Undecided:
+    name = quoted(ticket.event.id)
+    if hold is None:
+        return Undecided(f"no decision on {name} came in time; is a worker running?", "timeout")
+    return Undecided(f"{name} is still held: {hold.message}", "timeout", hold)

@@ -1,0 +1,155 @@
+"""Where a session stands, as one guard has seen it: enough to fill in the next event's parents.
+
+Another process may add to the same session, and a decision does not say what its event follows. So
+after a stranger's event the next one names no parents, and the fold gives it the true leaves.
+"""
+
+import threading
+import weakref
+from collections.abc import Sequence
+
+from handrail.client import ids
+from handrail.core.decisions import Decision, decision_of
+from handrail.core.entries import Entry
+from handrail.core.limits import PARENTS
+from handrail.core.verdicts import ACCEPTING, Verdict
+
+Parents = tuple[str, ...] | None
+
+_OUTSIDE_THE_WORK = frozenset({"tool_start", "approval", "reset", "freeze"})
+_MINTED_OUTSIDE = frozenset({ids.ORDER, ids.START, ids.ABANDON})
+
+
+class Cursor:
+    def __init__(self, *, new: bool) -> None:
+        self.seq = -1
+        self.frozen = False
+        self.freeze: Decision | None = None
+        self.stopped_at = -1
+        """The last `seq` at which the session was frozen or closed."""
+        self.text: str | None = None
+        self.guardrails: dict[str, None] = {}
+        self.handing_off = threading.Lock()
+        self.running: set[str] = set()
+        """The calls whose tools have started and not reported."""
+        self.parents_of: dict[str, Parents] = {}
+        """What was sent for each handoff that the host named, since a repeat must say the same."""
+        self._lock = threading.Lock()
+        self._text_seq = -1
+        self._sources: dict[int, str] = {}
+        self._leaves: dict[str, None] = {}
+        self._stages: dict[str, None] = {}
+        """The sources and handoffs that no handoff follows yet."""
+        self._sent: dict[str, tuple[str, Parents, int]] = {}
+        self._unseen = not new
+        # Strangers' events so far; how many of them lie behind our leaves; how many we have read.
+        self._strangers = self._followed = self._read = 0
+
+    @property
+    def whole(self) -> bool:
+        """Whether this guard knows every event of the session."""
+        return not self._unseen and self._read == self._strangers
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        with self._lock:
+            return tuple(self._sources[seq] for seq in sorted(self._sources))
+
+    def parents_for(self, kind: str) -> Parents:
+        with self._lock:
+            if self._unseen or self._followed != self._strangers:
+                return None
+            # Tool results do not replace the text that the agent was given.
+            parents = tuple(self._stages | self._leaves if kind == "handoff" else self._leaves)
+        return parents if len(parents) <= PARENTS else None
+
+    def expect(self, event_id: str, kind: str, parents: Parents) -> None:
+        """Note an event that is about to be sent."""
+        self._sent[event_id] = (kind, parents, self._strangers)
+
+    def observe(self, decision: Decision) -> None:
+        verdict = decision.verdict
+        with self._lock:
+            sent = None if verdict is Verdict.HOLD else self._sent.pop(decision.event_id, None)
+            if decision.seq <= self.seq:
+                return
+            if decision.seq > self.seq + 1:
+                self._strangers += 1
+            self._stand_at(decision)
+            if verdict not in ACCEPTING:
+                return
+            if sent is not None:
+                self._advance(decision.event_id, decision.seq, *sent)
+            elif ids.minted_as(decision.event_id) not in _MINTED_OUTSIDE:
+                self._strangers += 1
+
+    def reach(self, seq: int, text: str, guardrail: str | None, source_id: str | None) -> None:
+        """Note an allowed source or handoff."""
+        with self._lock:
+            if source_id is not None:
+                self._sources[seq] = source_id
+            if seq > self._text_seq:
+                self._text_seq, self.text = seq, text
+            if guardrail and guardrail.strip():
+                self.guardrails[guardrail] = None
+
+    def catch_up(self, entries: Sequence[Entry]) -> None:
+        """Learn the session from all of its entries."""
+        past = Cursor(new=True)
+        contents: dict[str, dict[str, str]] = {}
+        for entry in entries:
+            header = entry.header
+            content = contents.setdefault(header.event_id, entry.content)
+            past._stand_at(decision_of(entry))
+            if header.verdict in ACCEPTING and header.type not in _OUTSIDE_THE_WORK:
+                parents = tuple(link.id for link in header.parents)
+                past._advance(header.event_id, header.seq, header.type, parents, 0)
+                if "text" in content:
+                    source_id = header.event_id if header.type == "source" else None
+                    self.reach(header.seq, content["text"], content.get("guardrail"), source_id)
+        with self._lock:
+            self.stopped_at = max(self.stopped_at, past.stopped_at)
+            if past.seq >= self.seq:
+                self.seq, self.frozen, self.freeze = past.seq, past.frozen, past.freeze
+                self._leaves, self._stages = past._leaves, past._stages
+                self._followed = self._read = self._strangers
+                self._unseen = False
+            elif self.frozen and self.freeze is None:
+                self.freeze = past.freeze
+
+    def _stand_at(self, decision: Decision) -> None:
+        self.seq, self.frozen, self._unseen = decision.seq, decision.frozen, False
+        if not decision.frozen:
+            self.freeze = None
+            return
+        self.stopped_at = decision.seq
+        if decision.verdict is Verdict.FREEZE:
+            self.freeze = decision
+
+    def _advance(self, event_id: str, seq: int, kind: str, parents: Parents, seen: int) -> None:
+        if not parents and kind != "source":
+            self._followed = max(self._followed, seen)
+            self._leaves.clear()
+            if kind == "handoff":
+                self._stages.clear()
+        for parent_id in parents or ():
+            self._leaves.pop(parent_id, None)
+            if kind == "handoff":
+                self._stages.pop(parent_id, None)
+        self._leaves[event_id] = None
+        if kind in ("source", "handoff"):
+            self._stages[event_id] = None
+        elif kind == "close":
+            self.stopped_at = seq
+
+
+class Cursors:
+    """One cursor for each session that somebody still holds."""
+
+    def __init__(self) -> None:
+        self.open: weakref.WeakValueDictionary[str, Cursor] = weakref.WeakValueDictionary()
+        self.lock = threading.Lock()
+
+    def observe(self, decision: Decision) -> None:
+        if cursor := self.open.get(decision.session_id):
+            cursor.observe(decision)

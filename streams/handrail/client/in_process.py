@@ -1,0 +1,169 @@
+"""The transport that decides events in the caller's own process."""
+
+import threading
+import tomllib
+from collections.abc import Callable, Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic
+
+from handrail.client.tickets import Ticket
+from handrail.client.transport import Item, Reader, admitted
+from handrail.core.decisions import Decision, decision_of
+from handrail.core.entries import Entry
+from handrail.core.fold import Refusal
+from handrail.core.policy import Policy
+from handrail.errors import HandrailError
+from handrail.local.engine import AskJudge, Engine
+from handrail.local.ledgers import FileLedger, Ledger, LedgerFileError, MemoryLedger
+
+if TYPE_CHECKING:
+    from handrail.judges import Judge
+
+_BATCH = 1_000
+
+
+class InProcess:
+    connection = None
+
+    def __init__(
+        self,
+        policy: Policy,
+        ask_judge: AskJudge | None,
+        ledger_path: str | PathLike[str] | None,
+        observe: Callable[[Decision], None],
+    ) -> None:
+        self.policy = policy
+        self._observe = observe
+        self._held: dict[tuple[str, str], list[Ticket]] = {}
+        self._latest: Decision | None = None
+        self._followers: list[threading.Event] = []
+        ledger = MemoryLedger() if ledger_path is None else _verified(Path(ledger_path))
+        self._engine = Engine(policy, ledger, self._on_entry, ask_judge)
+
+    def send(self, fields: Mapping[str, Any]) -> Ticket:
+        event = admitted(fields, self.policy.limits)
+        ticket = Ticket(event)
+        with self._engine.lock:
+            if self._engine.closed:
+                ticket.fail("this guard is closed", "closed")
+                return ticket
+            entry = self._engine.submit(event)
+            if isinstance(entry, Refusal):
+                ticket.fail(entry.message, entry.cause.value)
+                return ticket
+            decision = self._latest
+            if decision is None or decision.entry_hash != entry.hash:
+                decision = decision_of(entry)
+            ticket.update(decision)
+            if not decision.final:
+                self._held.setdefault((event.session_id, event.id), []).append(ticket)
+        return ticket
+
+    def at_hand(self, session_id: str) -> list[Entry]:
+        return list(self.entries(session_id))
+
+    def entries(self, session_id: str | None) -> Iterator[Entry]:
+        ledger = self._engine.ledger
+        with self._engine.lock:
+            if session_id is None:
+                return ledger.between(0, len(ledger))
+            return iter(ledger.of_session(session_id))
+
+    def follow_entries(self, from_start: bool) -> Reader[Entry]:
+        return _Follower(self._engine, self._followers, from_start, lambda entry: entry)
+
+    def follow_decisions(self, from_start: bool) -> Reader[Decision]:
+        return _Follower(self._engine, self._followers, from_start, decision_of)
+
+    def close(self) -> None:
+        with self._engine.lock:
+            self._engine.close()
+            while self._held:
+                for ticket in self._held.popitem()[1]:
+                    ticket.fail("the guard was closed while the event was held", "closed")
+
+    def _on_entry(self, entry: Entry) -> None:
+        decision = self._latest = decision_of(entry)
+        self._observe(decision)
+        if self._held:
+            place = (decision.session_id, decision.event_id)
+            tickets = self._held.pop(place, ()) if decision.final else self._held.get(place, ())
+            for ticket in tickets:
+                ticket.update(decision)
+        for follower in self._followers:
+            follower.set()
+
+
+class _Follower(Generic[Item]):
+    """Keeps only its place in the ledger, so a slow reader costs no memory."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        followers: list[threading.Event],
+        from_start: bool,
+        view: Callable[[Entry], Item],
+    ) -> None:
+        self._engine, self._followers, self._view = engine, followers, view
+        self._grown = threading.Event()
+        with engine.lock:
+            self._place = 0 if from_start else len(engine.ledger)
+            followers.append(self._grown)
+
+    @property
+    def closed(self) -> bool:
+        return self._engine.closed
+
+    def poll(self, seconds: float) -> list[Item]:
+        self._grown.clear()
+        if self._place == len(self._engine.ledger):
+            self._grown.wait(seconds)
+        with self._engine.lock:
+            if self.closed:
+                return []
+            entries = list(self._engine.ledger.between(self._place, self._place + _BATCH))
+        self._place += len(entries)
+        return [self._view(entry) for entry in entries]
+
+    def close(self) -> None:
+        with self._engine.lock:
+            if self._grown in self._followers:
+                self._followers.remove(self._grown)
+
+
+def policy_for(
+    given: Policy | str | PathLike[str] | None, mode: str | None, has_judge: bool
+) -> Policy:
+    policy = Policy() if given is None else given
+    if not isinstance(policy, Policy):
+        if "\n" in str(policy):
+            raise HandrailError("`policy` takes a file's path; for TOML text, pass Policy(text)")
+        policy = Policy.load(policy)
+    if mode is None and has_judge and "mode" not in tomllib.loads(policy.text).get("handoffs", {}):
+        mode = "hybrid"
+    if mode is None or mode == policy.tables.handoffs.mode:
+        return policy
+    return policy.amended({"handoffs": {"mode": str(mode)}})
+
+
+def judging_for(policy: Policy, judge: "Judge | str | None", *, on_loop: bool) -> AskJudge | None:
+    mode = policy.tables.handoffs.mode
+    if mode == "deterministic" and judge is None:
+        return None
+    from handrail.judges import judge_for
+    from handrail.local.judging import Judging
+
+    loaded = judge_for(mode, judge)
+    return None if loaded is None else Judging(loaded, on_loop=on_loop)
+
+
+def _verified(path: Path) -> Ledger:
+    ledger = FileLedger(path)
+    if len(ledger):
+        from handrail import audit
+
+        if faults := audit.verify(ledger.between(0, len(ledger))).faults:
+            ledger.close()
+            raise LedgerFileError(f"{path} does not verify, so it is not resumed: {faults[0]}")
+    return ledger

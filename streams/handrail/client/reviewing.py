@@ -1,0 +1,48 @@
+"""The approval callback: a host's function in the place of a reviewer at a terminal."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+
+from handrail.client.channel import Channel, awaits_approval
+from handrail.client.pending import Backlog, PendingCall
+from handrail.client.reviewer import Reviewer
+from handrail.client.tickets import Ticket
+from handrail.errors import HandrailError
+
+Answer = bool | str | Sequence[str] | None
+OnApproval = Callable[[PendingCall], Answer | Awaitable[Answer]]
+
+CALLBACK_REVIEWER = "on_approval"
+"""The name under which the ledger records a callback's True or False."""
+
+
+async def review(
+    callback: OnApproval, signer: Reviewer | None, channel: Channel, ticket: Ticket
+) -> None:
+    entries = await channel.entries(ticket.event.session_id)
+    call = next((c for c in Backlog(entries).pending().calls if c.call_id == ticket.event.id), None)
+    if call is None:
+        return
+    answer = await channel.waiting.run(partial(callback, call))
+    for token in _tokens_of(answer, call, signer):
+        decision = await channel.present(token)
+        if not decision.accepted and not ticket.settled:
+            raise HandrailError(f"on_approval gave a token that was refused: {decision.message}")
+    if answer is not None:
+        # A call's new decision follows its token's, so only the ledger can say that none is due.
+        entries = await channel.entries(call.session_id)
+        seq = max(entry.header.seq for entry in entries if entry.header.event_id == call.call_id)
+        await channel.decided(ticket, enough=lambda d: d.seq >= seq and awaits_approval(d))
+
+
+def _tokens_of(answer: object, call: PendingCall, signer: Reviewer | None) -> Sequence[str]:
+    if isinstance(answer, bool):
+        if signer is None:
+            raise HandrailError("over Kafka, on_approval must return a reviewer's signed token")
+        return [signer.approve(call) if answer else signer.reject(call)]
+    tokens = [] if answer is None else [answer] if isinstance(answer, str) else answer
+    if not isinstance(tokens, list | tuple) or not all(isinstance(t, str) for t in tokens):
+        raise HandrailError(
+            f"on_approval must return True, False, None or tokens, not {type(answer).__name__}"
+        )
+    return tokens

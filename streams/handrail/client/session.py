@@ -1,0 +1,333 @@
+"""One run of agents. It fills in each event's ID and parents, and waits for the decision."""
+
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from msgspec import to_builtins
+
+from handrail.client import ids, snapshots, values
+from handrail.client.agents import AsyncTools, Input, Run, Turn
+from handrail.client.calls import AsyncCall
+from handrail.client.channel import Channel, awaits_approval
+from handrail.client.cursor import Cursor, Parents
+from handrail.client.errors import Refused, Undecided
+from handrail.client.reviewer import canonical_input
+from handrail.client.tickets import Ticket
+from handrail.core.decisions import Decision, Recovery
+from handrail.core.entries import Entry
+from handrail.core.events import Event, Invalid, ToolCall
+from handrail.core.recording import event_of
+from handrail.core.wording import quoted
+from handrail.errors import HandrailError
+
+Parent = Decision | str
+"""An earlier event: its decision, or its ID."""
+AsyncAgent = Callable[[Turn[AsyncTools]], str | Awaitable[str]]
+
+
+class AsyncSession:
+    """`guard.session()` makes one. Keep it from the agents: it can declare a source."""
+
+    def __init__(self, channel: Channel, session_id: str, cursor: Cursor) -> None:
+        self.id = session_id
+        self._channel, self._cursor = channel, cursor
+
+    @property
+    def frozen(self) -> bool:
+        """As of the last decision that this guard has seen."""
+        return self._cursor.frozen
+
+    @property
+    def freeze(self) -> Decision | None:
+        """The decision that froze the session, which `Reviewer.reset` takes."""
+        return self._cursor.freeze
+
+    @property
+    def recovery(self) -> Recovery | None:
+        """While it is frozen, how to go on."""
+        freeze = self._cursor.freeze
+        return None if freeze is None else freeze.recovery
+
+    @property
+    def text(self) -> str | None:
+        """The last verified source or handoff."""
+        return self._cursor.text
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """The IDs of the allowed sources, oldest first."""
+        return self._cursor.sources
+
+    async def refresh(self) -> None:
+        """Bring the properties above up to date, if others have added to the session."""
+        if not self._cursor.whole or self._channel.transport.connection is not None:
+            await self._catch_up()
+
+    async def source(
+        self,
+        text: str,
+        label: str | None = None,
+        guardrail: str | None = None,
+        *,
+        parents: Iterable[Parent] = (),
+        id: str | None = None,
+    ) -> Decision:
+        """Declare a human's prompt or a trusted document. A guardrail binds the whole session."""
+        fields = {"text": text, "label": label, "guardrail": guardrail}
+        decision = await self._channel.decided(self._send("source", id, _ids_of(parents), fields))
+        if decision.accepted:
+            self._cursor.reach(decision.seq, text, guardrail, decision.event_id)
+        return decision
+
+    async def handoff(
+        self,
+        agent_id: str,
+        text: str,
+        *,
+        parents: Iterable[Parent] | None = None,
+        claims: Mapping[Any, str] | None = None,
+        id: str | None = None,
+    ) -> Decision:
+        """Check what an agent hands on. `claims` maps a parent to its part of the text.
+
+        The same `id` with the same content gives the same decision again.
+        """
+        with self._one_handoff():
+            return await self._handoff(agent_id, text, parents, claims, id)
+
+    async def propose(
+        self,
+        agent_id: str,
+        tool: str,
+        input: Input | None = None,
+        *,
+        server: str | None = None,
+        idempotency_key: str | None = None,
+        dry_run: bool = False,
+        parents: Iterable[Parent] | None = None,
+        id: str | None = None,
+        timeout_seconds: float | None = None,
+    ) -> AsyncCall:
+        """Ask to run a tool. It returns when the decision is final or is up to a reviewer.
+
+        The same `id` with the same content gives the same call again, which starts only once.
+        """
+        # A repeat must name the same parents, and to name none is to follow the leaves.
+        if parents is not None:
+            named = _ids_of(parents)
+        else:
+            named = self._cursor.parents_for("tool_call") if id is None else None
+        arguments = values.arguments_of(input)
+        fields = {"agent_id": agent_id, "tool": tool, "input": arguments}
+        if server is not None or idempotency_key is not None or dry_run:
+            fields |= {"server": server, "idempotency_key": idempotency_key, "dry_run": dry_run}
+        ticket = self._send(
+            "tool_call", ids.mint(ids.PROPOSAL) if id is None else id, named, fields
+        )
+        call = AsyncCall(self._channel, self._cursor, ticket, arguments, False)
+        await call._propose(timeout_seconds)
+        return call
+
+    async def pick_up(self, call_id: str) -> AsyncCall:
+        """A call that this or another process proposed, as after a restart."""
+        entries = await self._catch_up()
+        event = _event_named(entries, call_id)
+        if not isinstance(event, ToolCall):
+            raise HandrailError(f"session {quoted(self.id)} has no tool call {quoted(call_id)}")
+        # To repeat an event changes nothing, and brings its latest decision and all later ones.
+        ticket = self._channel.transport.send(to_builtins(event))
+        await self._channel.decided(ticket, enough=awaits_approval)
+        return AsyncCall(self._channel, self._cursor, ticket, event.input, True)
+
+    def tools(self, agent_id: str) -> AsyncTools:
+        """The restricted client to give to one agent."""
+        call, check = partial(self._call_tool, agent_id), partial(self._check_tool, agent_id)
+        return AsyncTools(self._channel.tools.names, call, check)
+
+    async def run_agent(self, agent_id: str, agent: AsyncAgent) -> Decision:
+        """Give an agent the last verified text and its tools, and check what it returns."""
+        with self._one_handoff():
+            turn = await self._turn_for(agent_id)
+            tell = self._channel.tell
+            await tell("agent_started", self.id, agent_id)
+            try:
+                text = await self._channel.waiting.run(partial(agent, turn))
+                if not isinstance(text, str):
+                    kind = type(text).__name__
+                    raise HandrailError(f"{quoted(agent_id)} must return text, not {kind}")
+            except Exception as error:
+                await tell("agent_failed", self.id, agent_id, error=error)
+                raise
+            return await self._handoff(agent_id, text, None, None, None)
+
+    async def run_sequence(
+        self, agents: Mapping[str, AsyncAgent] | Iterable[tuple[str, AsyncAgent]]
+    ) -> Run:
+        """Run agents in turn, until one's handoff is refused."""
+        decisions: list[Decision] = []
+        stopped_by = None
+        for agent_id, agent in agents.items() if isinstance(agents, Mapping) else agents:
+            decisions.append(await self.run_agent(agent_id, agent))
+            if not decisions[-1].accepted:
+                stopped_by = agent_id
+                break
+        last = decisions[-1] if decisions else None
+        await self._channel.tell("sequence_ended", self.id, stopped_by, decision=last)
+        return Run(text=self.text or "", decisions=tuple(decisions), stopped_by=stopped_by)
+
+    async def snapshot(self) -> str:
+        """A line of JSON that names the session's place in the ledger, for `guard.resume`."""
+        self._refuse_if_busy()
+        entries = await self._channel.entries(self.id)
+        self._refuse_if_busy()
+        if not entries:
+            raise snapshots.SnapshotError("the session has no event yet")
+        return snapshots.write(entries[-1])
+
+    async def entries(self) -> list[Entry]:
+        return await self._channel.entries(self.id)
+
+    async def close(self) -> Decision:
+        """End the session for good."""
+        parents = self._cursor.parents_for("close")
+        return await self._channel.decided(self._send("close", None, parents, {}))
+
+    def __repr__(self) -> str:
+        return f"<session {self.id}{', frozen' if self.frozen else ''}>"
+
+    def _send(
+        self, kind: str, event_id: str | None, parents: Parents, fields: dict[str, Any]
+    ) -> Ticket:
+        if event_id is None:
+            event_id = ids.mint(kind)
+        self._cursor.expect(event_id, kind, parents)
+        fields.update(type=kind, session_id=self.id, id=event_id, parents=parents)
+        return self._channel.transport.send(fields)
+
+    @contextmanager
+    def _one_handoff(self) -> Iterator[None]:
+        if not self._cursor.handing_off.acquire(blocking=False):
+            raise HandrailError(
+                f"another handoff is under way in session {quoted(self.id)}; wait for its decision"
+            )
+        try:
+            yield
+        finally:
+            self._cursor.handing_off.release()
+
+    async def _handoff(
+        self,
+        agent_id: str,
+        text: str,
+        parents: Iterable[Parent] | None,
+        claims: Mapping[Any, str] | None,
+        event_id: str | None,
+    ) -> Decision:
+        cursor = self._cursor
+        parts = None if claims is None else dict(zip(_ids_of(claims), claims.values(), strict=True))
+        named = cursor.parents_for("handoff") if parents is None else _ids_of(parents)
+        if parents is None and parts and named is not None:
+            named = tuple(dict.fromkeys((*named, *parts)))
+        if parents is None and event_id is not None:
+            named = cursor.parents_of.setdefault(event_id, named)
+        fields = {"agent_id": agent_id, "text": text, "claims": parts}
+        try:
+            decision = await self._channel.decided(self._send("handoff", event_id, named, fields))
+        except Undecided as error:
+            if error.cause != "id_conflict" or parents is not None or event_id is None:
+                raise
+            # Another process sent it first, and filled in the parents as they stood then.
+            first = getattr(_event_named(await self._catch_up(), event_id), "parents", named)
+            if first == named:
+                raise
+            cursor.parents_of[event_id] = first
+            decision = await self._channel.decided(self._send("handoff", event_id, first, fields))
+        if decision.accepted:
+            cursor.reach(decision.seq, text, None, None)
+        return decision
+
+    async def _turn_for(self, agent_id: str) -> Turn[AsyncTools]:
+        cursor = self._cursor
+        if not cursor.whole:
+            await self._catch_up()
+        if freeze := cursor.freeze:
+            cause = f"{quoted(agent_id)} may not run while the session is frozen: {freeze.message}"
+            raise Refused(cause, freeze)
+        if cursor.text is None:
+            raise HandrailError("an agent needs something to work on: call session.source first")
+        return Turn(
+            session_id=self.id,
+            agent_id=agent_id,
+            text=cursor.text,
+            guardrail="\n".join(cursor.guardrails) or None,
+            tools=self.tools(agent_id),
+        )
+
+    async def _call_tool(
+        self, agent_id: str, name: str, given: Input | None, key: str | None, seconds: float | None
+    ) -> Any:
+        tool = self._channel.tools.named(name)
+        arguments = _keywords(given)
+        tool.check(arguments)
+        call = await self.propose(
+            agent_id,
+            name,
+            arguments,
+            server=tool.server,
+            # The host's rule comes first, so that an agent cannot run a tool again under a new key.
+            idempotency_key=key if tool.key_rule is None else tool.key_for(arguments),
+            parents=self._cursor.parents_for("tool_call"),
+            id=ids.mint(ids.CALL),
+            timeout_seconds=seconds,
+        )
+        try:
+            policy = self._channel.transport.policy
+            if call.held and policy is not None and not policy.reviewer_names:
+                cause = "it needs approval, and there is neither a reviewer nor on_approval"
+                raise call._refused(cause)
+            await call.wait(seconds)
+        except BaseException:
+            call._give_up()
+            raise
+        return await call.run(tool.function)
+
+    async def _check_tool(self, agent_id: str, name: str, given: Input | None) -> Decision:
+        tool = self._channel.tools.named(name)
+        arguments = _keywords(given)
+        tool.check(arguments)
+        key = tool.key_for(arguments)
+        call = await self.propose(
+            agent_id, name, arguments, server=tool.server, idempotency_key=key, dry_run=True
+        )
+        return call.decision
+
+    async def _catch_up(self) -> list[Entry]:
+        entries = await self._channel.entries(self.id)
+        self._cursor.catch_up(entries)
+        return entries
+
+    def _refuse_if_busy(self) -> None:
+        if self._cursor.running:
+            raise snapshots.SnapshotError("a tool is running; take the snapshot when it has ended")
+        if self._cursor.handing_off.locked():
+            raise snapshots.SnapshotError("a handoff is under way; wait for its decision")
+
+
+def _ids_of(parents: Iterable[Parent]) -> tuple[str, ...]:
+    if isinstance(parents, str | Decision):
+        parents = [parents]
+    return tuple(p.event_id if isinstance(p, Decision) else p for p in parents)
+
+
+def _keywords(given: Input | None) -> dict[str, Any]:
+    arguments = values.arguments_of(given)
+    if isinstance(arguments, dict):
+        return arguments
+    return values.parsed(canonical_input(arguments))  # type: ignore[no-any-return]
+
+
+def _event_named(entries: list[Entry], event_id: str) -> Event | Invalid | None:
+    first = next((entry for entry in entries if entry.header.event_id == event_id), None)
+    return None if first is None else event_of(first)

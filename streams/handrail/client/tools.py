@@ -1,0 +1,83 @@
+"""The tools that a host has registered with its guard."""
+
+import inspect
+import threading
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from handrail.core.call_arguments import lock_name
+from handrail.core.canonical import canonical, load_exact
+from handrail.core.conditions import ConditionError
+from handrail.core.limits import NAME_CHARACTERS, Limits
+from handrail.core.wording import closest, quoted
+from handrail.errors import HandrailError
+
+KeyRule = str | Callable[[Mapping[str, Any]], str]
+
+
+class Tool(Struct, frozen=True):
+    name: str
+    function: Callable[..., Any]
+    signature: inspect.Signature | None
+    server: str | None
+    key_rule: KeyRule | None
+
+    def check(self, arguments: Mapping[str, Any]) -> None:
+        """Refuse what the function could not take, before a reviewer is asked about it."""
+        try:
+            if self.signature is not None:
+                self.signature.bind(**arguments)
+        except TypeError as error:
+            raise HandrailError(
+                f"the tool {quoted(self.name)} was called wrongly: {error}"
+            ) from None
+
+    def key_for(self, arguments: Mapping[str, Any]) -> str | None:
+        if not isinstance(self.key_rule, str):
+            return None if self.key_rule is None else self.key_rule(arguments)
+        try:
+            return lock_name(self.key_rule, load_exact(canonical(arguments, Limits())))
+        except ConditionError as error:
+            cause = str(error).removeprefix("the lock ")
+            raise HandrailError(f"the idempotency key of {quoted(self.name)} {cause}") from None
+
+
+class Registry:
+    def __init__(self) -> None:
+        self._tools: dict[str, Tool] = {}
+        self._lock = threading.Lock()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self._tools)
+
+    def add(
+        self,
+        function: Callable[..., Any],
+        name: str | None,
+        server: str | None,
+        key_rule: KeyRule | None,
+    ) -> None:
+        if not callable(function):
+            raise HandrailError('a tool must be a function; to name one, write name="..."')
+        name = getattr(function, "__name__", "") if name is None else name
+        if not 0 < len(name) <= NAME_CHARACTERS:
+            raise HandrailError(f"a tool needs a name of 1 to {NAME_CHARACTERS} characters")
+        try:
+            signature = inspect.signature(function)
+        except ValueError:
+            signature = None
+        with self._lock:
+            if name in self._tools:
+                raise HandrailError(f"a tool named {quoted(name)} is already registered")
+            self._tools[name] = Tool(name, function, signature, server, key_rule)
+
+    def named(self, name: str) -> Tool:
+        tool = self._tools.get(name)
+        if tool is None:
+            near = closest(str(name), self.names, cutoff=0.75)
+            hint = f"; did you mean {quoted(near)}?" if near else ""
+            raise HandrailError(f"no tool named {quoted(str(name))} is registered{hint}")
+        return tool

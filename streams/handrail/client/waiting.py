@@ -1,0 +1,128 @@
+"""The only part that differs between `Guard` and `AsyncGuard`: how to wait.
+
+All else is written once, as coroutines. Under `Blocking` they never suspend, so `finish` runs them
+with no event loop, and `Guard` works as well inside a running loop as outside one.
+"""
+
+import asyncio
+import contextvars
+import inspect
+import threading
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, Protocol, TypeVar
+
+from handrail.client.tickets import Ticket
+from handrail.core.decisions import Decision
+
+Value = TypeVar("Value")
+Orphaned = Callable[["Future[Any]"], None]
+
+
+class Waiting(Protocol):
+    async def change(self, ticket: Ticket, seen: Decision | None, seconds: float) -> None:
+        """Wait until the ticket has failed or has another decision than `seen`."""
+
+    async def offload(self, work: Callable[[], Value]) -> Value:
+        """Do blocking I/O."""
+
+    async def resolve(self, value: Any) -> Any:
+        """What a user's function returned, awaited if it is awaitable."""
+
+    async def run(self, function: Callable[[], Any], orphaned: Orphaned | None = None) -> Any:
+        """Run a user's function, which may block. `orphaned` gets it if it outlives its caller."""
+
+
+class Blocking:
+    async def change(self, ticket: Ticket, seen: Decision | None, seconds: float) -> None:
+        changed = threading.Event()
+        ticket.watchers.append(changed.set)
+        try:
+            if ticket.decision is seen and ticket.failure is None:
+                changed.wait(min(seconds, threading.TIMEOUT_MAX))
+        finally:
+            ticket.watchers.remove(changed.set)
+
+    async def offload(self, work: Callable[[], Value]) -> Value:
+        return work()
+
+    async def resolve(self, value: Any) -> Any:
+        return _on_new_loop(value).result() if inspect.isawaitable(value) else value
+
+    async def run(self, function: Callable[[], Any], orphaned: Orphaned | None = None) -> Any:
+        value = function()
+        if not inspect.isawaitable(value):
+            return value
+        running = _on_new_loop(value)
+        try:
+            return running.result()
+        finally:
+            if orphaned and not running.done():
+                orphaned(running)
+
+
+class Awaiting:
+    async def change(self, ticket: Ticket, seen: Decision | None, seconds: float) -> None:
+        loop, changed = asyncio.get_running_loop(), asyncio.Event()
+
+        def wake() -> None:
+            with suppress(RuntimeError):  # The loop has closed, and its waiter is gone.
+                loop.call_soon_threadsafe(changed.set)
+
+        ticket.watchers.append(wake)
+        try:
+            if ticket.decision is seen and ticket.failure is None:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(seconds):
+                        await changed.wait()
+        finally:
+            ticket.watchers.remove(wake)
+
+    async def offload(self, work: Callable[[], Value]) -> Value:
+        return await asyncio.to_thread(work)
+
+    async def resolve(self, value: Any) -> Any:
+        return await value if inspect.isawaitable(value) else value
+
+    async def run(self, function: Callable[[], Any], orphaned: Orphaned | None = None) -> Any:
+        if inspect.iscoroutinefunction(function):
+            return await function()
+        running = _in_thread(function)
+        try:
+            value = await asyncio.shield(asyncio.wrap_future(running))
+        except asyncio.CancelledError:
+            if orphaned:
+                orphaned(running)
+            raise
+        return await self.resolve(value)
+
+
+def finish(work: Coroutine[Any, Any, Value]) -> Value:
+    try:
+        work.send(None)
+    except StopIteration as done:
+        return done.value  # type: ignore[no-any-return]
+    raise AssertionError("a coroutine suspended under Blocking")
+
+
+def _in_thread(work: Callable[[], Value]) -> "Future[Value]":
+    def guarded() -> Value:
+        try:
+            return work()
+        except StopIteration as error:
+            # asyncio cannot carry this one, and would leave its caller waiting.
+            raise RuntimeError("the function raised StopIteration") from error
+
+    # In a shared pool's queue, a tool could wait until its `allow` had expired.
+    pool = ThreadPoolExecutor(1, "handrail-tool")
+    running = pool.submit(contextvars.copy_context().run, guarded)
+    pool.shutdown(wait=False)
+    return running
+
+
+def _on_new_loop(awaitable: Awaitable[Value]) -> "Future[Value]":
+    async def wait() -> Value:
+        return await awaitable
+
+    return _in_thread(lambda: asyncio.run(wait()))
