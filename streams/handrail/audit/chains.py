@@ -46,7 +46,10 @@ class Chains:
         packed = self._heads.get(session_id)
         return None if packed is None else _unpack(packed)
 
-    def add(self, entry: Entry, reader: LedgerReader, *, redacted: bool = False) -> None:
+    def add(
+        self, entry: Entry, reader: LedgerReader, digests: dict[str, str] | None = None
+    ) -> None:
+        """`digests` is what the content hashes to, for an exported entry that has no salt."""
         header = entry.header
         session_id = header.session_id
         head = self.head(session_id)
@@ -56,7 +59,7 @@ class Chains:
         scope = f"{len(session_id)}:{session_id}"
         mismatch = (
             _header_mismatch(entry)
-            or (None if redacted else _content_mismatch(entry))
+            or _content_mismatch(entry, digests)
             or _sequence_mismatch(header, head or Head())
             or self._lineage_mismatch(header, scope)
         )
@@ -92,9 +95,10 @@ def _header_mismatch(entry: Entry) -> _Mismatch | None:
     return None
 
 
-def _content_mismatch(entry: Entry) -> _Mismatch | None:
+def _content_mismatch(entry: Entry, computed: dict[str, str] | None) -> _Mismatch | None:
     promised = entry.header.digests
-    computed = content_digests(entry.salt, entry.header.seq, entry.content)
+    if computed is None:
+        computed = content_digests(entry.salt, entry.header.seq, entry.content)
     if computed == promised:
         return None
     names = sorted(n for n in promised.keys() | computed if promised.get(n) != computed.get(n))

@@ -1,46 +1,43 @@
-"""The JSON export, as docs/ledger.md specifies it.
+"""The JSON export, as docs/ledger.md specifies it."""
 
-All that an export says is a function of its entries. So it is checked by verifying those, making
-the export again from them, and comparing the two.
-"""
-
-from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Mapping
 from hashlib import sha256
-from os import PathLike
-from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from handrail.audit.checkpoints import Proof
-from handrail.audit.faults import Fault
-from handrail.audit.lineage import Graph, Node, NotFound
-from handrail.core.canonical import AmbiguousJson, OverLimit, canonical, load_exact
+from handrail.audit.lineage import Graph, Node
+from handrail.core.canonical import AmbiguousJson, load_exact
 from handrail.core.entries import Entry, Header
-from handrail.core.limits import Limits
-from handrail.core.wording import clipped, quoted
-from handrail.errors import HandrailError
-from handrail.wire.ledger import Source
 
 EXPORT_FORMAT = 1
 
-_SNIFFED_BYTES = 1 << 16
-_LARGEST_BYTES = 1 << 30
-_ROOMY = Limits(json_depth=210, json_values=2**40)
 _encode = msgspec.json.Encoder(decimal_format="number").encode
 
-
-class BadExport(HandrailError):
-    """A file that begins as an export does, but is not one."""
+Salts = dict[str, Annotated[str, Meta(pattern="^[0-9a-f]{64}$", max_length=64)]]
+"""The salt of each piece of an entry's content."""
 
 
 class _Exported(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     header: Header
     hash: str
     salt: str | None = None
+    salts: Salts | None = None
     content: dict[str, str] | None = None
+
+    def digests(self) -> dict[str, str] | None:
+        """What its content hashes to, where the entry's own salt is not there to say."""
+        if self.salt:
+            return None
+        if not self.content:
+            return self.header.digests
+        salts = self.salts or {}
+        return {
+            name: sha256(bytes.fromhex(salts.get(name, "")) + text.encode()).hexdigest()
+            for name, text in self.content.items()
+        }
 
 
 class Export(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, rename="camel"):
@@ -59,6 +56,9 @@ class Export(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, rena
     def ledger(self) -> list[Entry]:
         """Its entries. Those that are withheld have no salt and no content."""
         return [Entry(e.header, e.hash, e.salt or "", e.content or {}) for e in self.entries]
+
+    def salts(self) -> dict[int, Salts]:
+        return {entry.header.seq: entry.salts for entry in self.entries if entry.salts}
 
     def encode(self) -> bytes:
         return msgspec.json.format(_encode(self)) + b"\n"
@@ -81,7 +81,9 @@ def make_export(
     event_id: str | None,
     redact: bool,
     proof: Proof | None,
+    salts: Mapping[int, Salts],
 ) -> Export:
+    """`salts`, by seq, is for entries that came from an export with no salt of their own."""
     if redact:
         graph = Graph(Entry(entry.header, entry.hash, "", {}) for entry in graph.entries)
     chain = list(graph.nodes.values()) if event_id is None else graph.chain(event_id)
@@ -97,7 +99,7 @@ def make_export(
         node_count=len(chain),
         chain=[node_fields(node, graph) for node in chain],
         entries=[
-            _Exported(entry.header, entry.hash, entry.salt, entry.content)
+            _shown(entry, event_id is None, salts.get(entry.header.seq, {}))
             if entry.header.event_id in shown
             else _Exported(entry.header, entry.hash)
             for entry in graph.entries
@@ -107,65 +109,16 @@ def make_export(
     )
 
 
-class ExportFile:
-    """An export as it was found, before anything in it is trusted. Raises BadExport."""
-
-    def __init__(self, path: Path) -> None:
-        self.name = path.name
-        if path.stat().st_size > _LARGEST_BYTES:
-            raise BadExport(f"{self.name} is over 1 GiB, which no export is")
-        try:
-            self._written = load_exact(path.read_text(encoding="utf-8-sig"))
-            form = self._written.get("format") if isinstance(self._written, dict) else None
-            if isinstance(form, int) and form > EXPORT_FORMAT:
-                raise BadExport(f"{self.name} is in format {form}, which needs a later release")
-            self.export = msgspec.convert(self._written, Export)
-        except (ValueError, AmbiguousJson, RecursionError) as error:
-            cause = clipped(str(error), 300)
-            raise BadExport(f"{self.name} is neither JSON Lines nor an export: {cause}") from None
-
-    def difference(self) -> Fault | None:
-        """The first thing that the export says and its entries do not."""
-        export = self.export
-        try:
-            again = make_export(
-                Graph(export.ledger()),
-                exported_at=export.exported_at,
-                verified=export.verified,
-                event_id=export.event_id,
-                redact=export.redacted,
-                proof=export.proof,
-            )
-            found = next(_differences(load_exact(_encode(again).decode()), self._written), None)
-        except (NotFound, AmbiguousJson, OverLimit, UnicodeError) as error:
-            return Fault(str(error), self.name)
-        if found:
-            path, expected, actual = found
-            problem = f"{path.lstrip('.')} is not what the entries say"
-            return Fault(problem, self.name, expected=expected, actual=actual)
-        for exported in export.entries:
-            if exported.content is not None and not exported.content:
-                return Fault("its content has been removed", self.name, export.session_id)
-        if not export.verified:
-            return Fault("the export was made from a ledger that did not verify", self.name)
-        return None
-
-
-def export_in(source: Source) -> ExportFile | None:
-    """None unless the source is a file that holds an export."""
-    if not isinstance(source, str | PathLike):
-        return None
-    try:
-        with Path(source).open("rb") as file:
-            opening = file.read(_SNIFFED_BYTES).removeprefix(BOM_UTF8).lstrip()
-    except OSError as error:
-        raise HandrailError(f"cannot read {source}: {error.strerror}") from None
-    # A ledger's line is a whole entry. An export is indented, or else opens with its own member.
-    first_line = opening.partition(b"\n")[0].strip()
-    first_member = first_line[1:].lstrip().partition(b":")[0].strip(b'" ').decode(errors="replace")
-    if first_line == b"{" or first_member in Export.__struct_encode_fields__:
-        return ExportFile(Path(source))
-    return None
+def _shown(entry: Entry, whole: bool, known: Salts) -> _Exported:
+    if whole and entry.salt:
+        return _Exported(entry.header, entry.hash, salt=entry.salt, content=entry.content)
+    # One envelope's entries share a salt, which would let a reader test guesses at withheld ones.
+    salts = {
+        name: known.get(name)
+        or sha256(f"{entry.salt}:{entry.header.seq}:{name}".encode()).hexdigest()
+        for name in entry.content
+    }
+    return _Exported(entry.header, entry.hash, salts=salts, content=entry.content)
 
 
 def node_fields(node: Node, graph: Graph) -> dict[str, Any]:
@@ -198,21 +151,3 @@ def _input_of(node: Node) -> Any:
     except (ValueError, AmbiguousJson, RecursionError):
         # Only a damaged ledger gets here, and it must still be possible to hand one over.
         return text
-
-
-def _differences(expected: Any, actual: Any, path: str = "") -> Iterator[tuple[str, str, str]]:
-    if isinstance(expected, dict) and isinstance(actual, dict):
-        for name in expected | actual:
-            inner = f"{path}.{name if name.isidentifier() else quoted(name)}"
-            if name in expected and name in actual:
-                yield from _differences(expected[name], actual[name], inner)
-            else:
-                yield (inner, "a value", "none") if name in expected else (inner, "none", "a value")
-    elif isinstance(expected, list) and isinstance(actual, list):
-        for index, pair in enumerate(zip(expected, actual, strict=False)):
-            yield from _differences(*pair, f"{path}[{index}]")
-        if len(expected) != len(actual):
-            yield path, f"{len(expected)} items", str(len(actual))
-    # Python takes true for 1.
-    elif expected != actual or isinstance(expected, bool) != isinstance(actual, bool):
-        yield path, *(clipped(canonical(value, _ROOMY), 200) for value in (expected, actual))  # type: ignore[misc]

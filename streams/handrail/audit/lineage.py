@@ -1,6 +1,7 @@
 """One session as a causal graph. It is drawn from headers alone, so redaction does not alter it."""
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import Literal
 
 from msgspec import Struct, field
 
@@ -9,6 +10,8 @@ from handrail.core.entries import Entry
 from handrail.core.verdicts import ACCEPTING, Verdict
 from handrail.core.wording import quoted
 from handrail.errors import HandrailError
+
+State = Literal["open", "frozen", "closed"]
 
 
 class NotFound(HandrailError):
@@ -83,6 +86,13 @@ class Graph:
                     call.ending = node
         self.nodes = {node.id: node for node in _parents_first(arrived)}
         """By event ID, with parents before their children and otherwise as they arrived."""
+
+    @property
+    def state(self) -> State:
+        headers = (entry.header for entry in self.entries)
+        if any(each.type == "close" and each.verdict is Verdict.ALLOW for each in headers):
+            return "closed"
+        return "frozen" if self.entries[-1].header.frozen else "open"
 
     def chain(self, event_id: str) -> list[Node]:
         """The event and all that it follows from, in causal order."""

@@ -1,16 +1,16 @@
 """What the ledger holds: its sessions, and one session's history."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
 
 from msgspec import Struct
 from msgspec.msgpack import Decoder, Encoder
 
 from handrail.audit.checkpoints import Folder, Proof
-from handrail.audit.exports import disclosed, export_in, is_withheld, make_export
-from handrail.audit.lineage import Graph, Node, NotFound
+from handrail.audit.export_files import export_in
+from handrail.audit.exports import Export, Salts, disclosed, is_withheld, make_export
+from handrail.audit.lineage import Graph, NotFound, State
 from handrail.audit.notes import load_note
 from handrail.audit.verifying import FilePath, Progress, Verification, Verifier
 from handrail.core.entries import Entry, Header
@@ -23,7 +23,7 @@ from handrail.wire.spill import Spill
 
 class SessionSummary(Struct, kw_only=True):
     session_id: str
-    state: Literal["open", "frozen", "closed"] = "open"
+    state: State = "open"
     entries: int = 0
     events: int = 0
     held: int = 0
@@ -38,20 +38,32 @@ class History(Graph):
     """One session's entries, the graph that they make, and whether they verify."""
 
     def __init__(
-        self, entries: Iterable[Entry], verification: Verification, proof: Proof | None = None
+        self,
+        entries: Iterable[Entry],
+        verification: Verification,
+        proof: Proof | None,
+        salts: Mapping[int, Salts],
     ) -> None:
         super().__init__(entries)
         self.session_id = self.entries[0].header.session_id
         self.verification = verification
         self.proof = proof
+        self._salts = salts
 
-    def exportable(self, event_id: str | None, redact: bool) -> list[Node]:
-        """The whole session or one event's chain, if its content is at hand or not wanted."""
+    def _export(self, event_id: str | None, redact: bool) -> Export:
         chain = list(self.nodes.values()) if event_id is None else self.chain(event_id)
         shown = (self.nodes[shown_id].first for shown_id in disclosed(chain))
         if not redact and self.verification.ok and any(map(is_withheld, shown)):
             raise HandrailError("the source withholds that content, so it needs --redact")
-        return chain
+        return make_export(
+            self,
+            exported_at=datetime.now(UTC).isoformat("T", "milliseconds").replace("+00:00", "Z"),
+            verified=self.verification.ok,
+            event_id=event_id,
+            redact=redact,
+            proof=self.proof,
+            salts=self._salts,
+        )
 
 
 _pack, _unpack = Encoder().encode, Decoder(SessionSummary).decode
@@ -97,32 +109,24 @@ def history(
         faults = verifier.faults.listed
         cause = f"; {faults[0]}" if faults else ""
         raise NotFound(f"the ledger holds no session {quoted(session_id)}{cause}")
-    if proof is None and verifier.file:
-        proof = verifier.file.export.proof
-    return History(entries, verifier.result(), proof)
+    if verifier.file is None:
+        return History(entries, verifier.result(), proof, {})
+    export = verifier.file.export
+    return History(entries, verifier.result(), proof or export.proof, export.salts())
 
 
 def export_json(history: History, event_id: str | None = None, *, redact: bool = False) -> bytes:
     """A session, or one event's chain, as a file that `verify` can check offline."""
-    history.exportable(event_id, redact)
-    now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-    return make_export(
-        history,
-        exported_at=now,
-        verified=history.verification.ok,
-        event_id=event_id,
-        redact=redact,
-        proof=history.proof,
-    ).encode()
+    return history._export(event_id, redact).encode()
 
 
 def export_pdf(history: History, event_id: str | None = None, *, redact: bool = False) -> bytes:
-    """The same as a report for people. Needs the extra `pdf`."""
+    """The same as a report for people, with that file attached. Needs the extra `pdf`."""
     try:
         from handrail.audit.pdf.report import render
     except ModuleNotFoundError as error:
         raise HandrailError(f'a PDF needs {error.name}: pip install ".[pdf]"') from None
-    return render(history, event_id, redact)
+    return render(history._export(event_id, redact), history.verification)
 
 
 def _count(summary: SessionSummary, header: Header, was_held: bool) -> None:

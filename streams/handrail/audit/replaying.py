@@ -13,7 +13,6 @@ from itertools import groupby
 import msgspec
 from msgspec import Struct
 
-from handrail.audit.exports import is_withheld
 from handrail.audit.faults import Fault, Faults, nothing_found
 from handrail.audit.spool import Spool
 from handrail.audit.verifying import Progress, Verifier
@@ -84,8 +83,10 @@ class VerifiedLedger:
     def _rows(self, entries: Iterator[Entry]) -> Iterator[tuple[str, int, bytes]]:
         for entry in entries:
             header, record = entry.header, self._verifier.reader.record
-            if self._verifier.file and is_withheld(entry):
-                raise HandrailError("the export withholds content, so it can only be verified")
+            if self._verifier.file and not entry.salt:
+                raise HandrailError(
+                    "a redacted export, or one of a single chain, can only be verified"
+                )
             if record:
                 known = self.finished.get(record.partition, 0)
                 self.finished[record.partition] = max(known, header.offset)

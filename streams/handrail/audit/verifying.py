@@ -9,7 +9,8 @@ from msgspec import Struct
 
 from handrail.audit.chains import Chains
 from handrail.audit.checkpoints import Folder, Leaf, check_proof
-from handrail.audit.exports import BadExport, ExportFile, export_in, is_withheld
+from handrail.audit.export_files import BadExport, ExportFile, export_in
+from handrail.audit.exports import is_withheld
 from handrail.audit.faults import Fault, Faults, nothing_found
 from handrail.audit.notes import (
     BadCheckpoint,
@@ -146,11 +147,14 @@ class Verifier:
         except BadCheckpoint as error:
             self.faults.add(Fault(str(error)))
         entries = self.file.export.ledger() if self.file else source
+        exported = {each.header.seq: each for each in self.file.export.entries} if self.file else {}
         with LedgerReader(entries, self._session_id, self.faults.add_damage) as self.reader:
             for entry in self.reader.read(progress):
-                withheld = self.file is not None and is_withheld(entry)
-                self._withheld += withheld
-                self._chains.add(entry, self.reader, redacted=withheld)
+                digests = None
+                if exported:
+                    digests = exported[entry.header.seq].digests()
+                    self._withheld += is_withheld(entry)
+                self._chains.add(entry, self.reader, digests)
                 if self._checkpoint:
                     self._signed.check(entry, self.reader)
                 yield entry

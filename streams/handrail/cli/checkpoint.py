@@ -51,7 +51,7 @@ def command(
 
     Exits 1, and signs nothing, if the ledger does not verify or has lost what was signed before.
     """
-    from handrail.audit.exports import export_in
+    from handrail.audit.export_files import export_in
     from handrail.audit.signing import Signer
     from handrail.client.reviewer import Reviewer
 

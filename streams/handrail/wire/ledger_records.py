@@ -24,6 +24,10 @@ Stored = Entry | str
 """An entry, or what is wrong where one should be."""
 
 
+def ledger_key(session_id: str, seq: int) -> bytes:
+    return f"{session_id}:{seq:06d}".encode()
+
+
 class EntryList:
     record = None
 
@@ -130,7 +134,7 @@ class EntryTopic:
         for record in records:
             self._count += 1
             # Avro keeps a string's bytes as they are, so most other sessions need no decoding.
-            if self._wanted in record.value:
+            if self._wanted in record.value or self._wanted in (record.key or b""):
                 self.record = record
                 yield self._entry_in(record)
 
@@ -140,10 +144,11 @@ class EntryTopic:
         except Undecodable as error:
             return str(error)
         header = entry.header
+        # Workers restore their table by key, and would put it in another entry's place.
+        if record.key != ledger_key(header.session_id, header.seq):
+            return "the record's key does not name the entry that it holds"
         # A reader of that one session would look elsewhere, and not find it.
-        if header.seq == 0 and record.partition != partition_for(
-            header.session_id, self._topic.partition_count
-        ):
+        if record.partition != partition_for(header.session_id, self._topic.partition_count):
             return "the entry is not in its session's partition; were partitions added?"
         return entry
 
