@@ -1,0 +1,7 @@
+"""The HTTP API, the review console and the webhook. Needs the extra `web`."""
+
+from handrail.web.api_keys import ApiKeys
+from handrail.web.app import make_app
+from handrail.web.webhook import Webhook
+
+__all__ = ["ApiKeys", "Webhook", "make_app"]

@@ -1,0 +1,32 @@
+// A call's input, laid out from its canonical text. JSON.parse would round its big numbers.
+
+import { h } from "./dom.js";
+import { exact, hiddenIn, mixedWords } from "./visible.js";
+import { counted } from "./words.js";
+
+const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|\{\}|\[\]|[{}[\],:]|[^{}[\],:"]+|"/gs;
+
+function laidOut(canonical) {
+  const tokens = canonical.match(TOKEN) ?? [];
+  let depth = 0;
+  const newLine = (change) => `\n${"  ".repeat((depth = Math.max(0, depth + change)))}`;
+  return tokens.map((token, index) => {
+    if (token === "{" || token === "[") return token + newLine(1);
+    if (token === "}" || token === "]") return newLine(-1) + token;
+    if (token === ",") return token + newLine(0);
+    if (token === ":") return ": ";
+    return h(tokens[index + 1] === ":" ? "span.key" : "span.value", exact(token));
+  });
+}
+
+/** The input in full, under a warning for anything in the call that the eye could miss. */
+export function exactInput(call) {
+  const all = [call.tool, call.server ?? "", call.text].join(" ");
+  const hidden = hiddenIn(all);
+  const mixed = mixedWords(all).slice(0, 5);
+  return [
+    hidden > 0 && h("p.note.warning", `This call holds ${counted(hidden, "hidden character")}, shown by code.`),
+    mixed.length > 0 && h("p.note.warning", "Letters of different alphabets are mixed in: ", exact(mixed.join(", "))),
+    h("pre.input", laidOut(call.text)),
+  ];
+}

@@ -1,0 +1,50 @@
+// What is waiting for a reviewer.
+
+import { poll } from "./api.js";
+import { h, refill } from "./dom.js";
+import { empty, errorNote, sessionLink } from "./parts.js";
+import { exact, opening } from "./visible.js";
+import { ago, deadline } from "./words.js";
+
+function row({ session_id, event_id }, ...cells) {
+  const href = sessionLink(session_id, event_id);
+  return h("li", h("a.row.queued", { href, "data-key": href }, cells));
+}
+
+const heldCall = (call) =>
+  row(
+    call,
+    h("span.pip.warning"),
+    h("span.what", h("strong", exact(call.tool)), h("span.muted", exact(call.agent_id), " in ", exact(call.session_id))),
+    h("code.detail", opening(call.preview)),
+    deadline(call.expires_at),
+  );
+
+const freeze = (frozen) =>
+  row(
+    frozen,
+    h("span.pip.danger"),
+    h("span.what", h("strong", exact(frozen.session_id)), h("span.muted", frozen.reason === "drift" ? "A handoff drifted" : "Frozen by a reviewer")),
+    h("span.detail", opening(frozen.message, 320)),
+    ago(frozen.since),
+  );
+
+function group(title, rows, total) {
+  if (!total) return null;
+  const more = total > rows.length && h("p.muted.more", `Showing ${rows.length} of ${total.toLocaleString("en")}.`);
+  return h("section", h("h2.group", title, h("span.count", String(total))), h("ul.card.rows", rows), more);
+}
+
+export function queueView(main, _query, signal) {
+  const body = h("div.stack.wide");
+  main.append(h("div.page", h("header.title", h("h1", "Queue")), body));
+  const draw = ({ held_calls, held_calls_total, freezes, freezes_total }) =>
+    refill(
+      body,
+      group("Calls waiting for approval", held_calls.map(heldCall), held_calls_total),
+      group("Frozen sessions", freezes.map(freeze), freezes_total),
+      held_calls_total + freezes_total === 0 &&
+        h("div.card", empty("Nothing is waiting for you", "Calls that need approval and frozen sessions appear here as they happen.")),
+    );
+  poll("queue", {}, signal, draw, (error) => body.firstChild || refill(body, errorNote(error)));
+}

@@ -1,0 +1,98 @@
+"""The OpenAPI 3.1 document, made from the routes' declarations and the structs that they use."""
+
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from handrail.core.events import Event
+from handrail.web.operations import Answer, Operation
+from handrail.web.problems import Problem
+from handrail.web.routes.server import VERSION
+
+_REFERENCE = "#/components/schemas/{name}"
+_ALWAYS = {
+    400: "The query or the body cannot be read.",
+    403: "The key may not do this, or the request came from another site.",
+    503: "The ledger cannot be reached, or is still being read.",
+}
+_WITH_A_KEY = {401: "The key is missing or unknown.", 429: "Wait as `Retry-After` says."}
+_WITH_A_BODY = {413: "The body is too large.", 415: "The body is not `application/json`."}
+
+
+def document(operations: Sequence[Operation]) -> dict[str, Any]:
+    bodies = {answer.body: None for each in operations for answer in each.answers.values()}
+    types = [Event, Problem, *filter(None, bodies)]
+    schemas, components = msgspec.json.schema_components(types, ref_template=_REFERENCE)
+    by_type = dict(zip(types, schemas, strict=True))
+    _describe_events_as_sent(components, by_type[Event])
+    paths: dict[str, dict[str, Any]] = {}
+    for each in operations:
+        paths.setdefault(each.path, {})[each.method.lower()] = _operation(each, by_type)
+    return {
+        "openapi": "3.1.0",
+        "info": {
+            "title": "Handrail",
+            "version": VERSION,
+            "description": "Submit agents' events, get decisions, and read the ledger.",
+        },
+        "paths": paths,
+        "components": {
+            "schemas": components,
+            "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
+def _describe_events_as_sent(components: dict[str, Any], event: dict[str, Any]) -> None:
+    """The structs hold events as admitted, with canonical text for `input`."""
+    components["Event"] = event
+    components["ToolCall"]["properties"]["input"] = {"type": "object"}
+    for reference in event["anyOf"]:
+        fields = components[reference["$ref"].rpartition("/")[2]]["properties"]
+        fields["timestamp"]["anyOf"].insert(1, {"type": "string", "format": "date-time"})
+
+
+def _operation(operation: Operation, by_type: dict[Any, Any]) -> dict[str, Any]:
+    summary, _, description = (inspect.getdoc(operation.handler) or "").partition("\n\n")
+    refusals = _ALWAYS | (_WITH_A_KEY if operation.roles else {})
+    refusals |= _WITH_A_BODY if operation.body else {}
+    answers = {status: Answer(text, Problem) for status, text in refusals.items()}
+    described = {
+        "operationId": operation.handler.__name__,
+        "summary": summary.removesuffix("."),
+        "description": description.replace("\n", " "),
+        "security": [{"key": [role.value]} for role in sorted(operation.roles)],
+        "parameters": _parameters(operation),
+        "responses": {
+            str(status): _response(answer, by_type)
+            for status, answer in sorted({**answers, **operation.answers}.items())
+        },
+    }
+    if operation.body:
+        body = {"required": True, "content": {"application/json": operation.body}}
+        return described | {"requestBody": body}
+    return described
+
+
+def _parameters(operation: Operation) -> list[dict[str, Any]]:
+    _, components = msgspec.json.schema_components([operation.query], ref_template=_REFERENCE)
+    query = components[operation.query.__name__]
+    return [
+        {
+            "name": name,
+            "in": "query",
+            "required": name in query["required"],
+            "description": schema.pop("description"),
+            "schema": schema,
+        }
+        for name, schema in query["properties"].items()
+    ]
+
+
+def _response(answer: Answer, by_type: dict[Any, Any]) -> dict[str, Any]:
+    content: dict[str, Any] = {media: {} for media in answer.other_media}
+    if answer.body:
+        content = {"application/json": {"schema": by_type[answer.body]}} | content
+    return {"description": answer.description} | ({"content": content} if content else {})

@@ -1,0 +1,185 @@
+import json
+
+import pytest
+
+from handrail import Guard, Policy, audit
+from handrail.web.overview import Overview
+from handrail.web.recent import Recent
+from handrail.web.subscriptions import Subscriptions
+from tests.web.serving import OPS, POLICY, until
+
+
+def standings(view):
+    return {event["id"]: event["standing"] for event in view["events"]}
+
+
+def queued(server, story):
+    queue = server.client("reviewer").get("/api/queue").json()
+    waiting = queue["held_calls"] + queue["freezes"]
+    return [each["event_id"] for each in waiting if each["session_id"] == story.id]
+
+
+def test_a_session_shows_its_first_break_and_only_the_branch_behind_it(story):
+    story.source()
+    story.handoff("sound", "The budget is $5,000.")
+    story.handoff("after", "Noted.", "broken")
+    story.handoff("broken", "The budget is $50,000.")
+    view = story.view(5)
+    assert (view["state"], view["freeze"]["event_id"]) == ("frozen", "broken")
+    assert list(standings(view).items()) == [
+        ("a", "verified"),
+        ("sound", "verified"),
+        ("broken", "first_break"),
+        ("after", "contaminated"),
+    ]
+    assert list(standings(story.read(event_id="after").json())) == ["a", "broken", "after"]
+
+
+def test_three_held_calls_leave_the_queue_separately(server, story):
+    story.source()
+    for number in (1, 2, 3):
+        story.call(f"c{number}", "refund", {"amount": number})
+    story.approve("refund", {"amount": 2})
+    story.view(6)
+    assert queued(server, story) == ["c1", "c3"]
+    story.order("freeze", OPS.freeze(story.id))
+    assert until(lambda: [id[:5] for id in queued(server, story)] == ["order"])
+
+
+def test_a_call_that_its_host_gave_up_leaves_the_queue(server, story):
+    story.held().send("tool_result", "r", call_id="c", output="not run", is_error=True)
+    story.view(3)
+    assert queued(server, story) == []
+
+
+def test_a_quorum_shows_who_has_approved(story):
+    story.held("wire").approve("wire", {"amount": 840})
+    assert story.view(3)["events"][1]["quorum"] == {"needed": 2, "approved_by": ["ops"]}
+
+
+def test_sessions_are_found_by_id_source_and_state(server):
+    server.story("needle/ü?&=#").frozen().view(2)
+
+    def found(**query):
+        answer = server.client("auditor").get("/api/sessions", params=query)
+        return [each["session_id"] for each in answer.json()["sessions"]]
+
+    assert found(search="NEEDLE") == found(search="needle", state="frozen") == ["needle/ü?&=#"]
+    assert found(search="$5k", limit=1) == ["needle/ü?&=#"]
+    assert found(search="needle", state="open") == []
+
+
+def test_an_unchanged_session_gets_304_and_a_changed_one_does_not(server, story):
+    story.source(), story.view(1)
+    asking = {
+        "params": {"session_id": story.id},
+        "headers": {"If-None-Match": story.read().headers["ETag"]},
+    }
+    assert server.client("auditor").get("/api/session", **asking).status_code == 304
+    story.handoff("b", "The budget is $5,000."), story.view(2)
+    assert server.client("auditor").get("/api/session", **asking).status_code == 200
+
+
+@pytest.mark.parametrize("route", ["session", "verification", "export"])
+def test_what_the_ledger_lacks_gets_404(story, route):
+    assert story.read(route).status_code == 404
+    story.source(), story.view(1)
+    assert route == "verification" or story.read(route, event_id="none").status_code == 404
+
+
+@pytest.mark.parametrize("redact", [False, True])
+def test_an_export_verifies_offline(story, tmp_path, redact):
+    exported = story.frozen().read("export", redact=redact)
+    (tmp_path / "export.json").write_bytes(exported.content)
+    assert audit.verify(tmp_path / "export.json").ok
+    assert ("$50,000" in exported.text) is not redact
+
+
+def test_a_pdf_is_exported(story):
+    assert story.frozen().read("export", format="pdf").content.startswith(b"%PDF")
+
+
+def test_a_misspelt_or_repeated_parameter_is_refused_not_ignored(server, story):
+    assert story.frozen().read("export", redacted=True).status_code == 400
+    assert story.read("export", redact=[True, False]).status_code == 400
+
+
+def test_verification_reads_the_stored_ledger_and_not_the_servers_copy(start, tmp_path):
+    ledger = tmp_path / "ledger.jsonl"
+    story = start(ledger=ledger).story().frozen()
+    assert story.view(2) and story.read("verification").json()["ok"]
+    with ledger.open("r+b") as file:
+        edited = file.read().replace(b"$50,000", b"$ 5,000")
+        file.seek(0), file.write(edited)
+    outcome = story.read("verification").json()
+    assert (outcome["ok"], outcome["faults"][0]["seq"]) == (False, 1)
+
+
+def follow(client, **request):
+    with client.stream("GET", "/api/decisions", **request) as answer:
+        lines = answer.iter_lines()
+        yield next(lines)
+        yield from (json.loads(line[5:]) for line in lines if line.startswith("data:"))
+
+
+def test_one_sessions_stream_gives_its_past_and_then_what_is_new(server, story):
+    story.source()
+    stream = follow(server.client("agent"), params={"session_id": story.id})
+    next(stream)
+    assert next(stream)["event_id"] == "a"
+    server.story().source(), story.handoff("b", "The budget is $50,000.")
+    assert next(stream)["verdict"] == "freeze"
+    stream.close()
+
+
+def test_a_stream_resumes_after_its_last_event_id(server, story):
+    story.frozen()
+    asking = {"params": {"session_id": story.id}, "headers": {"Last-Event-ID": "0"}}
+    stream = follow(server.client("agent"), **asking)
+    next(stream)
+    assert next(stream)["seq"] == 1
+    stream.close()
+
+
+def test_the_stream_of_all_sessions_keeps_to_the_keys_prefix(server):
+    stream = follow(server.client("acme-agent"))
+    next(stream)
+    server.story().source(), server.story("acme/followed").source()
+    assert next(stream)["session_id"] == "acme/followed"
+    stream.close()
+
+
+@pytest.fixture(scope="module")
+def ledger():
+    """A held call, and then ten quiet sessions."""
+    with Guard(Policy(POLICY)) as guard:
+        session = guard.session("held")
+        session.source("Refund $840.")
+        call = session.propose("support", "refund", {"amount": 840})
+        for number in range(10):
+            guard.session(f"quiet-{number}").source("Hello.")
+        assert call.held
+        return guard.entries()
+
+
+async def test_a_reader_that_falls_behind_is_ended_and_never_given_a_gap(ledger):
+    subscriptions = Subscriptions(backlog=3)
+    with subscriptions.open(None, bool) as slow, subscriptions.open(None, "held".__eq__) as fine:
+        for entry in ledger:
+            subscriptions.publish(entry)
+        assert (await slow.next(), await fine.next()) == (None, ledger[0])
+
+
+def test_quiet_sessions_do_not_push_a_held_call_out_of_the_queue(ledger):
+    overview = Overview(kept=3)
+    assert all(map(overview.add, ledger)) and not overview.add(ledger[-1])
+    assert overview.sessions("", "", None, 100).total == 3
+    assert overview.queue("", 100).held_calls_total == 1
+    assert overview.may_hold("held")
+
+
+def test_memory_holds_whole_sessions_only_and_the_newest_first(ledger):
+    recent = Recent(kept_characters=10_000)
+    for entry in [*ledger, ledger[1]]:
+        recent.add(entry)
+    assert (recent.get("held"), recent.get("quiet-9")) == ([], ledger[-1:])
