@@ -1,6 +1,7 @@
 """The ledgers here are written by the real fold."""
 
 import asyncio
+from urllib.parse import urlsplit
 
 import pytest
 from hypothesis import given, settings
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 from handrail.core.envelopes import Completed, Granted, InDoubt, Unavailable
 from handrail.core.questions import Ask
+from handrail.embedded import RedisServer
 from handrail.errors import HandrailError
 from handrail.leases import service, store
 from handrail.leases.memory import Busy, MemoryLeases
@@ -50,7 +52,7 @@ class Call:
 async def redis_store(server):
     opened = Store(server.url, "handrail")
     yield opened
-    await opened.server.close()
+    await opened.aclose()
 
 
 async def rebuilt(redis_store):
@@ -103,6 +105,17 @@ async def test_an_eviction_withdraws_trust(redis_store, client):
     client.config_set("maxmemory", 2**21)
     await until(lambda: not client.exists("cached"))
     client.config_set("maxmemory", 0)
+    assert not await redis_store.trusted()
+
+
+async def test_a_primary_that_was_a_replica_for_a_while_is_not_believed(redis_store, client):
+    await Rebuild(redis_store, ListLedger([])).run()
+    state = client.get("handrail:1:handrail:state")
+    with RedisServer() as other:
+        client.replicaof("127.0.0.1", urlsplit(other.url).port)
+        client.replicaof("NO", "ONE")
+    # As the other server would have handed it back, with its last writes missing.
+    client.set("handrail:1:handrail:state", state)
     assert not await redis_store.trusted()
 
 

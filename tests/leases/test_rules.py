@@ -81,7 +81,7 @@ def test_both_stores_agree_and_never_give_one_thing_to_two_calls(url, shapes, st
         try:
             await play(store)
         finally:
-            await store.server.close()
+            await store.aclose()
 
     asyncio.run(main())
 

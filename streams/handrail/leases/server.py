@@ -47,6 +47,7 @@ class Server:
             ) from None
         self.client = Redis.from_pool(pool)
         self.address = parts.netloc.rpartition("@")[2] or parts.path
+        self._bare = parts.scheme == "redis"
 
     @contextmanager
     def failures(self) -> Iterator[None]:
@@ -58,7 +59,6 @@ class Server:
             ) from None
         except (RedisError, OSError) as error:
             cause = str(error) or f"no answer within {TIMEOUT_SECONDS} s"
+            if self._bare and ("reset by peer" in cause or "closed by server" in cause):
+                cause += " (if it wants TLS, the URL must begin rediss://)"
             raise RedisFailed(f"Redis at {self.address} failed: {cause}") from None
-
-    async def close(self) -> None:
-        await self.client.aclose()

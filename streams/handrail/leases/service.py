@@ -64,7 +64,7 @@ class Leases:
         while running := [task for task in self._tasks if task.cancel()]:
             await asyncio.wait(running, timeout=TIMEOUT_SECONDS)
         if self._store is not None:
-            await self._store.server.close()
+            await self._store.aclose()
 
     async def answer(self, question: Question) -> LeaseReply | None:
         """None where there is nothing to say. Safe to cancel, and to repeat at any later time."""

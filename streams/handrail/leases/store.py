@@ -113,6 +113,9 @@ class Store:
             found = {value async for _, value in self._redis.hscan_iter(self.names.of("held"))}
         return sorted(map(_held, found), key=lambda held: held.fence)
 
+    async def aclose(self) -> None:
+        await self.server.client.aclose()
+
     def _script(self, name: str) -> AsyncScript:
         text = "".join((_SCRIPTS / f"{part}.lua").read_text() for part in ("prelude", name))
         return self.server.client.register_script(text)

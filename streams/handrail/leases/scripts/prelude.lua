@@ -5,8 +5,10 @@ local STATE, REBUILDER, UNRESOLVED, FENCE, HELD, KEY, LOCK, ENDED = unpack(KEYS)
 -- It is read inside each script, so nothing can be granted between a loss and its discovery.
 local function lifetime()
   local run = string.match(redis.call('INFO', 'server'), 'run_id:(%w+)')
+  -- A primary that was a replica for a while keeps its run_id, but not its history.
+  local history = string.match(redis.call('INFO', 'replication'), 'master_replid:(%w+)')
   local evicted = string.match(redis.call('INFO', 'stats'), 'evicted_keys:(%d+)')
-  return run .. ':' .. evicted
+  return run .. ':' .. history .. ':' .. evicted
 end
 
 local function trusted()

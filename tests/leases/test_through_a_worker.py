@@ -1,0 +1,87 @@
+"""Keys and locks end to end: a broker, a worker, and a Redis that is killed and emptied."""
+
+import time
+
+import pytest
+import redis
+
+from tests.operations.commands import handrail, rows
+from tests.stream.events import call, new_session, result, source
+
+pytestmark = pytest.mark.stream
+
+POLICY = """
+[tools.refund]
+side_effect = true
+access = "allow"
+
+[tools.ship]
+side_effect = true
+access = "allow"
+lock = "order:{order}"
+lease_seconds = 3
+
+[tools.search]
+"""
+
+
+@pytest.fixture(scope="module")
+def stack(start_module_stack):
+    return start_module_stack(POLICY)
+
+
+def ask(stack, tool, **fields):
+    session = new_session()
+    return stack.decide(source(session), call(session, tool=tool, **fields))[-1]
+
+
+def once_redis_answers(stack, tool, **fields):
+    def answered():
+        decision = ask(stack, tool, **fields)
+        return decision.reason != "leases_unavailable" and decision
+
+    return stack.until(answered)
+
+
+def test_a_tool_does_not_run_again_when_redis_is_killed_and_then_emptied(stack):
+    first = once_redis_answers(stack, "refund", idempotency_key="once")
+    assert first.verdict == "allow"
+
+    stack.redis.kill()
+    stack.decide(result(first.session_id, output="refunded"))
+    refused = ask(stack, "refund", idempotency_key="once")
+    assert (refused.verdict, refused.reason) == ("block", "leases_unavailable")
+    assert "Redis" in refused.message
+    assert ask(stack, "search").verdict == "allow"
+
+    stack.redis.start()
+    assert once_redis_answers(stack, "refund", idempotency_key="once").result == "refunded"
+
+    with redis.Redis.from_url(stack.redis_url) as client:
+        client.flushall()
+    retry = once_redis_answers(stack, "refund", idempotency_key="once")
+    assert (retry.verdict, retry.result) == ("reuse", "refunded")
+
+
+def test_a_call_that_never_reports_is_listed_in_doubt_before_and_after_a_rebuild(stack):
+    options = ["--redis", stack.redis_url, "--prefix", stack.connection.prefix]
+    lost = once_redis_answers(stack, "ship", input={"order": 7})
+    time.sleep(max(0, lost.expires_at / 1000 - time.time()))
+
+    (listed,) = stack.until(lambda: rows("leases", "list", "--in-doubt", *options))
+    assert (listed["session_id"], listed["lock"]) == (lost.session_id, "order:7")
+    assert "in doubt since" in handrail("leases", "list", *options).stdout
+
+    rebuilt = handrail("leases", "rebuild", "--brokers", stack.brokers, *options)
+    assert "held or in doubt: 1" in rebuilt.stdout
+    assert rows("leases", "list", *options) == [listed]
+    assert once_redis_answers(stack, "ship", input={"order": 7}).reason == "in_doubt"
+
+    stack.decide(result(lost.session_id))
+    stack.until(lambda: not rows("leases", "list", *options))
+    assert once_redis_answers(stack, "ship", input={"order": 7}).fence > lost.fence
+
+
+def test_a_list_from_a_redis_that_has_not_been_rebuilt_says_so(server):
+    listed = handrail("leases", "list", "--redis", server.url)
+    assert (listed.stdout, "may be short" in listed.stderr) == ("", True)
