@@ -26,6 +26,15 @@ _SECURITY: dict[str, tuple[str, dict[str, Any], str]] = {
     ),
 }
 
+prefix_option = click.option(
+    "--prefix",
+    envvar="HANDRAIL_PREFIX",
+    show_envvar=True,
+    default="handrail",
+    show_default=True,
+    help="What the topics' names begin with.",
+)
+
 redis_option = click.option(
     "--redis",
     envvar="HANDRAIL_REDIS",
@@ -57,13 +66,7 @@ def connection_options(*, required: bool) -> Callable[[Command], Command]:
             metavar="HOST:PORT,...",
             help="Kafka's bootstrap servers.",
         )
-        @click.option(
-            "--prefix",
-            envvar="HANDRAIL_PREFIX",
-            default="handrail",
-            show_default=True,
-            help="What the topics' names begin with.",
-        )
+        @prefix_option
         @_security_options
         @wraps(function)
         def with_connection(brokers: str | None, prefix: str, **options: Any) -> Any:

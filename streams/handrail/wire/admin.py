@@ -1,8 +1,6 @@
 """Creating the topics, and checking that a worker can trust them."""
 
-import asyncio
 import logging
-import re
 import time
 from typing import Any
 
@@ -16,13 +14,17 @@ from handrail.wire.connection import Connection, Unreachable
 from handrail.wire.topic_settings import Described
 from handrail.wire.topics import MESSAGE_BYTES
 
-__all__ = ["Cluster", "TopicsUnfit", "check"]
+__all__ = ["Cluster", "TopicsUnfit"]
 
 DEFAULT_PARTITIONS = 12
 TIMEOUT_SECONDS = 15
 
 _REFUSALS = (KafkaError._AUTHENTICATION, KafkaError._SSL)
-_TIMING = re.compile(r" \(after \d+ms in state .*")
+_NOT_ALLOWED = (
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+)
 
 # What librdkafka would print also comes to `error_cb`, and is reported from there.
 _unheard = logging.Logger("librdkafka", logging.CRITICAL + 1)
@@ -44,6 +46,10 @@ class Cluster:
         self._metadata = self._list_topics()
         self.brokers = len(self._metadata.brokers)
         self.embedded = (self._metadata.cluster_id or "").startswith("mockCluster")
+
+    @property
+    def complete(self) -> bool:
+        return all(name in self._metadata.topics for name in self._connection.topics.all)
 
     def describe(self) -> dict[str, Described]:
         """Those of Handrail's topics that exist. The embedded broker's have no settings."""
@@ -67,6 +73,22 @@ class Cluster:
             settings = {key: entry.value for key, entry in entries.items() if entry.value}
             found[name] = Described(len(partitions), replicas, settings)
         return found
+
+    def check(self, policy: Policy) -> None:
+        needed = policy.limits.message_bytes
+        if faults := list(topic_settings.faults(self._connection.topics, self.describe(), needed)):
+            raise TopicsUnfit(faults)
+
+    def workers(self) -> int:
+        """How many are in the consumer group."""
+        group = self._connection.prefix
+        answers = self._admin.describe_consumer_groups([group], request_timeout=TIMEOUT_SECONDS)
+        try:
+            return len(answers[group].result().members)
+        except KafkaException as error:
+            if error.args[0].code() == KafkaError.GROUP_ID_NOT_FOUND:
+                return 0
+            raise _failure(f"describing the consumer group {group}", error) from None
 
     def create(self, partitions: int | None, replicas: int | None, policy: Policy) -> list[str]:
         """Create the topics that are missing, and name them. None that exists is changed."""
@@ -137,19 +159,8 @@ class Cluster:
                 self._errors.clear()
                 every_port_shut = len(errors) > 1 and all("refused" in e.str() for e in errors)
                 if last.code() in _REFUSALS or every_port_shut or time.monotonic() > deadline:
-                    raise Unreachable(
-                        f"Kafka at {self._connection.brokers} cannot be reached with "
-                        f"{self._connection.security.protocol}: {_TIMING.sub('', last.str())}"
-                    ) from None
+                    raise self._connection.failure(last.str()) from None
                 seconds = min(2 * seconds, max(1.0, deadline - time.monotonic()))
-
-
-async def check(connection: Connection, policy: Policy) -> None:
-    """Raises TopicsUnfit, or Unreachable if the brokers cannot say."""
-    found = await asyncio.to_thread(lambda: Cluster(connection).describe())
-    needed = policy.limits.message_bytes
-    if faults := list(topic_settings.faults(connection.topics, found, needed)):
-        raise TopicsUnfit(faults)
 
 
 def _all_led(partitions: Any) -> bool:
@@ -158,5 +169,7 @@ def _all_led(partitions: Any) -> bool:
 
 def _failure(doing: str, failure: KafkaException) -> HandrailError:
     error = failure.args[0]
-    passing = error.code() in (KafkaError._TIMED_OUT, KafkaError._TRANSPORT)
+    if error.code() in _NOT_ALLOWED:
+        return HandrailError(f"{doing} failed: Kafka's ACLs do not let this user do that")
+    passing = error.code() in (KafkaError._TIMED_OUT, KafkaError._TRANSPORT) or error.retriable()
     return (Unreachable if passing else HandrailError)(f"{doing} failed: {error.str()}")

@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 _MEDIA_TYPE = "application/vnd.schemaregistry.v1+json"
 _SCHEMA_NOT_FOUND = 40403
+_DENIED = 40301
 _LARGEST_ID = 2**31 - 1
 _TIMEOUT_SECONDS = 5
 _LONGEST_PAUSE_SECONDS = 5.0
@@ -32,6 +33,10 @@ _logger = logging.getLogger("handrail.registry")
 
 class RegistryFailed(HandrailError):
     """The registry gave no answer that can be relied on."""
+
+
+class _Denied(RegistryFailed):
+    """The registry knows this user, and does not let it do that."""
 
 
 def subjects(topics: Topics) -> Iterator[tuple[str, str]]:
@@ -76,7 +81,7 @@ class Registry:
         body = await self._request("GET", f"schemas/ids/{schema_id}")
         return None if body is None else self._member(body, "schema", str)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self._client.aclose()
 
     async def _request(self, method: str, path: str, content: object = None) -> Any:
@@ -94,7 +99,10 @@ class Registry:
         # Any other 404 comes from a wrong path or a proxy, and says nothing about the schema.
         if details.get("error_code") == _SCHEMA_NOT_FOUND:
             return None
-        raise self._failed(f"answered {response.status_code}: {details.get('message')!s:.300}")
+        kind = _Denied if details.get("error_code") == _DENIED else RegistryFailed
+        raise self._failed(
+            f"answered {response.status_code}: {details.get('message')!s:.300}", kind
+        )
 
     def _member(self, body: Any, name: str, kind: type[T]) -> T:
         value = body.get(name) if isinstance(body, dict) else None
@@ -102,8 +110,8 @@ class Registry:
             raise self._failed(f'answered with no "{name}"')
         return value
 
-    def _failed(self, how: str) -> RegistryFailed:
-        return RegistryFailed(f"the schema registry at {self.address} {how}")
+    def _failed(self, how: str, kind: type[RegistryFailed] = RegistryFailed) -> RegistryFailed:
+        return kind(f"the schema registry at {self.address} {how}")
 
 
 class Resolver:
@@ -132,7 +140,7 @@ class Resolver:
 
     async def close(self) -> None:
         if self._registry is not None:
-            await self._registry.close()
+            await self._registry.aclose()
 
     @staticmethod
     async def _fetch(registry: Registry, schema_id: int) -> str | None:
@@ -140,6 +148,10 @@ class Resolver:
         while True:
             try:
                 return await registry.schema(schema_id)
+            except _Denied as error:
+                # Or one record under another team's schema would stop every event for good.
+                _logger.warning("schema ID %d cannot be read: %s", schema_id, error)
+                return None
             except RegistryFailed as error:
                 _logger.warning("events wait for schema ID %d: %s", schema_id, error)
             await asyncio.sleep(pause_seconds)

@@ -1,0 +1,24 @@
+import pytest
+
+from handrail.embedded.keeper import Keeper
+from tests.operations.registry_server import serving
+from tests.operations.servers import Certificates, Kafka, why_no_kafka
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory):
+    return Certificates(tmp_path_factory.mktemp("certificates"))
+
+
+@pytest.fixture(scope="package")
+def kafka(certificates):
+    if reason := why_no_kafka():
+        pytest.skip(reason)
+    with Keeper() as keeper:
+        yield Kafka(keeper, certificates)
+
+
+@pytest.fixture
+def registry():
+    with serving() as running:
+        yield running

@@ -1,0 +1,56 @@
+import pytest
+from msgspec.structs import replace
+
+from handrail.wire.topic_settings import Described, faults, risks, settings_for
+from handrail.wire.topics import MESSAGE_BYTES, Topics
+
+TOPICS = Topics()
+
+
+def spoiled(topic, setting, value):
+    found = {n: Described(12, 3, settings_for(TOPICS, n, 3, MESSAGE_BYTES)) for n in TOPICS.all}
+    name = f"handrail.{topic}"
+    change = {"settings": found[name].settings | {setting: value}}
+    found[name] = replace(found[name], **{setting: value} if isinstance(value, int) else change)
+    return found
+
+
+@pytest.mark.parametrize(
+    ("topic", "setting", "value", "cure"),
+    [
+        ("log", "retention.ms", "604800000", "handrail.log --add-config retention.ms=-1"),
+        ("ledger", "retention.bytes", "0", "handrail.ledger --add-config retention.bytes=-1"),
+        ("policies", "retention.ms", "1", "handrail.policies --add-config retention.ms=-1"),
+        ("ledger", "cleanup.policy", "compact,delete", "cleanup.policy=delete"),
+        ("handoffs", "cleanup.policy", "compact", "cleanup.policy=delete"),
+        ("decisions", "max.message.bytes", "1048588", f"max.message.bytes={MESSAGE_BYTES}"),
+        ("questions", "min.insync.replicas", "4", "min.insync.replicas=2"),
+        ("questions", "partitions", 24, "handrail.questions has 24"),
+    ],
+)
+def test_one_spoiled_setting_is_one_fault_with_its_cure(topic, setting, value, cure):
+    (fault,) = faults(TOPICS, spoiled(topic, setting, value), MESSAGE_BYTES)
+    assert cure in fault
+
+
+@pytest.mark.parametrize(
+    ("topic", "setting", "value"),
+    [
+        ("handoffs", "partitions", 48),
+        ("handoffs", "max.message.bytes", "1048588"),
+        ("decisions", "retention.ms", "3600000"),
+    ],
+)
+def test_what_loses_nothing_is_the_operators_choice(topic, setting, value):
+    found = spoiled(topic, setting, value)
+    assert [*faults(TOPICS, found, MESSAGE_BYTES), *risks(TOPICS, found)] == []
+
+
+@pytest.mark.parametrize(
+    ("setting", "value"), [("min.insync.replicas", "1"), ("unclean.leader.election.enable", "true")]
+)
+def test_what_loses_records_only_with_a_broker_is_a_risk(setting, value):
+    found = spoiled("ledger", setting, value)
+    (risk,) = risks(TOPICS, found)
+    assert setting in risk
+    assert not list(faults(TOPICS, found, MESSAGE_BYTES))
