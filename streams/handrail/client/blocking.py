@@ -244,7 +244,7 @@ class Guard(Setup):
         return Feed(self._channel.transport.follow_decisions(from_start))
 
     def follow_entries(self, *, from_start: bool = False) -> Feed[Entry]:
-        """Every session's entries from now on, each once."""
+        """Every session's entries from now on. Over Kafka, one may come twice."""
         return Feed(self._channel.transport.follow_entries(from_start))
 
     def as_async(self) -> AsyncGuard:

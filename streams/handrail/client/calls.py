@@ -81,10 +81,7 @@ class AsyncCall:
     @property
     def input(self) -> dict[str, Any]:
         """A copy of the arguments that were asked about. Run the tool on this."""
-        given = self._arguments
-        arguments: dict[str, Any]
-        arguments = values.parsed(given) if isinstance(given, str) else values.copied(given)
-        return arguments
+        return values.keywords(self._arguments)
 
     async def wait(self, timeout_seconds: float | None = None) -> Decision:
         """The final decision. After a time-out the call is still open: wait on, or abandon it."""

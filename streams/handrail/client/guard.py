@@ -113,6 +113,7 @@ class Setup:
     @overload
     def tool(
         self,
+        /,
         *,
         name: str | None = None,
         server: str | None = None,
@@ -221,7 +222,7 @@ class AsyncGuard(Setup):
         return AsyncFeed(Feed(reader), self._waiting)
 
     async def follow_entries(self, *, from_start: bool = False) -> AsyncFeed[Entry]:
-        """Every session's entries from now on, each once."""
+        """Every session's entries from now on. Over Kafka, one may come twice."""
         reader = await self._waiting.offload(
             lambda: self._channel.transport.follow_entries(from_start)
         )

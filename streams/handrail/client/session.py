@@ -115,6 +115,7 @@ class AsyncSession:
         The same `id` with the same content gives the same call again, which starts only once.
         """
         # A repeat must name the same parents, and to name none is to follow the leaves.
+        named: Parents
         if parents is not None:
             named = _ids_of(parents)
         else:

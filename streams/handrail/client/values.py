@@ -33,6 +33,12 @@ def arguments_of(given: Any) -> Any:
         raise HandrailError("the input is circular, or nested too deeply") from None
 
 
+def keywords(given: dict[str, Any] | str) -> dict[str, Any]:
+    """A fresh copy of a valid input, for `function(**keywords)`."""
+    fresh: dict[str, Any] = parsed(given) if isinstance(given, str) else copied(given)
+    return fresh
+
+
 def copied(value: Any) -> Any:
     """A copy that shares no container with the original, and keeps every number's type."""
     if isinstance(value, dict):
