@@ -75,3 +75,13 @@ def test_policy_check_warns_of_a_rule_that_another_overrides(tmp_path):
     result = check(tmp_path, '[tools."*"]\naccess = "deny"\n[tools.a]\naccess = "allow"')
     assert result.exit_code == 0
     assert 'tools.a.access: another table also matches, and its "deny"' in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "shown"),
+    [("revision =\xa02", r"'revision =\xa02'"), ("deployment = “a”", r"= \u201ca\u201d")],
+)
+def test_a_pasted_character_that_toml_refuses_is_shown(line, shown):
+    with pytest.raises(PolicyError, match="line 2") as raised:
+        Policy(f"shadow = true\n{line}\n")
+    assert shown in str(raised.value)

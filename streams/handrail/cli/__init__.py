@@ -1,7 +1,9 @@
 """The `handrail` command. Each subcommand is the `command` of the module of its name."""
 
+import sys
 from importlib import import_module
 from importlib.util import find_spec
+from io import TextIOWrapper
 from typing import Any
 
 import click
@@ -66,3 +68,5 @@ class _Commands(click.Group):
 @click.version_option(package_name="handrail")
 def main() -> None:
     """Guard multi-agent AI runs on Kafka. Start with `handrail demo`."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")

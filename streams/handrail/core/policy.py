@@ -1,5 +1,6 @@
 """A checked policy, known by the digest of its text."""
 
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -69,11 +70,18 @@ def _tables_of(text: str) -> Tables:
     try:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise PolicyError([f"not valid TOML: {error}"]) from None
+        raise PolicyError([f"not valid TOML: {error}{_line_at(error, text)}"]) from None
     tables, mistakes = read_tables(document)
     if mistakes:
         raise PolicyError(mistakes)
     return tables
+
+
+def _line_at(error: Exception, text: str) -> str:
+    """In ASCII, which shows the curly quotes and no-break spaces that pasted text brings."""
+    place = re.search(r"at line (\d+)", str(error))
+    line = place and text.split("\n")[int(place[1]) - 1][:200]
+    return f": {line!a}" if line else ""
 
 
 def _merged(table: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
