@@ -1,0 +1,1 @@
+"""What the reviewer's commands share."""

@@ -1,0 +1,155 @@
+"""A reviewer's desk: the key, one session's ledger, and the way to publish an order."""
+
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property, wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from handrail.cli.connection_options import Command, connection_options
+from handrail.errors import HandrailError
+from handrail.printable import printable
+
+if TYPE_CHECKING:
+    from handrail.client import Pending
+    from handrail.core.entries import Entry
+    from handrail.wire.connection import Connection
+
+_OPTIONS = (
+    click.option(
+        "--key",
+        required=True,
+        envvar="HANDRAIL_KEY",
+        show_envvar=True,
+        type=click.Path(dir_okay=False, path_type=Path),
+        help="Your private key, from `handrail keygen`.",
+    ),
+    click.option("--session", "session_id", required=True, metavar="ID", help="The session."),
+    click.option("--note", help="Your reason. The ledger keeps it, and the agent may be told it."),
+    click.option(
+        "--expires-in",
+        "lifetime_seconds",
+        type=float,
+        default=900,
+        show_default=True,
+        metavar="SECONDS",
+        help="How long the token lasts.",
+    ),
+    click.option(
+        "--deployment",
+        envvar="HANDRAIL_DEPLOYMENT",
+        show_envvar=True,
+        metavar="NAME",
+        help='The policy\'s `deployment`. It is looked up, but with --print it is "default".',
+    ),
+    click.option("--print", "offline", is_flag=True, help="Print the token, and reach no broker."),
+    click.option("--yes", "-y", "assured", is_flag=True, help="Do not ask before signing."),
+    click.option("--json", "as_json", is_flag=True, help="Print the order's decision as JSON."),
+)
+
+
+def desk_options(function: Command) -> Command:
+    """Gives the command a `desk`."""
+
+    @wraps(function)
+    def with_desk(**options: Any) -> Any:
+        names = ("key", "session_id", "note", "lifetime_seconds", "deployment", "connection")
+        given = {name: options.pop(name) for name in (*names, "offline", "assured", "as_json")}
+        return function(desk=Desk(**given), **options)
+
+    decorated = connection_options(required=False)(with_desk)
+    for option in reversed(_OPTIONS):
+        decorated = option(decorated)
+    return decorated
+
+
+class Desk:
+    def __init__(
+        self,
+        *,
+        key: Path,
+        session_id: str,
+        note: str | None,
+        lifetime_seconds: float,
+        deployment: str | None,
+        connection: "Connection | None",
+        offline: bool,
+        assured: bool,
+        as_json: bool,
+    ) -> None:
+        from handrail.client import Reviewer
+
+        if connection is None and not offline:
+            raise click.UsageError("give --brokers to publish the order, or --print for its token")
+        if offline and as_json:
+            raise click.UsageError("--print writes only the token, so it does not go with --json")
+        self.reviewer = Reviewer.load(key, deployment)
+        self.session_id = session_id
+        self.offline, self.assured = offline, assured
+        self._terms = {"note": note, "lifetime_seconds": lifetime_seconds}
+        self._connection, self._as_json = connection, as_json
+
+    @cached_property
+    def pending(self) -> "Pending":
+        from handrail.client.pending import Backlog
+        from handrail.core.wording import quoted
+
+        if not self._entries:
+            raise HandrailError(f"the ledger holds no session {quoted(self.session_id)}")
+        if self._damage:
+            raise HandrailError(f"{self._damage[0]}; run `handrail verify`")
+        return Backlog(self._entries).pending()
+
+    def confirm(self, question: str) -> None:
+        """Ask, if there is a person to ask."""
+        if not self.assured and not self.offline and sys.stdin.isatty():
+            click.confirm(question, abort=True, err=True)
+
+    def issue(self, sign: Callable[..., str], *subject: Any) -> None:
+        """Sign, and print or publish. The status is 1 if the order is refused."""
+        if self.offline:
+            click.echo(sign(*subject, **self._terms))
+            return
+        from handrail.cli.ledger_options import print_json
+        from handrail.cli.terminal import decision_text, out
+        from handrail.client import Guard
+
+        self.reviewer.deployment = self.reviewer.deployment or self._deployment()
+        with Guard(brokers=self._connection) as guard:
+            decision = guard.present(sign(*subject, **self._terms))
+        print_json(decision) if self._as_json else out.print(decision_text(decision))
+        if decision.verdict == "block":
+            click.get_current_context().exit(1)
+
+    @cached_property
+    def _entries(self) -> list["Entry"]:
+        from handrail.wire.ledger import LedgerReader
+
+        assert self._connection is not None
+        # A damaged ledger must not keep a reviewer from stopping a session.
+        self._damage: list[HandrailError] = []
+        with LedgerReader(self._connection, self.session_id, self._damage.append) as ledger:
+            return list(ledger.read())
+
+    def _deployment(self) -> str:
+        """That of the session's latest policy, or else of the workers' latest."""
+        from handrail.core.policy import Policy, PolicyError
+        from handrail.wire.reading import TopicReader
+
+        texts = [entry.content["policy"] for entry in self._entries if "policy" in entry.content]
+        if texts:
+            return Policy(texts[-1]).tables.deployment
+        if not self._entries:
+            warning = f'The session "{self.session_id}" has no event yet; check its ID.'
+            click.secho(printable(warning), fg="yellow", err=True)
+        assert self._connection is not None
+        latest = (0, 0, "default")
+        with TopicReader(self._connection, self._connection.topics.policies) as reader:
+            for record in reader.read():
+                with suppress(PolicyError, UnicodeDecodeError):
+                    tables = Policy(record.value.decode()).tables
+                    latest = max(latest, (tables.revision, record.timestamp, tables.deployment))
+        return latest[2]
