@@ -9,7 +9,15 @@ from msgspec.structs import replace
 from handrail.audit.signing import Signer
 from handrail.cli import main
 from handrail.core.entries import NO_HASH, Entry, Link, content_digests, header_hash
-from handrail.core.envelopes import Free, Granted, Judged
+from handrail.core.envelopes import (
+    Completed,
+    Conflict,
+    Free,
+    Granted,
+    Judged,
+    JudgeFailed,
+    Unavailable,
+)
 from handrail.core.tokens import public_key_of
 from handrail.wire.records import entry_line
 from tests.core.story import KEYS, Story
@@ -112,3 +120,52 @@ def sign(source, folder, key=SIGNER):
 
 def handrail(*arguments, **options):
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False, **options)
+
+
+def random_story(chance, session_id="random", steps=40):
+    """Whatever hosts, reviewers, a judge, Redis and the clock might do, in any order."""
+    mode = chance.choice(["deterministic", "hybrid"])
+    story = Story(f'[handoffs]\nmode = "{mode}"\n{POLICY}lock = "order"\n', session_id)
+    story.source(id="n0")
+    for number in range(1, steps):
+        story.now += chance.choice([0, 0, 1, 500, 40_000])
+        # One parent in a few has not come yet.
+        earlier = f"n{chance.randrange(max(0, number - 4), number + 2)}"
+        fields = {"id": f"n{number}", "parents": chance.choice([None, ["n0"], [earlier]])}
+        amount = {"amount": chance.choice([5, 500])}
+        held = [story[event_id] for event_id in story.session.holds.entries]
+        match chance.choice("hhhcccrraaaajzxsd"):
+            case "h":
+                story.handoff(f"The budget is ${chance.choice([5, 5, 5, 9])},000.", **fields)
+            case "c":
+                story.call("refund", amount, idempotency_key=chance.choice([None, "k"]), **fields)
+            case "r":
+                story.send("tool_result", call_id=earlier, output="é", is_error=number % 2 == 0)
+            case "a" if held:
+                _answer(story, chance.choice(held), chance)
+            case "j":
+                story.reject("refund", amount)
+            case "z":
+                story.reset() if story.session.freeze else story.freeze()
+            case "x":
+                story.send("handoff", txt="misspelt", **fields)
+            case "s":
+                story.source("A note.", **fields)
+            case "d":
+                story.call("refund", amount, dry_run=True, **fields)
+    return story
+
+
+def _answer(story, held, chance):
+    granted = Granted(held.seq, story.now + 300_000)
+    replies = {
+        "awaiting_judge": [Judged(), Judged(), JudgeFailed("down")],
+        "awaiting_lookup": [Free(), Free(), Completed("done"), Conflict()],
+        "awaiting_lease": [granted, granted, Unavailable("down")],
+    }
+    if held.reason == "awaiting_approval":
+        story.approve("refund", {"amount": 500})
+    elif held.reason in replies:
+        story.answer(held, chance.choice(replies[held.reason]))
+    else:
+        story.expire(held)

@@ -83,8 +83,10 @@ def signed_text(note: str, key: Ed25519PublicKey | None) -> str:
 
 def _signature_in(line: str) -> tuple[str, bytes]:
     try:
-        if match := _SIGNATURE.fullmatch(line):
-            return match[1], b64decode(match[2], validate=True)
+        match = _SIGNATURE.fullmatch(line)
+        # Base64's last digit has spare bits, so a signature could otherwise be spelled four ways.
+        if match and b64encode(signature := b64decode(match[2])).decode() == match[2]:
+            return match[1], signature
     except ValueError:
         pass
     raise BadCheckpoint("the checkpoint has a malformed signature line")

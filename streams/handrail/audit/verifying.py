@@ -224,7 +224,9 @@ class Verifier:
         else:
             if (newer := self._chains.entries - promised) > 0:
                 yield f"who wrote the entries that are newer than the checkpoint ({newer:,})"
-            if self._since is None:
+            if self._folder is None:
+                yield "whether the session went on after this; the signer's folder shows that"
+            elif self._since is None:
                 yield "whether a later checkpoint exists; compare with one that you kept (--since)"
         if self._withheld:
             yield f"the content of the entries that the export withholds ({self._withheld:,})"

@@ -53,11 +53,11 @@ def command(
     """
     from handrail.audit.export_files import export_in
     from handrail.audit.signing import Signer
-    from handrail.client.reviewer import Reviewer
+    from handrail.client.reviewer import load_key
 
     if export_in(source):
         raise HandrailError("a checkpoint is made from the ledger, and this is an export")
-    with Signer(source, Reviewer.load(key)._key, checkpoints, origin) as signer:
+    with Signer(source, load_key(key), checkpoints, origin) as signer:
         with progress_bar("Verifying") as progress:
             grown = signer.sign(growing=every is not None, progress=progress)
         _report(signer, grown)

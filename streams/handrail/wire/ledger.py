@@ -22,6 +22,8 @@ Source = Connection | str | PathLike[str] | Iterable[Entry]
 
 _encode = Encoder(order="deterministic").encode
 _FINGERPRINT_BYTES = 16
+_PAGE_ENTRIES = 32
+_MISSING = bytes(_FINGERPRINT_BYTES)
 
 
 class LedgerDamage(HandrailError):
@@ -32,6 +34,35 @@ class LedgerDamage(HandrailError):
     ) -> None:
         super().__init__(f"{place}: {problem}")
         self.place, self.problem, self.session_id, self.seq = place, problem, session_id, seq
+
+
+class _Fingerprints:
+    """Every entry's fingerprint. They are kept by the page, since a row on disk costs the most."""
+
+    def __init__(self) -> None:
+        self._open_pages, self._full_pages = Spill(), Spill()
+
+    def note(self, session_id: str, seq: int, fingerprint: bytes) -> tuple[int, bytes]:
+        """The session's length before this, and the fingerprint that it had at `seq`, if any."""
+        digits, _, page = (self._open_pages.get(session_id) or b"0").partition(b" ")
+        length = int(digits)
+        number, slot = divmod(seq, _PAGE_ENTRIES)
+        open_number, start = (length - 1) // _PAGE_ENTRIES, slot * _FINGERPRINT_BYTES
+        if seq < length:
+            if number != open_number:
+                page = self._full_pages.get(f"{session_id}:{number}") or b""
+            return length, page[start : start + _FINGERPRINT_BYTES]
+        if page and number != open_number:
+            self._full_pages.put(f"{session_id}:{open_number}", page)
+            page = b""
+        self._open_pages.put(
+            session_id, b"%d %b%b" % (seq + 1, page.ljust(start, b"\0"), fingerprint)
+        )
+        return length, b""
+
+    def close(self) -> None:
+        self._open_pages.close()
+        self._full_pages.close()
 
 
 class LedgerReader:
@@ -48,7 +79,7 @@ class LedgerReader:
     ) -> None:
         self.repeats = 0
         self._source, self._session_id, self._on_damage = source, session_id, on_damage
-        self._lengths, self._fingerprints = Spill(), Spill()
+        self._seen = _Fingerprints()
 
     def __enter__(self) -> Self:
         source = self._source
@@ -63,8 +94,7 @@ class LedgerReader:
 
     def __exit__(self, *_: object) -> None:
         self._store.close()
-        self._lengths.close()
-        self._fingerprints.close()
+        self._seen.close()
 
     @property
     def place(self) -> str:
@@ -110,21 +140,17 @@ class LedgerReader:
     def _is_new(self, entry: Entry) -> bool:
         session_id, seq = entry.header.session_id, entry.header.seq
         fingerprint = sha256(_encode(entry)).digest()[:_FINGERPRINT_BYTES]
-        key = f"{session_id}:{seq}"
-        length = int(self._lengths.get(session_id) or 0)
+        length, known = self._seen.note(session_id, seq, fingerprint)
         if seq >= length:
             if seq > length:
                 problem = f"entries are missing or out of order: expected seq {length}, found {seq}"
                 self._report(LedgerDamage(self.place, problem, session_id, length))
-            self._lengths.put(session_id, b"%d" % (seq + 1))
-            self._fingerprints.put(key, fingerprint)
             return True
-        known = self._fingerprints.get(key)
         if known == fingerprint:
             self.repeats += 1
             return False
         problem = "a fork: the ledger already holds a different entry with this seq"
-        if known is None:
+        if known in (b"", _MISSING):
             problem = f"the entry is out of order: expected seq {length}, found {seq}"
         self._report(LedgerDamage(self.place, problem, session_id, seq))
         return False

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from handrail.errors import HandrailError
 
 _IN_MEMORY = 20_000
+_FILTER_SLOTS = 1 << 22
 
 
 def temporary_database(schema: str) -> sqlite3.Connection:
@@ -32,10 +33,12 @@ class Spill:
     def __init__(self) -> None:
         self._recent: dict[str, bytes] = {}
         self._database: sqlite3.Connection | None = None
+        self._written = bytearray()
+        """By the hashes of the keys on disk, so that most absent keys cost no query."""
 
     def get(self, key: str) -> bytes | None:
         value = self._recent.get(key)
-        if value is None and self._database is not None:
+        if value is None and self._database and self._written[hash(key) % _FILTER_SLOTS]:
             row = self._database.execute("SELECT value FROM map WHERE key = ?", (key,)).fetchone()
             return row and row[0]  # type: ignore[no-any-return]
         return value
@@ -62,7 +65,9 @@ class Spill:
                 self._database = temporary_database(
                     "CREATE TABLE map (key TEXT PRIMARY KEY, value BLOB) WITHOUT ROWID"
                 )
-            with self._database:
-                rows = sorted(self._recent.items())
-                self._database.executemany("REPLACE INTO map VALUES (?, ?)", rows)
+                self._written = bytearray(_FILTER_SLOTS)
+            rows = [(key, self._recent[key]) for key in sorted(self._recent)]
+            self._database.executemany("REPLACE INTO map VALUES (?, ?)", rows)
+        for key in self._recent:
+            self._written[hash(key) % _FILTER_SLOTS] = 1
         self._recent.clear()

@@ -1,0 +1,117 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from handrail.audit import WhatIf, replay, verify
+from handrail.core import recording
+from handrail.core.entries import ENGINE
+from handrail.core.policy import Policy
+from tests.audit.ledgers import (
+    POLICY,
+    handrail,
+    judged_story,
+    plain_story,
+    random_story,
+    refund_story,
+    rewritten,
+    save,
+)
+from tests.core.story import REVIEWERS
+
+STORIES = st.randoms(use_true_random=True).map(random_story)
+
+
+def changes(story, policy):
+    trial = WhatIf(story.entries, Policy(policy + REVIEWERS))
+    found = {change.event_id: change for change in trial}
+    assert trial.faults == ()
+    return found
+
+
+@given(STORIES)
+@settings(max_examples=80)
+def test_any_session_replays_and_its_own_policy_changes_nothing(story):
+    result = replay(story.entries)
+    assert (result.faults, result.ok, result.entries) == ((), True, len(story.entries))
+    trial = WhatIf(story.entries, Policy(story.policy.text + "# The same, with another digest.\n"))
+    assert (list(trial), trial.faults) == ([], ())
+
+
+@given(STORIES, st.sampled_from(["", POLICY + "quorum = 2\n", "shadow = true\n" + POLICY]))
+@settings(max_examples=40)
+def test_any_session_can_be_tried_under_any_policy(story, policy):
+    for change in changes(story, policy).values():
+        assert change.needs or change.after.verdict != change.before.verdict
+
+
+def test_a_decision_that_the_rules_do_not_give_is_found_despite_good_hashes(tmp_path, refund):
+    forged = rewritten(refund, 4, verdict=refund[0].header.verdict)
+    done = handrail("replay", save(tmp_path / "ledger", forged))
+    assert (verify(forged).ok, done.exit_code) == (True, 1)
+    assert 'entry 4: replay gives another "verdict"' in done.stdout
+    assert '(expected "block", actual "allow")' in done.stdout
+
+
+@pytest.mark.parametrize("content", [{"input": "{"}, {"parents": "7"}, {"answer": "{}"}])
+def test_made_up_content_is_a_fault_and_not_a_crash(refund, content):
+    assert replay(rewritten(refund, 11 if "answer" in content else 7, content)).fault_count == 1
+
+
+def test_another_engines_entries_stand_and_the_rest_is_replayed(monkeypatch, tmp_path):
+    with monkeypatch.context() as older:
+        older.setattr(recording, "ENGINE", ENGINE - 1)
+        story = plain_story()
+    story.handoff()
+    ledger = save(tmp_path / "ledger", story.entries)
+    strict = handrail("replay", ledger)
+    assert (strict.exit_code, "Not replayed: 3 entries" in strict.stdout) == (1, True)
+    done = handrail("replay", ledger, "--allow-other-engines", "--json")
+    assert (done.exit_code, json.loads(done.stdout)["entries"]) == (0, 1)
+
+
+def test_a_stricter_policy_shows_the_call_it_would_stop_and_what_follows():
+    found = changes(refund_story(), POLICY + 'deny_when = "input.amount > 150"\n')
+    assert (found["pay"].before.verdict, found["pay"].after.reason) == ("allow", "tool_denied")
+    assert (found["pay"].knock_on, found["paid"].knock_on) == (False, True)
+    assert not found.keys() & {"ask", "lookup", "drift", "reset", "plan"}
+
+
+def test_a_looser_policy_shows_what_it_would_let_through():
+    story = plain_story()
+    story.call("mail.send", id="mail")
+    assert changes(story, POLICY + '[tools."mail.*"]\n')["mail"].after.verdict == "allow"
+
+
+@pytest.mark.parametrize(
+    ("policy", "event_id", "needs"),
+    [
+        ('[handoffs]\nmode = "hybrid"\n' + POLICY, "b", "the judge's verdict"),
+        ('[tools."orders.*"]\naccess = "approve"\n', "c", "a reviewer's approval"),
+        ('[tools."orders.*"]\nlock = "orders"\n', "c", "Redis's answer for its key or lock"),
+    ],
+)
+def test_an_answer_that_was_never_recorded_is_not_made_up(policy, event_id, needs):
+    ((found, change),) = changes(plain_story(), policy).items()
+    assert (found, change.after, change.needs) == (event_id, None, needs)
+
+
+def test_a_second_approval_is_not_taken_from_the_first():
+    assert changes(refund_story(), POLICY + "quorum = 2\n")["pay"].needs == "a reviewer's approval"
+
+
+def test_recorded_answers_are_used_again():
+    assert changes(judged_story(), '[handoffs]\nmode = "semantic"\n') == {}
+
+
+def test_the_command_exits_1_only_if_something_would_change(tmp_path, refund):
+    ledger, policy = save(tmp_path / "ledger", refund), tmp_path / "policy.toml"
+    policy.write_text("revision = 2\n" + POLICY + REVIEWERS)
+    assert handrail("replay", ledger, "--policy", policy).exit_code == 0
+    policy.write_text(POLICY + "quorum = 2\n" + REVIEWERS)
+    done = handrail("replay", ledger, "--policy", policy)
+    assert done.exit_code == 1
+    assert "it would need a reviewer's approval, which was never recorded" in done.stdout
+    lines = handrail("replay", ledger, "--policy", policy, "--json").stdout.splitlines()
+    assert [json.loads(line)["event_id"] for line in lines] == ["pay"]
