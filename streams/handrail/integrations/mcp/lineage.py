@@ -1,0 +1,123 @@
+"""Where a call belongs: the session and parent that its host names, in headers or in `_meta`."""
+
+from collections.abc import Mapping
+from hashlib import sha256
+
+from msgspec import Struct
+
+from handrail.client import AsyncGuard, AsyncSession
+from handrail.core.decisions import Decision
+from handrail.core.limits import ID_CHARACTERS, NAME_CHARACTERS
+from handrail.core.wording import quoted
+from handrail.errors import HandrailError
+from handrail.integrations.calls import SESSIONS_KEPT, Recent
+from handrail.integrations.mcp.messages import INVALID_PARAMS, Message, Rejection, encoded
+
+PREFIX = "dev.handrail/"
+SESSION_HEADER = "x-session-id"
+PARENT_HEADER = "x-lineage-parent"
+NODE_HEADER = "x-lineage-node"
+
+_NODES_KEPT = 100_000
+_FIELDS = {
+    "session": (SESSION_HEADER, ID_CHARACTERS),
+    "parent": (PARENT_HEADER, ID_CHARACTERS),
+    "agent": ("x-agent-id", NAME_CHARACTERS),
+    "idempotencyKey": ("idempotency-key", NAME_CHARACTERS),
+}
+# A source is believed, so this one holds nothing that a model wrote.
+_ROOT = "Tool calls through the MCP proxy. No prompt was recorded."
+
+
+class Caller(Struct, frozen=True, kw_only=True):
+    session: str | None
+    parent: str | None
+    agent: str | None
+    idempotency_key: str | None
+    prompt: str | None
+    connection: str | None
+    """The MCP session, for revisions that have them."""
+    credential: str | None
+
+
+def caller_of(headers: Mapping[str, str], meta: Message) -> Caller:
+    known = [PREFIX + name for name in (*_FIELDS, "prompt")]
+    for key in meta:
+        if key.startswith(PREFIX) and key not in known:
+            raise Rejection(f"{quoted(key)} is none of {', '.join(known)}", INVALID_PARAMS)
+    prompt = meta.get(f"{PREFIX}prompt")
+    if not isinstance(prompt, str | None):
+        raise Rejection(f'"{PREFIX}prompt" must be a string', INVALID_PARAMS)
+    return Caller(
+        session=_field("session", headers, meta),
+        parent=_field("parent", headers, meta),
+        agent=_field("agent", headers, meta),
+        idempotency_key=_field("idempotencyKey", headers, meta),
+        prompt=prompt,
+        connection=headers.get("mcp-session-id"),
+        credential=headers.get("authorization"),
+    )
+
+
+def _field(name: str, headers: Mapping[str, str], meta: Message) -> str | None:
+    header, most = _FIELDS[name]
+    # `_meta` is the call's own, while a header is often set once for the whole connection.
+    value = meta.get(PREFIX + name)
+    if value is None:
+        value = headers.get(header) or None
+    if value is None or (isinstance(value, str) and _fits_a_header(value, most)):
+        return value
+    cause = f'{header.title()} or "{PREFIX}{name}" must be 1 to {most} printable ASCII characters'
+    raise Rejection(cause, INVALID_PARAMS)
+
+
+def _fits_a_header(text: str, most: int) -> bool:
+    return 0 < len(text) <= most and text.isascii() and text.isprintable() and text == text.strip()
+
+
+class Sessions:
+    def __init__(self, guard: AsyncGuard, default: str | None) -> None:
+        self._guard, self._default = guard, default
+        self._open: Recent[AsyncSession] = Recent(SESSIONS_KEPT)
+        self._homes: Recent[str] = Recent(_NODES_KEPT)
+
+    def of(self, caller: Caller) -> tuple[AsyncSession, bool]:
+        """The caller's session, and whether it is new."""
+        named = caller.session or self._homes.get(caller.parent) or self._default
+        if named is None and caller.connection:
+            # An MCP session's ID lets its holder take it over, so it stays out of the ledger.
+            named = f"mcp-{_digest(caller.connection)}"
+        if named is None and caller.parent:
+            parent = quoted(caller.parent)
+            raise HandrailError(f"the parent {parent} is not known here; name its session too")
+        session = self._open.get(named) or self._guard.session(named)
+        return self._open.keep(session.id, session), named is None
+
+    def note(self, session_id: str, node_id: str) -> None:
+        self._homes.keep(node_id, session_id)
+
+    async def rooted(self, caller: Caller) -> AsyncSession:
+        """The caller's session, with a source for its call to follow."""
+        session, new = self.of(caller)
+        if caller.prompt is not None:
+            decision = await self.source(session, caller.prompt, "Prompt", None)
+            if not decision.accepted:
+                raise HandrailError(f"its prompt was refused: {decision.message}")
+        elif not (caller.parent or session.sources):
+            if not new:
+                await session.refresh()
+            if not session.sources:
+                await self.source(session, _ROOT, "MCP proxy", None)
+        return session
+
+    async def source(
+        self, session: AsyncSession, text: str, label: str | None, guardrail: str | None
+    ) -> Decision:
+        """Named by its content, so a prompt that comes with every call is recorded once."""
+        node_id = f"prompt-{_digest(session.id, text, label, guardrail)}"
+        self.note(session.id, node_id)
+        return await session.source(text, label, guardrail, id=node_id)
+
+
+def _digest(*parts: str | None) -> str:
+    return sha256(encoded(parts)).hexdigest()[:24]

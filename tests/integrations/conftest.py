@@ -1,0 +1,20 @@
+import os
+
+import pytest
+
+from handrail import AsyncGuard
+from tests.integrations.rig import POLICY
+
+# Neither framework may export a trace, whatever keys the developer has set.
+os.environ |= {
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    "LANGSMITH_TRACING": "false",
+    "LANGSMITH_TRACING_V2": "false",
+    "LANGCHAIN_TRACING_V2": "false",
+}
+
+
+@pytest.fixture
+async def guard():
+    async with AsyncGuard(POLICY) as guard:
+        yield guard
