@@ -6,6 +6,7 @@ import os
 import time
 import uuid
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
@@ -15,11 +16,17 @@ from handrail.core.policy import Policy
 from handrail.embedded import RedisServer, Stack
 from handrail.wire.admin import Cluster
 from handrail.wire.connection import Connection
+from handrail.wire.reading import TopicReader
 from handrail.wire.records import decode_dead_letter, decode_decision, decode_entry
 from handrail.wire.topics import MESSAGE_BYTES
 
 BROKERS = os.environ.get("HANDRAIL_TEST_BROKERS")
 PATIENCE_SECONDS = 120
+ROOT = Path(__file__).parent.parent
+# Lets a worker load a judge from the tests or the benchmarks.
+ROOT_IMPORTABLE = {"PYTHONPATH": os.pathsep.join([str(ROOT), os.environ.get("PYTHONPATH", "")])}
+
+needs_kafka = pytest.mark.skipif(not BROKERS, reason="the embedded broker cannot do this")
 
 
 @contextmanager
@@ -108,6 +115,11 @@ class RunningStack(Stack):
 
     def entries(self):
         return [decode_entry(each.value()) for each in self.records(self.topics.ledger)]
+
+    def uncommitted(self, topic):
+        """How many of the topic's records a new worker would read."""
+        with TopicReader(self.connection, topic) as reader:
+            return reader.unread() - sum(reader.committed_by(self.connection.prefix).values())
 
     def until(self, condition):
         """The first true result of `condition`. Fails at once if a worker dies."""

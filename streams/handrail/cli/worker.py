@@ -66,7 +66,7 @@ def command(decision_format: str, **settings: Any) -> None:
 
     Start as many as the topics have partitions, each under a supervisor: on any failure a worker
     exits with status 1 and commits nothing. SIGTERM finishes its writes, commits and exits with 0.
-    Logs are JSON lines on standard error.
+    A mistake in the settings or the topics gives 2. Logs are JSON lines on standard error.
     """
     from handrail.wire.records import Format
     from handrail.worker.main import Settings, run

@@ -1,7 +1,8 @@
 """A broker that speaks Kafka's protocol inside this process: librdkafka's mock cluster.
 
-It keeps about 5 MB a partition, in memory, and drops older records without a word. It cannot
-create or describe topics over the wire, so they are made through its C interface.
+It keeps about 5 MB a partition, in memory, and drops older records without a word; a record that
+pushes out all the others is lost with them. It cannot create or describe topics over the wire, so
+they are made through its C interface.
 """
 
 import ctypes

@@ -106,7 +106,12 @@ class Child:
 
     @property
     def running(self) -> bool:
-        return self._process.poll() is None
+        return self.status is None
+
+    @property
+    def status(self) -> int | None:
+        """Its exit status, once it has ended."""
+        return self._process.poll()
 
     @property
     def log(self) -> str:
@@ -129,7 +134,7 @@ class Child:
     def check(self) -> None:
         """Raise if it has ended without being told to."""
         if self._wanted and not self.running:
-            raise self._failure(f"ended with status {self._process.returncode}")
+            raise self._failure(f"ended with status {self.status}")
 
     def stop(self) -> int:
         """Send SIGTERM, and return the exit status."""

@@ -115,7 +115,7 @@ class Stack:
         for worker in self.workers:
             worker.wait_ready() if worker.running else worker.check()
         deadline = time.monotonic() + _SHARE_TIMEOUT_SECONDS
-        while not self._shared_out():
+        while not self.shared_out():
             self.check()
             if time.monotonic() > deadline:
                 raise HandrailError("the embedded workers did not agree on their partitions")
@@ -136,10 +136,11 @@ class Stack:
         """The topics that have lost their oldest records to the broker's memory limit."""
         return self._broker.dropped() if self._broker else set()
 
-    def _shared_out(self) -> bool:
-        shares = [_partitions_owned(worker.log) or [] for worker in self.workers if worker.running]
-        owned = sorted(partition for share in shares for partition in share)
-        return not shares or owned == list(range(self._partitions))
+    def shared_out(self) -> bool:
+        """Whether every running worker is ready, and each partition has one owner."""
+        shares = [_partitions_owned(worker.log) for worker in self.workers if worker.running]
+        owned = sorted(partition for share in shares for partition in share or ())
+        return not shares or (None not in shares and owned == list(range(self._partitions)))
 
     def _start_broker(self, resources: ExitStack) -> Connection:
         self._broker = resources.enter_context(Broker())

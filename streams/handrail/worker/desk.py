@@ -29,7 +29,7 @@ class Pending:
 
 class Desk:
     def __init__(self, routes: Routes, outbox: Outbox, guard: Guard, asks: Container[Ask]) -> None:
-        self.pending: set[Pending] = set()
+        self.pending: dict[Pending, None] = {}
         self._routes = routes
         self._outbox = outbox
         self._guard = guard
@@ -51,7 +51,7 @@ class Desk:
             if hold in self._holds or not session.holds.asked_at(question.seq):
                 return None
             self._holds[hold] = pending
-        self.pending.add(pending)
+        self.pending[pending] = None
         progress.open(offset)
         return pending
 
@@ -86,6 +86,6 @@ class Desk:
             pending.progress.close(pending.offset)
 
     def _remove(self, pending: Pending) -> None:
-        self.pending.remove(pending)
+        del self.pending[pending]
         if (question := pending.question).deadline is not None:
             del self._holds[question.session_id, question.event_id]

@@ -12,9 +12,10 @@ from handrail.core.questions import questions_of
 from handrail.core.session import Session
 from handrail.errors import HandrailError
 from handrail.wire.dead_letters import refused
+from handrail.wire.ledger_records import ledger_key
 from handrail.wire.records import encode_entry
 from handrail.worker.outbox import Outbox, Send, Written
-from handrail.worker.routes import Routes, ledger_key
+from handrail.worker.routes import Routes
 from handrail.worker.sessions import Ledger, Sessions
 
 log = logging.getLogger(__name__)

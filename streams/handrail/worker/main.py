@@ -98,7 +98,7 @@ class _Worker:
         )
         leases, registry = Leases(settings.redis, connection), Resolver(settings.schema_registry)
         cluster = await wait_for_kafka(connection, policy)
-        producer = Producer(connection.aiokafka_options())
+        producer = Producer(connection.aiokafka_options(), embedded=cluster.embedded)
         await producer.kafka.start()
         send = producer.send
         policies = Policies(connection, cluster.partitions)
@@ -131,6 +131,8 @@ class _Worker:
         lessor = agents.LeaseAgent(routes, send, guard, leases.answer)
         for name, agent in (("clock", clock), ("judge", judge), ("leases", lessor)):
             agent.wake = app.add_agent(name, [topics.questions], agent)
+        metrics.start_at_zero([*topics.inputs, topics.questions])
+        metrics.POLICY_REVISION.set(policy.tables.revision)
         metrics.HOLDS.set_function(lambda: len(clock.desk.pending))
         metrics.LEASES_READY.set_function(lambda: leases.fault is None)
         facts = {"policy": policy.digest, "revision": policy.tables.revision, "data": str(folder)}

@@ -1,6 +1,6 @@
 """Prometheus metrics. A label is a code of Handrail's own, never a session, a tool or any text."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 
 from prometheus_client import (
@@ -10,6 +10,20 @@ from prometheus_client import (
     Histogram,
     ProcessCollector,
     disable_created_metrics,
+)
+
+from handrail.core.fold import Undecided
+from handrail.core.verdicts import Reason, Verdict
+
+_FAILURES = (
+    Reason.APPROVAL_TIMEOUT,
+    Reason.IN_DOUBT,
+    Reason.INVALID_TOKEN,
+    Reason.JUDGE_FAILED,
+    Reason.LEASE_TIMEOUT,
+    Reason.LEASES_UNAVAILABLE,
+    Reason.PARENT_MISSING,
+    Reason.RULE_ERROR,
 )
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -38,11 +52,24 @@ DECISION_SECONDS = Histogram(
 HOLDS = _gauge("holds", "Deadlines that the clock is waiting for.")
 READY = _gauge("ready", "1 once the assigned partitions have been recovered.")
 LEASES_READY = _gauge("leases_ready", "1 while Redis can grant keys and locks.")
+POLICY_REVISION = _gauge("policy_revision", "The revision of the policy that this worker stamps.")
 ASSIGNED_PARTITIONS = _gauge("assigned_partitions", "Partitions of the log that this worker owns.")
 RECOVERY_SECONDS = _gauge("recovery_seconds", "How long the last recovery took.")
 _LAG = _gauge("lag_records", "Records that no agent has taken up yet.", "topic", "partition")
 
 decisions = cache(DECISIONS.labels)
+
+
+def start_at_zero(topics: Iterable[str]) -> None:
+    """Prometheus sees no increase in a series that it first meets at 1, so alerts would miss it."""
+    for cause in Undecided:
+        DEAD_LETTERS.labels(cause)
+    for topic in topics:
+        EXPIRED_RECORDS.labels(topic)
+    for reason in _FAILURES:
+        decisions(Verdict.BLOCK, reason)
+    for reason in (Reason.DRIFT, Reason.FROZEN_BY_REVIEWER):
+        decisions(Verdict.FREEZE, reason)
 
 
 def set_lags(lags: Mapping[tuple[str, int], int]) -> None:

@@ -28,7 +28,7 @@ class Policies:
 
     async def publish(self, policy: Policy, send: Send) -> None:
         """Return once any worker can read the policy. Only then may its digest be stamped."""
-        await self._read()
+        await self.read()
         if policy.digest not in self._texts:
             headers = [(_PARTITIONS_HEADER, self._log_partitions)]
             record = Record(policy.digest.encode(), policy.text.encode(), headers)
@@ -37,14 +37,15 @@ class Policies:
 
     async def fetch(self, digest: str) -> None:
         """Read a policy that another worker has published since this one started."""
-        await self._read()
+        await self.read()
         if digest not in self._texts:
             raise HandrailError(
                 f"the log names the policy {digest}, which {self._topic} does not hold; "
                 "start a worker with that policy file, and it will publish it again"
             )
 
-    async def _read(self) -> None:
+    async def read(self) -> None:
+        """Read the whole topic, after which `get` knows every policy on it."""
         consumer = AIOKafkaConsumer(
             **self._connection.aiokafka_options(),
             auto_offset_reset="earliest",

@@ -28,10 +28,6 @@ def new_salt() -> str:
     return os.urandom(_SALT_BYTES).hex()
 
 
-def ledger_key(session_id: str, seq: int) -> bytes:
-    return f"{session_id}:{seq:06d}".encode()
-
-
 class Routes:
     def __init__(
         self,

@@ -12,8 +12,8 @@ from typing import Protocol
 
 from handrail.core.entries import Entry
 from handrail.core.session import Session
+from handrail.wire.ledger_records import ledger_key
 from handrail.wire.records import decode_entry
-from handrail.worker.routes import ledger_key
 
 CACHED_SESSIONS = 5_000
 CACHED_ENTRY_BYTES = 16 << 20

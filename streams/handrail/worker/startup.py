@@ -3,18 +3,20 @@
 import asyncio
 import fcntl
 import logging
+import time
 from itertools import count
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from handrail.core.policy import Policy
 from handrail.errors import HandrailError
-from handrail.wire import admin, topic_settings
+from handrail.wire import admin
 from handrail.wire.connection import Connection, Unreachable
 
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 2
+_TOPICS_SECONDS = 120
 _locks: list[IO[str]] = []
 
 
@@ -25,19 +27,22 @@ class Cluster(NamedTuple):
 
 async def wait_for_kafka(connection: Connection, policy: Policy) -> Cluster:
     """Raises HandrailError if the topics could lose records, or are too small for the policy."""
+    topics_due = 0.0
     while True:
         try:
             cluster = await asyncio.to_thread(admin.Cluster, connection)
             found = await asyncio.to_thread(cluster.describe)
         except Unreachable as error:
             log.warning(f"waiting for Kafka: {error}")
-            await asyncio.sleep(_RETRY_SECONDS)
-            continue
-        if faults := [
-            *topic_settings.faults(connection.topics, found, policy.limits.message_bytes)
-        ]:
-            raise admin.TopicsUnfit(faults)
-        return Cluster(cluster.embedded, {name: found[name].partitions for name in found})
+            # Whatever is starting Kafka may have yet to create the topics.
+            topics_due = time.monotonic() + _TOPICS_SECONDS
+        else:
+            if cluster.complete or time.monotonic() > topics_due:
+                break
+            log.warning("waiting for the topics; `handrail topics create` makes them")
+        await asyncio.sleep(_RETRY_SECONDS)
+    await asyncio.to_thread(cluster.check, policy)
+    return Cluster(cluster.embedded, {name: found[name].partitions for name in found})
 
 
 def claim_folder(data_dir: Path, prefix: str) -> Path:

@@ -132,6 +132,9 @@ def _new_producer(connection: Connection) -> Producer:
     settings = {
         "enable.idempotence": True,
         "linger.ms": 1,
+        # A text at the limit can be 6 MB of JSON, which is more than the embedded broker holds.
+        "compression.type": "gzip",
+        "compression.level": 1,
         "message.max.bytes": MESSAGE_BYTES,
         "message.timeout.ms": 60_000,
         # The workers' partitioner, since an answer goes straight to its session's log.

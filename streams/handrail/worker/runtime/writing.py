@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from aiokafka import AIOKafkaProducer
+from aiokafka.producer.message_accumulator import BatchBuilder
+from aiokafka.record.default_records import DefaultRecordBatch as Codecs
 
 from handrail.errors import HandrailError
 from handrail.worker.outbox import Destination, Outbox, Record, Written
@@ -16,7 +18,8 @@ _OUTBOX_BYTES = 4 << 20
 
 
 class Producer:
-    def __init__(self, options: dict[str, Any]) -> None:
+    def __init__(self, options: dict[str, Any], *, embedded: bool) -> None:
+        self._embedded = embedded
         self.kafka = AIOKafkaProducer(
             **options, enable_idempotence=True, linger_ms=0, max_batch_size=_BATCH_BYTES
         )
@@ -30,12 +33,17 @@ class Producer:
                 sent.append((partition, acknowledgement, batch.record_count()))
         return [Written(partition, (await ack).offset, count) for partition, ack, count in sent]
 
-    def _batches(self, records: Sequence[Record]) -> list[Any]:
-        batches = [self.kafka.create_batch()]
+    def _batches(self, records: Sequence[Record]) -> list[BatchBuilder]:
+        batches = [self._batch_for(records[0].value)]
         for key, value, headers in records:
             while not batches[-1].append(timestamp=None, key=key, value=value, headers=[*headers]):
-                batches.append(self.kafka.create_batch())
+                batches.append(self._batch_for(value))
         return batches
+
+    def _batch_for(self, value: bytes) -> BatchBuilder:
+        # The embedded broker loses a record that passes 5 MB together with the one before it.
+        squeezed = self._embedded and len(value) > _BATCH_BYTES
+        return BatchBuilder(_BATCH_BYTES, Codecs.CODEC_ZSTD if squeezed else Codecs.CODEC_NONE)
 
 
 class Writer:

@@ -1,0 +1,118 @@
+"""Starts a worker or a baseline on fresh topics, loads it, and reads its cost from /proc."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from confluent_kafka import Consumer, Producer, TopicPartition
+
+from benchmarks.worker import workload
+from handrail.core.policy import Policy
+from handrail.embedded import Stack
+from handrail.embedded.keeper import Child, Keeper
+from handrail.wire.admin import DEFAULT_PARTITIONS
+from handrail.wire.connection import Connection
+from handrail.wire.topics import MESSAGE_BYTES
+from tests.stack import fresh_topics
+
+ROOT = {"PYTHONPATH": str(Path(__file__).parents[2])}
+
+
+class Cost(NamedTuple):
+    events_a_second: float
+    cpu_microseconds: float
+
+    def __str__(self) -> str:
+        return f"{self.events_a_second:,.0f}/s, {self.cpu_microseconds:,.0f} µs of CPU"
+
+
+def cpu_seconds(child: Child) -> float:
+    fields = Path(f"/proc/{child.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def resident_bytes(child: Child) -> int:
+    return int(Path(f"/proc/{child.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+
+
+class Rig:
+    def __init__(self, connection: Connection, children: list[Child]) -> None:
+        self.connection, self.children = connection, children
+        self._options = connection.librdkafka_options() | {"log_level": 0}
+        self.producer = self.new_producer(linger_ms=5)
+        self._observer = Consumer(self._options | {"group.id": "benchmark"})
+
+    def new_producer(self, linger_ms: int) -> Producer:
+        settings = {"linger.ms": linger_ms, "message.max.bytes": MESSAGE_BYTES}
+        return Producer(self._options | settings | {"socket.nagle.disable": True})
+
+    def decisions(self) -> int:
+        topic = self.connection.topics.decisions
+        partitions = (TopicPartition(topic, number) for number in range(DEFAULT_PARTITIONS))
+        return sum(self._observer.get_watermark_offsets(each, 60)[1] for each in partitions)
+
+    def drain(self, events: list[dict]) -> float:
+        """Publish all at once, and return the seconds until as many decisions have come."""
+        topics = self.connection.topics
+        records = [
+            (topics.for_event(event["type"]), workload.encoded(event), event["session_id"])
+            for event in events
+        ]
+        wanted, began = self.decisions() + len(records), time.monotonic()
+        for record in records:
+            self.producer.produce(*record)
+        self.producer.flush()
+        while self.decisions() < wanted:
+            for child in self.children:
+                child.check()
+            time.sleep(0.1)
+        return time.monotonic() - began
+
+    def cost(self, sessions: list[list[dict]]) -> Cost:
+        """One topic's events are decided before the next's are sent, so that nothing is held."""
+        events = [event for session in sessions for event in session]
+        topics, cpu_before = self.connection.topics, sum(map(cpu_seconds, self.children))
+        waves = [[e for e in events if topics.for_event(e["type"]) == t] for t in topics.inputs]
+        seconds = sum(self.drain(wave) for wave in waves if wave)
+        cpu = sum(map(cpu_seconds, self.children)) - cpu_before
+        return Cost(len(events) / seconds, cpu / len(events) * 1e6)
+
+    def warm_up(self) -> None:
+        self.cost(workload.sessions("warm", 100, workload.AGENT_RUN))
+
+
+@contextmanager
+def workers(brokers: str, policy: str = "", **options) -> Iterator[tuple[Rig, Stack]]:
+    with (
+        fresh_topics(brokers, DEFAULT_PARTITIONS) as connection,
+        Stack(
+            Policy(workload.POLICY + policy),
+            connection=connection,
+            partitions=DEFAULT_PARTITIONS,
+            worker_env=ROOT,
+            **options,
+        ) as stack,
+    ):
+        yield Rig(connection, stack.workers), stack
+
+
+@contextmanager
+def baseline(brokers: str, name: str) -> Iterator[Rig]:
+    with fresh_topics(brokers, DEFAULT_PARTITIONS) as connection, Keeper() as keeper:
+        arguments = [name, brokers, connection.prefix, str(keeper.folder / "data")]
+        child = Child(
+            keeper,
+            name,
+            [sys.executable, "-m", "benchmarks.worker.baselines", *arguments],
+            is_ready=lambda log: "ready" in log,
+            environment=os.environ | ROOT,
+        )
+        child.start()
+        child.wait_ready()
+        rig = Rig(connection, [child])
+        rig.warm_up()
+        yield rig

@@ -1,0 +1,90 @@
+"""Seeded sessions of 1 KB events. No two texts are alike, so no cache flatters the detector."""
+
+import json
+import random
+
+POLICY = '[tools."orders.*"]\naccess = "allow"\n'
+EVENT_BYTES = 1024
+
+_REGIONS = ["Lisbon", "Osaka", "Denver", "Nairobi", "Krakow", "Perth", "Quito", "Tallinn"]
+_MONTHS = ["January", "March", "April", "June", "July", "September", "October", "December"]
+# Each fact as a source states it, and as an agent restates it.
+_FACTS = [
+    (
+        "The {city} office spent ${n},000 on contractors during the quarter.",
+        "Contractors cost the {city} office ${n}k in the quarter.",
+    ),
+    (
+        "Orders from {city} rose by {m}% after the warehouse was reorganised.",
+        "After the warehouse was reorganised, {city} orders rose by {m} percent.",
+    ),
+    (
+        "The audit of the {city} accounts is due on {day} {month} 2026.",
+        "The {city} accounts audit is due on {month} {day}, 2026.",
+    ),
+    (
+        "Customers in {city} said that delivery was reliable and that support answered quickly.",
+        "Delivery was reliable and support answered quickly, said customers in {city}.",
+    ),
+    (
+        "The team in {city} will review the supplier's terms before the contract is renewed.",
+        "Before the contract is renewed, the {city} team will review the supplier's terms.",
+    ),
+]
+
+
+def texts(rng: random.Random, characters: int) -> tuple[str, str]:
+    """A source of about this length, and a faithful handoff of it."""
+    source, handoff, length = [], [], 0
+    subjects: list[tuple[tuple[str, str], str]] = []
+    while length < characters:
+        subjects = subjects or rng.sample([(f, c) for f in _FACTS for c in _REGIONS], 40)
+        (stated, restated), city = subjects.pop()
+        values = {
+            "city": city,
+            "n": rng.randint(11, 999),
+            "m": rng.randint(2, 60),
+            "day": rng.randint(1, 28),
+            "month": rng.choice(_MONTHS),
+        }
+        source.append(stated.format(**values))
+        handoff.append(restated.format(**values))
+        length += len(source[-1]) + 1
+    return " ".join(source), " ".join(handoff)
+
+
+def steps(rng: random.Random, session: str, kinds: list[str]) -> list[dict]:
+    """A chain of events, each the child of the one before."""
+    events: list[dict] = []
+    stated, restated = texts(rng, EVENT_BYTES - 150)
+    for number, kind in enumerate(kinds):
+        event = {"type": kind, "session_id": session, "id": f"e{number}"}
+        event["parents"] = [f"e{number - 1}"] if number else []
+        if kind == "source":
+            event["text"] = stated
+        elif kind == "handoff":
+            sentences = restated.split(". ")
+            last = sentences.pop()
+            rng.shuffle(sentences)
+            event |= {"agent_id": "writer", "text": ". ".join([*sentences, last])}
+        elif kind == "tool_call":
+            arguments = {"order": number, "note": stated[40:]}
+            event |= {"agent_id": "writer", "tool": "orders.note", "input": arguments}
+        else:
+            stated, restated = texts(rng, EVENT_BYTES - 170)
+            event |= {"call_id": f"e{number - 1}", "output": stated}
+        events.append(event)
+    return events
+
+
+AGENT_RUN = ["source", "handoff", "tool_call", "tool_result"]
+HANDOFFS = ["source", "handoff", "handoff", "handoff"]
+
+
+def sessions(name: str, count: int, kinds: list[str]) -> list[list[dict]]:
+    rng = random.Random(name)
+    return [steps(rng, f"{name}-{rng.getrandbits(64):016x}", kinds) for _ in range(count)]
+
+
+def encoded(event: dict) -> bytes:
+    return json.dumps(event).encode()

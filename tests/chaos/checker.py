@@ -1,0 +1,162 @@
+"""Judges a run by its topics alone. It knows nothing of the workers or of what was done to them.
+
+`records` maps each topic to its records, in offset order within each partition.
+"""
+
+from collections import Counter, defaultdict
+from functools import cache
+from itertools import pairwise
+
+from handrail import audit
+from handrail.core.admission import Unreadable
+from handrail.core.decisions import decision_of
+from handrail.core.events import event_digest
+from handrail.core.fold import step
+from handrail.core.limits import Limits
+from handrail.core.policy import stored_policy
+from handrail.core.questions import read_lease
+from handrail.core.session import Session
+from handrail.wire import records as codecs
+from handrail.wire.intake import read_event
+from handrail.wire.reading import TopicReader
+
+_GRANTS_NOTHING_LATE = ("awaiting_approval", "awaiting_lease", "awaiting_judge")
+
+
+def check_topics(connection, *, grace_ms=120_000):
+    """Check a real broker's topics, and have `verify` and `replay` agree."""
+    records = {}
+    for topic in connection.topics.all:
+        with TopicReader(connection, topic) as reader:
+            records[topic] = list(reader.read())
+    checker = Checker(connection.topics, records, grace_ms=grace_ms)
+    for name, report in (("verify", audit.verify), ("replay", audit.replay)):
+        checker.faults += [f"{name}: {fault}" for fault in report(connection).faults]
+    return checker
+
+
+class Checker:
+    def __init__(self, topics, records, *, grace_ms):
+        """`grace_ms` is how long after its deadline a hold may last, while workers are down."""
+        self.faults = []
+        self.counts = Counter()
+        self._topics, self._records, self._grace_ms = topics, records, grace_ms
+        self._ledger = self._distinct(topics.ledger, codecs.decode_entry, "entries")
+        self._decisions = self._distinct(topics.decisions, codecs.decode_decision, "decisions")
+        self._entries = {key: entry for key, (entry, _) in sorted(self._ledger.items())}
+        self._every_event_is_answered()
+        self._every_decision_has_its_entry()
+        self._every_hold_ends_in_time()
+        self._nothing_is_granted_twice()
+        self._replay_is_identical()
+
+    def _fault(self, kind, detail):
+        self.faults.append(f"{kind}: {detail}")
+
+    def _distinct(self, topic, decode, name):
+        found, decode = {}, cache(decode)
+        for record in self._records[topic]:
+            item = decode(record.value)
+            named = getattr(item, "header", item)
+            key = (named.session_id, named.seq)
+            _, first = found.setdefault(key, (item, record))
+            self.counts[name if first is record else f"repeated {name}"] += 1
+            if first.value != record.value:
+                self._fault(f"differing {name}", key)
+        return found
+
+    def _every_event_is_answered(self):
+        finals = defaultdict(list)
+        for decision, _ in self._decisions.values():
+            if decision.final:
+                finals[decision.session_id, decision.event_id].append(decision)
+                self.counts[f"{decision.verdict}/{decision.reason}"] += 1
+        for key, decisions in finals.items():
+            if len(decisions) > 1:
+                self._fault("two final decisions", key)
+        letters = map(codecs.decode_dead_letter, _values(self._records[self._topics.dead_letters]))
+        causes = {(each.topic, each.partition, each.offset): each.cause for each in letters}
+        self.counts["dead letters"] = len(causes)
+        for topic, accepted in self._topics.inputs.items():
+            for record in self._records[topic]:
+                self.counts["input records"] += 1
+                place = (topic, record.partition, record.offset)
+                try:
+                    event = read_event(record.value, Limits(), accepted)
+                except Unreadable:
+                    if causes.get(place) != "unreadable":
+                        self._fault("no dead letter", place)
+                    continue
+                decided = [
+                    each.event_digest for each in finals.get((event.session_id, event.id), ())
+                ]
+                conflicts = decided and causes.get(place) == "id_conflict"
+                if event_digest(event) not in decided and not conflicts:
+                    self._fault("no final decision", (event.session_id, event.id))
+
+    def _every_decision_has_its_entry(self):
+        for key, (decision, record) in self._decisions.items():
+            entry, written = self._ledger.get(key, (None, None))
+            if entry is None or decision_of(entry) != decision:
+                self._fault("decision without its entry", key)
+            elif written.timestamp > record.timestamp:
+                self._fault("decision before its entry", key)
+
+    def _every_hold_ends_in_time(self):
+        holds = {}
+        for key, entry in self._entries.items():
+            header = entry.header
+            if held := holds.pop((header.session_id, header.event_id), None):
+                self.counts["holds"] += 1
+                late_ms = self._ledger[key][1].timestamp - held.expires_at
+                self.counts["latest hold, ms"] = max(self.counts["latest hold, ms"], late_ms)
+                if late_ms > self._grace_ms:
+                    self._fault("hold past its deadline", key)
+                overdue = header.time >= held.expires_at
+                if overdue and header.verdict == "allow" and held.reason in _GRANTS_NOTHING_LATE:
+                    self._fault("allowed after its deadline", key)
+            if header.verdict == "hold":
+                holds[header.session_id, header.event_id] = header
+        for key in holds:
+            self._fault("hold past its deadline", key)
+
+    def _nothing_is_granted_twice(self):
+        spent, runs, locks, endings = Counter(), Counter(), defaultdict(list), {}
+        allowed = [entry for entry in self._entries.values() if entry.header.verdict == "allow"]
+        for header in (entry.header for entry in allowed if entry.header.call_id):
+            endings.setdefault((header.session_id, header.call_id), header)
+        for entry in (each for each in allowed if each.header.type == "tool_call"):
+            header = entry.header
+            spent.update(header.tokens)
+            if "lease" in entry.content:
+                lease = read_lease(entry.content["lease"])
+                ending = endings.get((header.session_id, header.event_id))
+                # Only a run that is known to have failed may be followed by another.
+                runs[lease.key] += not (ending and ending.is_error)
+                locks[lease.lock].append((header.time, ending.time if ending else 2**63))
+                self.counts["side effects"] += 1
+        for what, times in (*spent.items(), *runs.items()):
+            if what is not None and times > 1:
+                self._fault("granted twice", what)
+        for lock, spans in locks.items():
+            if lock and any(start < end for (_, end), (start, _) in pairwise(sorted(spans))):
+                self._fault("granted twice", lock)
+
+    def _replay_is_identical(self):
+        texts = {each.key.decode(): each.value for each in self._records[self._topics.policies]}
+        sessions, replayed = {}, {}
+        for record in self._records[self._topics.log]:
+            envelope = codecs.decode_envelope(record.value)
+            session_id = envelope.body.session_id
+            session = sessions.setdefault(session_id, Session(session_id))
+            policy = stored_policy(texts[envelope.policy].decode())
+            for entry in step(session, envelope, record.offset, policy).entries:
+                replayed[session_id, entry.header.seq] = codecs.encode_entry(entry)
+        stored = {key: record.value for key, (_, record) in self._ledger.items()}
+        for key in sorted(replayed.keys() | stored.keys()):
+            if replayed.get(key) != stored.get(key):
+                self._fault("replay differs", key)
+
+
+def _values(records):
+    return [record.value for record in records]

@@ -1,0 +1,48 @@
+"""Each of the worker's safeguards, and how to take it out, to show that the checker notices.
+
+Run as a module with a safeguard's name, this is `handrail` without it.
+"""
+
+import sys
+from unittest.mock import patch
+
+from handrail.worker.guard import Guard
+from handrail.worker.outbox import Outbox, Progress
+from handrail.worker.sessions import Sessions
+
+_flush, _before = Outbox.flush, Sessions.before
+
+
+async def _flush_entries_last(outbox):
+    outbox._entries, outbox._others = outbox._others, outbox._entries
+    outbox._on_entries_written = None
+    await _flush(outbox)
+
+
+def _jump_over_other_writers(guard, written):
+    guard._ledger.set_entries_held(written.partition, written.first_offset + written.records)
+
+
+def _rebuild_from_the_whole_table(sessions, partition, session_id, offset):
+    return _before(sessions, partition, session_id, 2**63)
+
+
+REMOVALS = {
+    "commit-after-acknowledgement": (Outbox, "afterwards", lambda outbox, action: action()),
+    "entries-first": (Outbox, "flush", _flush_entries_last),
+    "persisted-offset": (Guard, "_on_entries_written", _jump_over_other_writers),
+    "earlier-offsets-only": (Sessions, "before", _rebuild_from_the_whole_table),
+    "drop-cache-on-redelivery": (Sessions, "forget_partition", lambda sessions, partition: None),
+    "open-questions": (Progress, "committable", property(lambda p: min(p._finished.values()))),
+}
+
+
+def without(safeguard):
+    return patch.object(*REMOVALS[safeguard])
+
+
+if __name__ == "__main__":
+    from handrail.cli import main
+
+    with without(sys.argv.pop(1)):
+        main()
