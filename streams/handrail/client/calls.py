@@ -2,7 +2,7 @@
 
 1. A tool runs only after `start`, which succeeds once, on an unexpired `allow`.
 2. Where another guard could also start the call, a `tool_start` event settles which of them does.
-3. Only the holder of that right reports a result, since an error frees the call's key.
+3. Only the holder of that right says that a call was not run, since that frees its key.
 4. A call that was allowed gets a result even if its caller has gone.
 """
 

@@ -124,5 +124,7 @@ def checked_seconds(seconds: float) -> float:
 def _timed_out(ticket: Ticket, hold: Decision | None) -> Undecided:
     name = quoted(ticket.event.id)
     if hold is None:
-        return Undecided(f"no decision on {name} came in time; is a worker running?", "timeout")
+        return Undecided(
+            f"no decision on {name} came in time; are Kafka and a worker running?", "timeout"
+        )
     return Undecided(f"{name} is still held: {hold.message}", "timeout", hold)

@@ -7,6 +7,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic
 
+from msgspec.structs import replace
+
 from handrail.client.tickets import Ticket
 from handrail.client.transport import Item, Reader, admitted
 from handrail.core.decisions import Decision, decision_of
@@ -67,11 +69,11 @@ class InProcess:
         ledger = self._engine.ledger
         with self._engine.lock:
             if session_id is None:
-                return ledger.between(0, len(ledger))
-            return iter(ledger.of_session(session_id))
+                return map(_detached, ledger.between(0, len(ledger)))
+            return map(_detached, ledger.of_session(session_id))
 
     def follow_entries(self, from_start: bool) -> Reader[Entry]:
-        return _Follower(self._engine, self._followers, from_start, lambda entry: entry)
+        return _Follower(self._engine, self._followers, from_start, _detached)
 
     def follow_decisions(self, from_start: bool) -> Reader[Decision]:
         return _Follower(self._engine, self._followers, from_start, decision_of)
@@ -156,6 +158,12 @@ def judging_for(policy: Policy, judge: "Judge | str | None", *, on_loop: bool) -
 
     loaded = judge_for(mode, judge)
     return None if loaded is None else Judging(loaded, on_loop=on_loop)
+
+
+def _detached(entry: Entry) -> Entry:
+    """A copy to hand out, since the fold goes on reading the original."""
+    header = replace(entry.header, digests=dict(entry.header.digests))
+    return Entry(header, entry.hash, entry.salt, dict(entry.content))
 
 
 def _verified(path: Path) -> Ledger:

@@ -10,10 +10,10 @@ from msgspec import to_builtins
 from handrail.client import ids, snapshots, values
 from handrail.client.agents import AsyncTools, Input, Run, Turn
 from handrail.client.calls import AsyncCall
-from handrail.client.channel import Channel, awaits_approval
+from handrail.client.channel import Channel, awaits_approval, checked_seconds
 from handrail.client.cursor import Cursor, Parents
 from handrail.client.errors import Refused, Undecided
-from handrail.client.reviewer import canonical_input
+from handrail.client.reviewing import CALLBACK_REVIEWER
 from handrail.client.tickets import Ticket
 from handrail.core.decisions import Decision, Recovery
 from handrail.core.entries import Entry
@@ -114,22 +114,20 @@ class AsyncSession:
 
         The same `id` with the same content gives the same call again, which starts only once.
         """
-        # A repeat must name the same parents, and to name none is to follow the leaves.
-        named: Parents
-        if parents is not None:
-            named = _ids_of(parents)
+        if id is None:
+            id = ids.mint(ids.PROPOSAL)
+            named = self._cursor.parents_for("tool_call") if parents is None else _ids_of(parents)
+        elif isinstance(id, str) and ids.minted_as(id) in (ids.CALL, ids.PROPOSAL):
+            raise HandrailError(
+                f"the client mints IDs like {quoted(id)}; use pick_up for that call"
+            )
         else:
-            named = self._cursor.parents_for("tool_call") if id is None else None
-        arguments = values.arguments_of(input)
-        fields = {"agent_id": agent_id, "tool": tool, "input": arguments}
+            # A repeat must name the same parents, and to name none is to follow the leaves.
+            named = None if parents is None else _ids_of(parents)
+        fields = {"agent_id": agent_id, "tool": tool, "input": values.arguments_of(input)}
         if server is not None or idempotency_key is not None or dry_run:
             fields |= {"server": server, "idempotency_key": idempotency_key, "dry_run": dry_run}
-        ticket = self._send(
-            "tool_call", ids.mint(ids.PROPOSAL) if id is None else id, named, fields
-        )
-        call = AsyncCall(self._channel, self._cursor, ticket, arguments, False)
-        await call._propose(timeout_seconds)
-        return call
+        return await self._ask(id, named, fields, timeout_seconds)
 
     async def pick_up(self, call_id: str) -> AsyncCall:
         """A call that this or another process proposed, as after a restart."""
@@ -266,28 +264,29 @@ class AsyncSession:
             tools=self.tools(agent_id),
         )
 
+    async def _ask(
+        self, call_id: str, parents: Parents, fields: dict[str, Any], seconds: float | None
+    ) -> AsyncCall:
+        if seconds is not None:
+            checked_seconds(seconds)
+        ticket = self._send("tool_call", call_id, parents, fields)
+        call = AsyncCall(self._channel, self._cursor, ticket, fields["input"], False)
+        await call._propose(seconds)
+        return call
+
     async def _call_tool(
         self, agent_id: str, name: str, given: Input | None, key: str | None, seconds: float | None
     ) -> Any:
         tool = self._channel.tools.named(name)
-        arguments = _keywords(given)
-        tool.check(arguments)
-        call = await self.propose(
-            agent_id,
-            name,
-            arguments,
-            server=tool.server,
-            # The host's rule comes first, so that an agent cannot run a tool again under a new key.
-            idempotency_key=key if tool.key_rule is None else tool.key_for(arguments),
-            parents=self._cursor.parents_for("tool_call"),
-            id=ids.mint(ids.CALL),
-            timeout_seconds=seconds,
-        )
+        fields = tool.call_fields(agent_id, given, key)
+        parents = self._cursor.parents_for("tool_call")
+        call = await self._ask(ids.mint(ids.CALL), parents, fields, seconds)
         try:
             policy = self._channel.transport.policy
-            if call.held and policy is not None and not policy.reviewer_names:
-                cause = "it needs approval, and there is neither a reviewer nor on_approval"
-                raise call._refused(cause)
+            if call.held and policy and policy.tables.reviewers.keys() <= {CALLBACK_REVIEWER}:
+                raise call._refused(
+                    "it needs approval, and the policy names no reviewer to wait for"
+                )
             await call.wait(seconds)
         except BaseException:
             call._give_up()
@@ -295,13 +294,9 @@ class AsyncSession:
         return await call.run(tool.function)
 
     async def _check_tool(self, agent_id: str, name: str, given: Input | None) -> Decision:
-        tool = self._channel.tools.named(name)
-        arguments = _keywords(given)
-        tool.check(arguments)
-        key = tool.key_for(arguments)
-        call = await self.propose(
-            agent_id, name, arguments, server=tool.server, idempotency_key=key, dry_run=True
-        )
+        fields = self._channel.tools.named(name).call_fields(agent_id, given, None)
+        parents = self._cursor.parents_for("tool_call")
+        call = await self._ask(ids.mint(ids.CALL), parents, fields | {"dry_run": True}, None)
         return call.decision
 
     async def _catch_up(self) -> list[Entry]:
@@ -320,13 +315,6 @@ def _ids_of(parents: Iterable[Parent]) -> tuple[str, ...]:
     if isinstance(parents, str | Decision):
         parents = [parents]
     return tuple(p.event_id if isinstance(p, Decision) else p for p in parents)
-
-
-def _keywords(given: Input | None) -> dict[str, Any]:
-    arguments = values.arguments_of(given)
-    if isinstance(arguments, dict):
-        return arguments
-    return values.parsed(canonical_input(arguments))  # type: ignore[no-any-return]
 
 
 def _event_named(entries: list[Entry], event_id: str) -> Event | Invalid | None:

@@ -1,7 +1,6 @@
 """The short story that `handrail demo` tells, and that `handrail dev` loads as sample sessions."""
 
 from collections.abc import Callable
-from typing import Any
 
 from handrail.client.blocking import Guard, Session
 from handrail.client.reviewer import Reviewer
@@ -104,7 +103,7 @@ class _Story:
         lookup = session.propose("support", "orders.lookup", {"order_id": "A-1042"})
         lookup.run(lambda order_id: ORDER)
 
-    def _pay(self, order_id: str, amount: Any) -> str:
+    def _pay(self, order_id: str, amount: float) -> str:
         self.refunds += 1
         return f"Refunded ${amount:.2f} for order {order_id}."
 

@@ -7,10 +7,12 @@ from typing import Any
 
 from msgspec import Struct
 
+from handrail.client import values
+from handrail.client.reviewer import WIDEST, canonical_input
 from handrail.core.call_arguments import lock_name
 from handrail.core.canonical import canonical, load_exact
 from handrail.core.conditions import ConditionError
-from handrail.core.limits import NAME_CHARACTERS, Limits
+from handrail.core.limits import NAME_CHARACTERS
 from handrail.core.wording import closest, quoted
 from handrail.errors import HandrailError
 
@@ -24,7 +26,21 @@ class Tool(Struct, frozen=True):
     server: str | None
     key_rule: KeyRule | None
 
-    def check(self, arguments: Mapping[str, Any]) -> None:
+    def call_fields(self, agent_id: str, given: object, key: str | None) -> dict[str, Any]:
+        arguments = values.arguments_of(given)
+        if not isinstance(arguments, dict):
+            arguments = values.parsed(canonical_input(arguments))
+        self._check(arguments)
+        return {
+            "agent_id": agent_id,
+            "tool": self.name,
+            "input": arguments,
+            "server": self.server,
+            # The host's rule comes first, so that an agent cannot run a tool again under a new key.
+            "idempotency_key": key if self.key_rule is None else self._key_for(arguments),
+        }
+
+    def _check(self, arguments: Mapping[str, Any]) -> None:
         """Refuse what the function could not take, before a reviewer is asked about it."""
         try:
             if self.signature is not None:
@@ -34,11 +50,11 @@ class Tool(Struct, frozen=True):
                 f"the tool {quoted(self.name)} was called wrongly: {error}"
             ) from None
 
-    def key_for(self, arguments: Mapping[str, Any]) -> str | None:
+    def _key_for(self, arguments: Mapping[str, Any]) -> str | None:
         if not isinstance(self.key_rule, str):
-            return None if self.key_rule is None else self.key_rule(arguments)
+            return None if self.key_rule is None else self.key_rule(values.copied(arguments))
         try:
-            return lock_name(self.key_rule, load_exact(canonical(arguments, Limits())))
+            return lock_name(self.key_rule, load_exact(canonical(arguments, WIDEST)))
         except ConditionError as error:
             cause = str(error).removeprefix("the lock ")
             raise HandrailError(f"the idempotency key of {quoted(self.name)} {cause}") from None

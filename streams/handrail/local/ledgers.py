@@ -64,6 +64,7 @@ class FileLedger:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._process = os.getpid()
         self._bounds = array("q")
         """Where each entry's line starts, and then where the last one ends."""
         self._sessions: dict[str, array[int]] = {}
@@ -83,6 +84,8 @@ class FileLedger:
         return len(self._bounds) - 1
 
     def append(self, entries: Sequence[Entry]) -> None:
+        if os.getpid() != self._process:
+            raise LedgerFileError(f"{self.path} was opened before a fork, and has only one writer")
         lines = [entry_line(entry) for entry in entries]
         try:
             unwritten = memoryview(b"".join(lines))
