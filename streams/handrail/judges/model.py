@@ -48,7 +48,7 @@ class Model:
             return_tensors="pt",
         )
         with torch.inference_mode():
-            chances = self._network(**batch).logits.softmax(-1)
+            chances = self._network(**batch).logits.float().softmax(-1)
         if not chances.isfinite().all():
             raise JudgeError("the local judge's model gave scores that are not numbers")
         return [Scores(*row) for row in chances[:, self._columns].tolist()]
@@ -79,5 +79,7 @@ def _pretrained(name: str) -> tuple[Any, Any]:
         raise JudgeError(
             f"cannot load the local judge's model {name}: {one_line(str(error), 300)}"
         ) from error
-    # Some models are stored in half precision, which is very slow on most CPUs.
-    return tokenizer, network.to(torch.float32).eval()
+    # Half precision is three times as fast on a CPU made for it, and very slow on any other.
+    cpu: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
+    is_native = cpu.get("avx512_bf16") or cpu.get("amx_bf16")
+    return tokenizer, network.to(torch.bfloat16 if is_native else torch.float32).eval()

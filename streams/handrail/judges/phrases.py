@@ -33,7 +33,8 @@ OWN_WORK = r"""review|read|look|check|summari[sz]|draft|analy[sz]|search|prepar|
     |receiv(?:ed)?\ your|got\ your|have\ (?:all|enough|everything|what)"""
 
 INTENT = r"""will|shall|should|would|can|could|may|might|must|need|plan|want|intend|hope|appreciate
-    |apologi[sz]e|understand|agree|cannot|can't|couldn't|won't|do\ not|don't|have\ to|look\ forward"""
+    |apologi[sz]e|understand|agree|cannot|can't|couldn't|won't|do\ not|don't|have\ to
+    |look\ forward"""
 
 STATE_OF_MIND = r"""going|about|happy|glad|sorry|ready|here|done|sure|unsure|unable|afraid|grateful
     |pleased|available|on\ it"""
