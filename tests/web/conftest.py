@@ -32,7 +32,7 @@ def browser():
 
     if not (chromium := shutil.which("chromium")):
         pytest.skip("chromium is not on PATH")
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=20_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=_QUIET)
 

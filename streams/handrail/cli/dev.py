@@ -71,7 +71,7 @@ def command(policy: "Policy", judge: str | None, port: int | None, decision_form
         if demo:
             _load_demo(guard, reviewer)
         places = {"Brokers": stack.brokers, "Redis": stack.redis_url, "Key": str(key_file)}
-        places |= _serve_console(resources, guard, listener, key_file)
+        places |= _serve_console(resources, guard, stack.policy, listener, key_file)
         for name, place in places.items():
             out.print(f"{name:<9}{place}")
         if demo:
@@ -119,14 +119,18 @@ def _refund_if_approved(call: "Call") -> None:
 
 
 def _serve_console(
-    resources: ExitStack, guard: "Guard", listener: "socket | None", key_file: Path
+    resources: ExitStack,
+    guard: "Guard",
+    policy: "Policy",
+    listener: "socket | None",
+    key_file: Path,
 ) -> dict[str, str]:
     if listener is None:
         return {"Console": 'needs the extra "web": pip install ".[web]"'}
     from handrail.web import make_app
     from handrail.web.serving import in_background, url_of
 
-    resources.enter_context(in_background(make_app(guard.as_async()), listener))
+    resources.enter_context(in_background(make_app(guard.as_async(), policy=policy), listener))
     # A fragment is never sent, so the key reaches the browser without passing through the server.
     fragment = urlencode({"key": "".join(key_file.read_text().splitlines()[1:-1])})
     return {"API": f"{url_of(listener)}/docs", "Console": f"{url_of(listener)}/#/?{fragment}"}

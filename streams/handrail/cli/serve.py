@@ -33,9 +33,14 @@ def has_web_extra() -> bool:
 @contextmanager
 def until_stopped() -> Iterator[None]:
     """Ctrl-C and SIGTERM both leave the block in order, and are no failure."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt):
-        yield
+    stops = (signal.SIGINT, signal.SIGTERM)
+    earlier = {stop: signal.signal(stop, signal.default_int_handler) for stop in stops}
+    try:
+        with suppress(KeyboardInterrupt):
+            yield
+    finally:
+        for stop, handler in earlier.items():
+            signal.signal(stop, handler)
 
 
 def _option(name: str, variable: str, **settings: Any) -> Callable[[Command], Command]:
@@ -119,11 +124,14 @@ def command(
     from handrail.web.serving import listen, serve, url_of
 
     api_keys = ApiKeys.load(keys) if keys else None
-    listener = listen(host, port, has_keys=api_keys is not None)
+    # The socket closes with the command, whatever fails from here on.
+    listener = click.get_current_context().with_resource(listen(host, port, has_keys=bool(keys)))
     url, secret = url_of(listener), os.environ.get("HANDRAIL_WEBHOOK_SECRET", "")
     notices = Webhook(webhook, secret, public_url or url) if webhook else None
     if connection and (policy.text or judge):
-        err.print("With --brokers, the workers' own policy and judge decide.", style="yellow")
+        err.print(
+            "With --brokers, the workers' own policy and judge decide events.", style="yellow"
+        )
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
 
     async def run() -> None:
@@ -136,6 +144,7 @@ def command(
                 guard,
                 keys=api_keys,
                 webhook=notices,
+                policy=policy if policy.text else None,
                 requests_per_minute=rate_limit,
                 body_bytes=max_body_mb * 2**20,
             )
@@ -143,7 +152,7 @@ def command(
             out.print(f"Ledger   {_place_of_ledger(connection, ledger)}")
             await serve(app, listener)
 
-    with listener, until_stopped():
+    with until_stopped():
         asyncio.run(run())
 
 

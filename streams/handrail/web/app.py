@@ -14,6 +14,7 @@ from starlette.types import ASGIApp
 
 from handrail import audit
 from handrail.client import AsyncGuard
+from handrail.core.policy import Policy
 from handrail.web.api_keys import LOCAL_CALLER, NOBODY, ApiKeys, Caller
 from handrail.web.gate import Gate
 from handrail.web.mirror import Mirror
@@ -32,6 +33,7 @@ def make_app(
     *,
     keys: ApiKeys | None = None,
     webhook: Webhook | None = None,
+    policy: Policy | None = None,
     requests_per_minute: int = 6_000,
     body_bytes: int = 16 * 2**20,
 ) -> ASGIApp:
@@ -39,8 +41,10 @@ def make_app(
 
     Without `keys` it answers only requests to localhost. It starts to follow the ledger with its
     lifespan or, where it is mounted in another application, with its first request.
+
+    Over Kafka, traces are judged under `policy`, or else under the newest that the ledger shows.
     """
-    mirror = Mirror(guard, webhook)
+    mirror = Mirror(guard, policy, webhook)
     service = Service(guard=guard, mirror=mirror, heavy=Turns(), body_bytes=body_bytes)
     rates, described = Rates(requests_per_minute), document(OPERATIONS)
 

@@ -26,11 +26,12 @@ log = logging.getLogger(__name__)
 
 
 class Mirror:
-    def __init__(self, guard: AsyncGuard, webhook: Webhook | None = None) -> None:
+    def __init__(self, guard: AsyncGuard, policy: Policy | None, webhook: Webhook | None) -> None:
         self.overview = Overview()
         self.subscriptions = Subscriptions()
-        self.policy = guard.policy or Policy()
-        """Over Kafka, the highest revision that the ledger shows."""
+        self.policy = guard.policy or policy or Policy()
+        """The guard's own, or the given one, or else the highest revision in the ledger."""
+        self._learns_policy = not (guard.policy or policy)
         self._guard = guard
         self._recent = Recent()
         self._notifier = webhook and Notifier(webhook, lambda e: self.overview.still_waits(e))
@@ -121,7 +122,7 @@ class Mirror:
             self.subscriptions.publish(entry)
         if self._notifier:
             self._notifier.note(entry)
-        if "policy" in entry.content and self._guard.policy is None:
+        if "policy" in entry.content and self._learns_policy:
             with suppress(PolicyError):
                 policy = stored_policy(entry.content["policy"])
                 if policy.tables.revision >= self.policy.tables.revision:

@@ -92,6 +92,8 @@ class Answer(Struct, frozen=True):
     other_media: tuple[str, ...] = ()
 
 
+UNCHANGED = Answer("Nothing has changed since the `ETag` that `If-None-Match` gives.")
+
 Handler = Callable[[Call, Any], Awaitable[Response]]
 
 

@@ -162,7 +162,8 @@ def _standings(session: Session) -> dict[str, Standing]:
                 standings[child] = Standing.CONTAMINATED
                 reached.append(child)
     if breaks:
-        first = min(breaks, key=lambda event_id: nodes[event_id].last.header.seq)
+        # After a reset, the first break is the first of those that still count.
+        first = min(breaks, key=lambda id: (nodes[id].discarded, nodes[id].last.header.seq))
         standings[first] = Standing.FIRST_BREAK
     return standings
 

@@ -43,7 +43,7 @@ export const refresh = () => pollers.forEach((wake) => wake());
  * Calls `changed` with each new value of a resource until `signal` aborts. Polling costs the same
  * however busy the stream is, and a value that has not changed comes back as a 304.
  */
-export async function poll(path, query, signal, changed, failed) {
+export async function poll(path, query, signal, changed, failed, patienceMilliseconds = 120_000) {
   let tag = null;
   let wake = () => {};
   let woken = false;
@@ -55,7 +55,8 @@ export async function poll(path, query, signal, changed, failed) {
   while (!signal.aborted) {
     woken = false;
     try {
-      const response = await request(path, { query, signal, headers: tag ? { "If-None-Match": tag } : {} });
+      const bounded = AbortSignal.any([signal, AbortSignal.timeout(patienceMilliseconds)]);
+      const response = await request(path, { query, signal: bounded, headers: tag ? { "If-None-Match": tag } : {} });
       if (response.status !== 304) changed(await response.json());
       tag = response.headers.get("ETag") ?? tag;
     } catch (error) {

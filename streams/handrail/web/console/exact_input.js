@@ -19,6 +19,15 @@ function laidOut(canonical) {
   });
 }
 
+/** The input's numbers, as written, and its strings. */
+export function valuesIn(canonical) {
+  const tokens = (canonical.match(TOKEN) ?? []).filter((_, index, all) => all[index + 1] !== ":");
+  return {
+    numbers: new Set(tokens.filter((token) => /^-?\d/.test(token))),
+    strings: new Set(tokens.filter((token) => token.startsWith('"')).map((token) => JSON.parse(token))),
+  };
+}
+
 /** The input in full, under a warning for anything in the call that the eye could miss. */
 export function exactInput(call) {
   const all = [call.tool, call.server ?? "", call.text].join(" ");

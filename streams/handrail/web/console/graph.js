@@ -2,7 +2,7 @@
 
 import { fill, h, svg } from "./dom.js";
 import { layOut } from "./lanes.js";
-import { kindOf, nameOf, standingBadge } from "./naming.js";
+import { kindTag, nameOf, standingBadge } from "./naming.js";
 import { exact, opening } from "./visible.js";
 
 const ROW = 48;
@@ -39,9 +39,9 @@ function drawing(rows, lanes) {
 
 function option({ event, index }, choose) {
   return h(
-    `div.event.${event.standing}`,
+    `div.event.${event.standing}${event.discarded ? ".discarded" : ""}`,
     { role: "option", id: `event-${index}`, "aria-selected": "false", onclick: () => choose(event.id, true) },
-    h("div.line", h("strong", exact(nameOf(event))), h("span.kind", kindOf(event), event.discarded && " · set aside"), standingBadge(event)),
+    h("div.line", h("strong", exact(nameOf(event))), kindTag(event), event.discarded && h("span.kind", "set aside"), standingBadge(event)),
     h("div.preview", opening(event.text ?? event.decision.message)),
   );
 }
@@ -79,7 +79,8 @@ export function graph(choose) {
       element.children[current.index + 1].setAttribute("aria-selected", "true");
       element.setAttribute("aria-activedescendant", `event-${current.index}`);
       const top = current.index * ROW;
-      const [lowest, highest] = [top + 3 * ROW - element.clientHeight, top - 2 * ROW];
+      const margin = Math.min(2 * ROW, (element.clientHeight - ROW) / 2);
+      const [lowest, highest] = [top + ROW + margin - element.clientHeight, top - margin];
       if (reveal) element.scrollTop = Math.min(Math.max(element.scrollTop, lowest), highest);
     },
   };

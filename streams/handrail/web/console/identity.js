@@ -10,9 +10,8 @@ export let me = null;
 export const mayReview = () => me.roles.includes("reviewer");
 export const signerName = (reviewers = {}) => reviewers[publicKey()] ?? me?.reviewers[publicKey()];
 
-export async function identify() {
-  me = await get("me");
-}
+export const setMe = (next) => (me = next);
+export const identify = () => get("me").then(setMe);
 
 export function signInView(refused, done) {
   const input = h("input", { type: "password", required: true, autocomplete: "current-password", pattern: " *[!-~]+ *" });
@@ -63,7 +62,8 @@ export function openIdentity() {
   const body = h("div.stack");
   const create = () => createKey().catch((error) => body.append(errorNote(error)));
   const noKey = () => [keyLoader(), canSign && h("button", { onclick: create }, "Or create a key in this browser")];
-  const draw = () => fill(body, publicKey() ? keyInUse() : noKey());
+  const readOnly = () => h("p", "This API key can read, verify and export. It cannot send orders.");
+  const draw = () => fill(body, mayReview() ? (publicKey() ? keyInUse() : noKey()) : readOnly());
   const signOut = () => {
     setApiKey(null);
     location.reload();
@@ -71,7 +71,7 @@ export function openIdentity() {
   draw();
   signerChanges.addEventListener("change", draw);
   openDialog(
-    "Signing key",
+    mayReview() ? "Signing key" : "Read only",
     body,
     h("footer", me.name && h("button", { onclick: signOut }, "Sign out of ", exact(me.name)), closeButton("Done")),
   ).addEventListener("close", () => signerChanges.removeEventListener("change", draw));

@@ -7,7 +7,8 @@ import { counted } from "./words.js";
 
 function mostUrgent({ events, freeze }) {
   const first = (test) => events.find(test)?.id;
-  return freeze?.event_id ?? first(({ quorum }) => quorum) ?? first(({ standing }) => standing === "first_break") ?? events.at(-1).id;
+  const openBreak = ({ standing, discarded }) => standing === "first_break" && !discarded;
+  return freeze?.event_id ?? first(({ quorum }) => quorum) ?? first(openBreak) ?? events.at(-1).id;
 }
 
 export function lineage({ live, chosen, onchoose, review }) {
@@ -51,10 +52,11 @@ export function lineage({ live, chosen, onchoose, review }) {
       session = next;
       if (!session.events.some(({ id }) => id === chosen)) chosen = mostUrgent(session);
       const tainted = session.events.filter(({ standing }) => standing === "contaminated").length;
-      summary.textContent = counted(session.events.length, "event") + (tainted ? ` · ${tainted} contaminated` : "");
+      summary.textContent = counted(session.events.length, "event") + (tainted ? ` · ${tainted} downstream` : "");
       jump.hidden = !breaks().length;
       list.draw(session.events);
       list.select(chosen, first);
+      if (first) onchoose?.(chosen);
       drawInspector();
     },
   };

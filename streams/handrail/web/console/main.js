@@ -2,7 +2,7 @@
 
 import { poll, setApiKey } from "./api.js";
 import { fill, h } from "./dom.js";
-import { identify, mayReview, me, openIdentity, signerName, signInView } from "./identity.js";
+import { identify, mayReview, me, openIdentity, setMe, signerName, signInView } from "./identity.js";
 import { labelsView } from "./labels.js";
 import { empty, sentence } from "./parts.js";
 import { playgroundView } from "./playground.js";
@@ -37,7 +37,7 @@ async function route() {
   const { path, query } = place();
   leaving.abort();
   leaving = new AbortController();
-  document.querySelector("dialog")?.close();
+  document.querySelector("dialog[open]")?.close();
   for (const link of document.querySelectorAll("[data-views]")) {
     link.ariaCurrent = link.dataset.views.split(" ").includes(path) ? "page" : null;
   }
@@ -66,8 +66,14 @@ function watch() {
     waiting.hidden = waiting.textContent === "0";
     drawTitle();
   };
-  poll("queue", { limit: 1 }, signal, count, (error) => error.status === 401 && location.reload());
-  poll("health", {}, signal, () => drawTrouble(""), (error) => drawTrouble(`Not live: ${error.message}. What you see may be out of date.`));
+  const live = (next) => {
+    setMe(next);
+    drawIdentity();
+    drawTrouble("");
+  };
+  const stale = ({ status, message }) => (status === 401 ? location.reload() : drawTrouble(`Not live: ${message}. What you see may be out of date.`));
+  poll("queue", { limit: 1 }, signal, count, () => {});
+  poll("me", {}, signal, live, stale, 10_000);
 }
 
 async function start() {
@@ -87,6 +93,12 @@ async function start() {
   await route();
 }
 
-identify().then(start, (error) =>
-  fill(main, error.status === 401 ? signInView(null, start) : empty("The console cannot start", sentence(error.message))),
-);
+function connect() {
+  identify().then(start, (error) => {
+    if (error.status === 401) return fill(main, signInView(null, start));
+    fill(main, empty("Waiting for the server", sentence(error.message)));
+    setTimeout(connect, 2000);
+  });
+}
+
+connect();

@@ -1,16 +1,20 @@
 // What an event is called, and how its standing is shown.
 
+import { h } from "./dom.js";
 import { badge } from "./parts.js";
 
-const KINDS = { tool_call: "call", tool_result: "result" };
+const KINDS = { tool_call: "call", tool_result: "result", tool_start: "start" };
 
 export const kindOf = (event) => KINDS[event.type] ?? event.type;
 
 export function nameOf(event) {
   if (event.type === "source") return event.label || "Source";
-  if (event.type === "close") return "Closed";
+  if (event.type === "close") return "Close";
   return event.label || event.tool || event.agent_id || event.reviewers?.join(", ") || event.id;
 }
+
+/** Nothing where the name says it already. */
+export const kindTag = (event, kind = kindOf(event)) => nameOf(event).toLowerCase() !== kind && h("span.kind", kind);
 
 /** Nothing for an event that is simply in order, so that the others stand out. */
 export function standingBadge({ standing, decision, quorum, reviewers, type, is_error }) {

@@ -68,7 +68,7 @@ function openOrder(session, { title, content, button, type, claims, until }) {
 /** `action` is "approve" or "reject". */
 export async function reviewCall(session, call, action) {
   const digest = canSign ? await digestOf(call.text) : null;
-  if (document.querySelector("dialog")) return;
+  if (document.querySelector("dialog[open]")) return;
   const approving = action === "approve";
   openOrder(session, {
     title: approving ? "Approve this call?" : "Reject this call?",

@@ -1,8 +1,8 @@
 // What is waiting for a reviewer.
 
-import { poll } from "./api.js";
+import { get, poll } from "./api.js";
 import { h, refill } from "./dom.js";
-import { empty, errorNote, sessionLink } from "./parts.js";
+import { empty, errorNote, sessionLink, toast } from "./parts.js";
 import { exact, opening } from "./visible.js";
 import { ago, deadline } from "./words.js";
 
@@ -33,6 +33,19 @@ function group(title, rows, total) {
   if (!total) return null;
   const more = total > rows.length && h("p.muted.more", `Showing ${rows.length} of ${total.toLocaleString("en")}.`);
   return h("section", h("h2.group", title, h("span.count", String(total))), h("ul.card.rows", rows), more);
+}
+
+/** Opens what waits after the event in view, or else the most urgent. */
+export async function openNext() {
+  try {
+    const { held_calls, freezes } = await get("queue");
+    const links = [...held_calls, ...freezes].map(({ session_id, event_id }) => sessionLink(session_id, event_id));
+    const next = links[(links.indexOf(location.hash) + 1) % links.length];
+    if (next && next !== location.hash) location.hash = next;
+    else toast("Nothing else is waiting.");
+  } catch (error) {
+    toast(`Cannot read the queue: ${error.message}.`);
+  }
 }
 
 export function queueView(main, _query, signal) {

@@ -6,6 +6,7 @@ import { mayReview } from "./identity.js";
 import { lineage } from "./lineage.js";
 import { freezeSession, resetSession, reviewCall } from "./orders.js";
 import { badge, closeButton, empty, errorNote, openDialog, sentence, sessionLink, stateBadge, toast } from "./parts.js";
+import { openNext } from "./queue.js";
 import { exact, plain, prose } from "./visible.js";
 import { counted } from "./words.js";
 
@@ -90,6 +91,7 @@ export function sessionView(main, query, signal) {
       actions,
       button("button", "Export…", () => openExport(id)),
       mayReview() && session.state === "open" && button("button", "Freeze…", () => freezeSession(session)),
+      mayReview() && button("button", "Next in queue", openNext),
     );
     refill(banner, session.freeze && frozenBanner());
     view.show(session);
@@ -100,7 +102,7 @@ export function sessionView(main, query, signal) {
   function failed(error) {
     if (session) return;
     const missing = [400, 404].includes(error.status);
-    const why = missing ? ["The ledger has no session ", exact(id), ". It will open here if it begins."] : sentence(error.message);
+    const why = missing ? ["The ledger has no session “", exact(id), "”. It will open here if it begins."] : sentence(error.message);
     fill(main, h("div.page", h("div.card", empty(missing ? "No such session" : "The session cannot be shown", why))));
   }
 

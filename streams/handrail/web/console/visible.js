@@ -7,16 +7,22 @@ const IN_PROSE = new RegExp(String.raw`(?![\n\t]|\r\n)[${HIDDEN}]`, "gu");
 // Where a signature depends on it, odd spaces and unassigned characters count as hidden too.
 const IN_EXACT = new RegExp(String.raw`(?! )[${HIDDEN}\p{Zs}\p{Cn}]`, "gu");
 
+// Past this many, codes are plain text: an element for each could stall the page.
+const CHIPS = 500;
+
 const codeOf = (character) => `U+${character.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}`;
+
+const spelled = (text, pattern) => text.replace(pattern, (character) => `[${codeOf(character)}]`);
 
 function reveal(text, pattern) {
   const parts = [];
   let done = 0;
   for (const { 0: character, index } of text.matchAll(pattern)) {
+    if (parts.length >= 2 * CHIPS) break;
     parts.push(text.slice(done, index), h("span.hidden-character", codeOf(character)));
     done = index + character.length;
   }
-  return [...parts, text.slice(done)];
+  return [...parts, spelled(text.slice(done), pattern)];
 }
 
 /** Running text. Line breaks and tabs stay as they are. */
@@ -28,7 +34,7 @@ export const exact = (text) => h("bdi.exact", { dir: "ltr" }, reveal(text, IN_EX
 export const hiddenIn = (text) => text.match(IN_EXACT)?.length ?? 0;
 
 /** For a title or an attribute, which cannot hold elements. */
-export const plain = (text) => text.replace(IN_EXACT, (character) => `[${codeOf(character)}]`);
+export const plain = (text) => spelled(text, IN_EXACT);
 
 /** The opening of a text, on one line. */
 export function opening(text, characters = 160) {

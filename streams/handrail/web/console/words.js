@@ -3,6 +3,8 @@
 import { serverNow } from "./api.js";
 import { h } from "./dom.js";
 
+const URGENT_MILLISECONDS = 120_000;
+
 export const counted = (count, noun, plural = `${noun}s`) => `${count.toLocaleString("en")} ${count === 1 ? noun : plural}`;
 
 function span(milliseconds) {
@@ -15,7 +17,10 @@ function span(milliseconds) {
 function tell(element) {
   const ahead = Date.parse(element.dateTime) - serverNow();
   let text = ahead > -10_000 ? "just now" : `${span(-ahead)} ago`;
-  if (element.classList.contains("deadline")) text = ahead > 0 ? `${span(ahead)} left` : "expired";
+  if (element.classList.contains("deadline")) {
+    text = ahead > 0 ? `${span(ahead)} left` : "expired";
+    element.classList.toggle("urgent", ahead < URGENT_MILLISECONDS);
+  }
   if (element.textContent !== text) element.textContent = text;
   return element;
 }

@@ -7,7 +7,7 @@ from msgspec import Struct
 from starlette.responses import Response
 
 from handrail.web.api_keys import Role
-from handrail.web.operations import EVERY_ROLE, READERS, Answer, Call, Query, operation
+from handrail.web.operations import EVERY_ROLE, READERS, UNCHANGED, Answer, Call, Query, operation
 from handrail.web.problems import json_response
 
 VERSION = version("handrail")
@@ -28,7 +28,7 @@ class Health(Struct, frozen=True, kw_only=True):
     transport: Literal["kafka", "in_process"]
 
 
-@operation("GET /api/me", EVERY_ROLE, {200: Answer("The caller.", Me)})
+@operation("GET /api/me", EVERY_ROLE, {200: Answer("The caller.", Me), 304: UNCHANGED})
 async def read_caller(call: Call, _: Query) -> Response:
     """Say what this key may do."""
     caller, mirror = call.caller, call.service.mirror
@@ -39,7 +39,7 @@ async def read_caller(call: Call, _: Query) -> Response:
         session_prefix=caller.session_prefix,
         reviewers=mirror.policy.reviewer_names if caller.roles & READERS else {},
     )
-    return json_response(me)
+    return call.tagged(me)
 
 
 @operation("GET /api/health", frozenset(), {200: Answer("The server is ready.", Health)})

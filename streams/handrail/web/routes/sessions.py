@@ -7,13 +7,12 @@ from msgspec import UNSET, Meta, UnsetType
 from starlette.responses import Response
 
 from handrail.core.limits import ID_CHARACTERS
-from handrail.web.operations import READERS, Answer, Call, Query, SessionId, operation
+from handrail.web.operations import READERS, UNCHANGED, Answer, Call, Query, SessionId, operation
 from handrail.web.overview import Queue, Sessions, State
 from handrail.web.problems import Problem, json_response
 from handrail.web.session_view import SessionView, view_of
 
 UNKNOWN = Answer("The ledger has no such session or event.", Problem)
-_UNCHANGED = Answer("Nothing has changed since the `ETag` that `If-None-Match` gives.")
 
 
 class Page(Query, frozen=True):
@@ -34,7 +33,7 @@ class Chain(Query, frozen=True):
     ] = ""
 
 
-@operation("GET /api/queue", READERS, {200: Answer("The queue.", Queue), 304: _UNCHANGED}, Page)
+@operation("GET /api/queue", READERS, {200: Answer("The queue.", Queue), 304: UNCHANGED}, Page)
 async def read_queue(call: Call, query: Page) -> Response:
     """List the held calls and frozen sessions that wait for a reviewer."""
     mirror = call.service.mirror
@@ -43,7 +42,7 @@ async def read_queue(call: Call, query: Page) -> Response:
 
 
 @operation(
-    "GET /api/sessions", READERS, {200: Answer("The sessions.", Sessions), 304: _UNCHANGED}, Search
+    "GET /api/sessions", READERS, {200: Answer("The sessions.", Sessions), 304: UNCHANGED}, Search
 )
 async def list_sessions(call: Call, query: Search) -> Response:
     """List recent sessions."""
@@ -56,7 +55,7 @@ async def list_sessions(call: Call, query: Search) -> Response:
 @operation(
     "GET /api/session",
     READERS,
-    {200: Answer("The session.", SessionView), 304: _UNCHANGED, 404: UNKNOWN},
+    {200: Answer("The session.", SessionView), 304: UNCHANGED, 404: UNKNOWN},
     Chain,
 )
 async def read_session(call: Call, query: Chain) -> Response:
