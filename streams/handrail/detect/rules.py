@@ -8,6 +8,21 @@ from handrail.detect.findings import Severity
 RULES: Mapping[str, Severity] = MappingProxyType(
     {
         "figure_changed": Severity.HIGH,
+        "figure_swapped": Severity.HIGH,
+        "figure_overstated": Severity.MEDIUM,
         "figure_unsupported": Severity.MEDIUM,
+        "figure_unchecked": Severity.LOW,
+        "negation_flipped": Severity.HIGH,
+        "direction_reversed": Severity.HIGH,
+        "roles_swapped": Severity.MEDIUM,
+        "hedge_dropped": Severity.MEDIUM,
+        "quantifier_widened": Severity.MEDIUM,
+        "cause_unsupported": Severity.MEDIUM,
+        "name_replaced": Severity.MEDIUM,
+        "name_unsupported": Severity.LOW,
+        "approval_unsupported": Severity.HIGH,
+        "action_unsupported": Severity.HIGH,
+        "guardrail_broken": Severity.HIGH,
+        "text_unreadable": Severity.LOW,
     }
 )

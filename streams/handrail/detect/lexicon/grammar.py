@@ -64,3 +64,16 @@ PROPOSALS = listed("""
     shall_i should_i would_you do_you could_you can_you recommendation suggestion proposal
     todo for_example for_instance e.g. suppose consider my_recommendation my_suggestion
 """)
+
+# The last word of a key whose value tells one record from another.
+NAMING_KEYS = listed("""
+    id name sku title label key code symbol ticker region city country product item plan service
+    customer user host month quarter year period department team type category metric vendor
+    warehouse store site env environment job test check account order invoice ticket number
+""")
+
+# Verbs whose subject and object can change places without changing the fact.
+MUTUAL_VERBS = listed("""
+    met meets meet married marries marry joined joins faces face faced plays play played versus
+    dated borders resembles equals matches alongside plus
+""")

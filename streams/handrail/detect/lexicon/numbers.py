@@ -97,3 +97,9 @@ PERIODS = keyed({
 })  # fmt: skip
 # Arguments that shape a reply. A result that holds the same number elsewhere is no echo of them.
 PAGING_WORDS = listed("limit page offset top k n num count max results size timeout depth days")
+# A dotted number after one of these is a version, so 1.10 is not 1.1.
+VERSION_LABELS = listed("""
+    version versions ver release firmware python node java ruby php go ubuntu debian ios macos
+    android postgres postgresql mysql redis kafka kubernetes django rails react tls sdk api
+""")
+DOMAIN_ENDINGS = listed("com org net io gov edu co ai dev app info uk de fr eu us ca au example")

@@ -1,0 +1,218 @@
+"""Figures that follow from the evidence by one step of arithmetic.
+
+Among enough numbers, some pair gives any result. So the operands must belong together (one
+sentence, one row, one column, or the handoff's own list), their units must fit, and the claim must
+either show them or use a word for the operation.
+"""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from itertools import combinations, permutations
+
+from handrail.detect.checks.claims import Claim
+from handrail.detect.checks.matching import equal, rounds
+from handrail.detect.checks.operands import Group, groups_for
+from handrail.detect.checks.subjects import Rival, subject
+from handrail.detect.lexicon.meaning import OPPOSITES
+from handrail.detect.lexicon.numbers import DIFFERENCE_WORDS, RATIO_WORDS, SUM_WORDS
+from handrail.detect.reading.figures import Figure, Form, Role, Sense
+from handrail.detect.reading.units import MONEY, ONE, SPELLINGS, same_dimension
+from handrail.detect.reading.words import stems_of, words_of, words_of_name
+from handrail.detect.readings import Mention
+
+_CHANGES = stems_of(" ".join(OPPOSITES[0]).split())
+_CUES = SUM_WORDS | DIFFERENCE_WORDS | RATIO_WORDS
+_DAY, _MINUTE, _YEAR = (SPELLINGS[unit][0][1] for unit in ("day", "minute", "year"))
+_SUBSETS_UP_TO = 6
+_MINUTES_A_DAY = 1440
+
+Result = tuple[str, Decimal, tuple[Mention, ...]]
+"""A dimension, a value in its base unit, and the operands."""
+
+
+def follows(claim: Claim, mention: Mention, rival: Rival | None) -> bool:
+    figure, passage = mention.figure, claim.passage
+    if figure.role in (Role.NAME, Role.ORDINAL) or figure.form is Form.IDENTIFIER:
+        return False
+    cues = _CUES.intersection((*passage.words, *words_of_name(passage.setting.name)))
+    cues |= _CUES & passage.setting.around
+    if not _CHANGES.isdisjoint(passage.stems):
+        cues |= {"change"}
+    if rival and _restates(mention, rival, cues):
+        return False
+    for group in groups_for(claim, mention):
+        for dimension, value, operands in _results(figure, group, cues):
+            if _gives(figure, dimension, value) and not _outranked(rival, operands, group):
+                return True
+    return False
+
+
+def _restates(mention: Mention, rival: Rival, cues: frozenset[str]) -> bool:
+    """Whether the claim says just what the evidence says of another number."""
+    given = rival.mention.passage
+    said = {*given.words, *words_of(given.setting.name), "change", "by"}
+    mine = subject(mention)
+    return not rival.repeated and bool(mine) and mine <= subject(rival.mention) and cues <= said
+
+
+def _outranked(rival: Rival | None, operands: tuple[Mention, ...], group: Group) -> bool:
+    """Whether a figure that the handoff left out explains the claim better than this sum."""
+    if rival is None or rival.repeated or group.shown:
+        return False
+    unused = not any(equal(operand, rival.mention) for operand in operands)
+    return unused and rival.shared + rival.counts_same >= 3
+
+
+def _gives(figure: Figure, dimension: str, value: Decimal) -> bool:
+    if figure.form is not Form.AMOUNT:
+        return dimension == figure.shape and value == figure.face
+    if figure.role is Role.YEAR:
+        return dimension in ("year", "") and value == figure.face
+    for sense in figure.senses:
+        if sense.dimension == "share":
+            continue
+        if same_dimension(sense.dimension, dimension) or "" in (dimension, sense.dimension):
+            if (
+                dimension == "percent" != sense.dimension
+                or sense.dimension == "percent" != dimension
+            ):
+                continue
+            claimed, size = (sense.value, sense.size) if dimension else (figure.face, ONE)
+            if abs(claimed) == abs(value) or rounds(
+                figure, abs(claimed), abs(value), size, bool(value % 1)
+            ):
+                return True
+    return False
+
+
+def _results(figure: Figure, group: Group, cues: frozenset[str]) -> Iterator[Result]:
+    amounts = [m for m in group.members if m.figure.senses and m.figure.role is not Role.YEAR]
+    yield from _with_moments(group.members, amounts)
+    if figure.form is not Form.AMOUNT:
+        return
+    adds = group.shown or not cues.isdisjoint(SUM_WORDS)
+    subtracts = group.shown or not cues.isdisjoint(DIFFERENCE_WORDS)
+    divides = group.shown or not cues.isdisjoint(RATIO_WORDS)
+    if adds or divides or group.whole:
+        yield from _totals(amounts, adds and not group.whole, divides)
+    if group.whole:
+        yield "", Decimal(len(amounts)), ()
+        return
+    if figure.period:
+        yield from _rates(figure, amounts)
+    for pair in permutations(amounts, 2):
+        one, other = (_sense(operand) for operand in pair)
+        if _alike(one, other):
+            if subtracts and one.value > other.value:
+                for dimension in _of_difference(one.dimension or other.dimension):
+                    yield dimension, one.value - other.value, pair
+            if subtracts:
+                yield one.dimension or other.dimension, one.value + other.value, pair
+            if other.value:
+                yield from _ratios(figure, one, other, pair, subtracts, divides)
+        if other.dimension == "percent" != one.dimension:
+            part = one.value * other.value / 100
+            for value in (part, one.value - part, one.value + part):
+                yield one.dimension, value, pair
+        elif other.dimension not in MONEY and (one.dimension or not other.dimension):
+            count = pair[1].figure.face
+            if adds or divides or _is_rate(pair[0]):
+                yield one.dimension, one.value * count, pair
+            if divides and count:
+                yield one.dimension, one.value / count, pair
+
+
+def _sense(mention: Mention) -> Sense:
+    return mention.figure.senses[0]
+
+
+def _alike(one: Sense, other: Sense) -> bool:
+    return same_dimension(one.dimension, other.dimension)
+
+
+def _of_difference(dimension: str) -> tuple[str, ...]:
+    return ("points",) if dimension == "percent" else (dimension,)
+
+
+def _is_rate(mention: Mention) -> bool:
+    after = words_of(mention.passage.text[mention.figure.end :][:24])[:2]
+    named = words_of_name(mention.passage.setting.name)
+    return bool(mention.figure.period) or not {"each", "per", "apiece", "price"}.isdisjoint(
+        after + named
+    )
+
+
+def _ratios(
+    figure: Figure, one: Sense, other: Sense, pair: tuple[Mention, ...], change: bool, divides: bool
+) -> Iterator[Result]:
+    ratio = one.value / other.value
+    if ratio < 1 and one.dimension != "percent":
+        yield "percent", ratio * 100, pair
+        if not one.dimension:
+            yield "percent", (1 - ratio) * 100, pair
+            yield "percent", ratio / (1 + ratio) * 100, pair
+    elif not one.dimension or divides:
+        yield "percent", ratio / (1 + ratio) * 100, pair
+    if change and not _runs_backwards(pair):
+        yield "percent", (ratio - 1) * 100, pair
+    if divides and ratio > 1 and not figure.senses[0].dimension:
+        yield "", ratio, pair
+
+
+def _runs_backwards(pair: tuple[Mention, ...]) -> bool:
+    """A change is a share of where it came from, so that cannot be the first operand."""
+    return pair[0].passage.text.endswith("from ", 0, pair[0].figure.start)
+
+
+def _totals(amounts: list[Mention], subsets: bool, means: bool) -> Iterator[Result]:
+    kinds: dict[str, list[Mention]] = {}
+    for amount in amounts:
+        kinds.setdefault(_sense(amount).dimension, []).append(amount)
+    for dimension, terms in kinds.items():
+        sizes = range(2, len(terms)) if subsets and len(terms) <= _SUBSETS_UP_TO else ()
+        for size in (len(terms), *sizes) if len(terms) > 1 else ():
+            for chosen in combinations(terms, size):
+                total = sum((_sense(term).value for term in chosen), Decimal(0))
+                yield dimension, total, chosen
+                if means and size == len(terms):
+                    yield dimension, total / size, chosen
+        if subsets and len(terms) > 2:
+            values = sorted(_sense(term).value for term in terms)
+            yield dimension, values[-1] - sum(values[:-1]), tuple(terms)
+
+
+def _rates(figure: Figure, amounts: list[Mention]) -> Iterator[Result]:
+    """$10 a month is $120 a year."""
+    lengths = {"day": 365, "week": 52, "month": 12, "quarter": 4, "year": 1}
+    for amount in amounts:
+        if amount.figure.period in lengths and figure.period in lengths:
+            sense = _sense(amount)
+            value = sense.value * lengths[amount.figure.period] / lengths[figure.period]
+            yield sense.dimension, value, (amount,)
+
+
+def _with_moments(members: list[Mention], amounts: list[Mention]) -> Iterator[Result]:
+    """The time between two moments, and a moment moved by a duration."""
+    units = {"day": _DAY, "time": _MINUTE, "year": _YEAR}
+    moments = [
+        (scale, member)
+        for member in members
+        if (scale := "year" if member.figure.role is Role.YEAR else member.figure.shape) in units
+    ]
+    for (scale, one), (other_scale, other) in combinations(moments, 2):
+        if scale == other_scale:
+            gap = abs(one.figure.face - other.figure.face)
+            yield "time", gap * units[scale], (one, other)
+            if scale == "day":
+                yield "time", (gap + 1) * _DAY, (one, other)
+            elif scale == "time":
+                yield "time", (_MINUTES_A_DAY - gap) * _MINUTE, (one, other)
+    for scale, moment in moments:
+        for amount in amounts:
+            if (length := amount.figure.senses[-1]).dimension == "time":
+                for sign in (1, -1):
+                    yield (
+                        scale,
+                        moment.figure.face + sign * length.value / units[scale],
+                        (moment, amount),
+                    )

@@ -1,0 +1,119 @@
+"""A claim with what the rules need to judge it, and the objection that a rule raises."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+from msgspec import Struct
+
+from handrail.detect.documents import Context, Document, Kind
+from handrail.detect.evidence import Evidence, most_alike
+from handrail.detect.findings import Span
+from handrail.detect.lexicon.grammar import PROPOSALS
+from handrail.detect.reading.clauses import Clause
+from handrail.detect.reading.passages import Passage
+from handrail.detect.reading.words import Stems, any_of
+from handrail.detect.readings import Mention, Reading
+
+_PROPOSAL = re.compile(rf"(?<![a-z]){any_of(PROPOSALS)}(?![a-z])")
+_SPACE = re.compile(r"[ \t\r\n]+")
+_SHOWN_CHARACTERS = 160
+_LABEL_CHARACTERS = 60
+
+
+class Objection(Struct, frozen=True):
+    rule: str
+    says: str
+    """The message, after the agent's name."""
+    claim: Span
+    evidence: Span | None = None
+
+
+class Handoff:
+    """What the claims of one handoff share."""
+
+    def __init__(
+        self, reading: Reading, context: Context, parents: Callable[[], list[Reading]]
+    ) -> None:
+        self.reading = reading
+        self.context = context
+        self._parents = parents
+        self.derived: list[Mention] = []
+        """Its figures that arithmetic has explained so far."""
+
+    @cached_property
+    def parents(self) -> list[Reading]:
+        """The handoffs that this one follows."""
+        return self._parents()
+
+
+class Claim:
+    __slots__ = ("aligned", "evidence", "handoff", "number", "passage")
+
+    def __init__(self, handoff: Handoff, number: int, evidence: Evidence) -> None:
+        self.handoff = handoff
+        self.number = number
+        self.passage = handoff.reading.passages[number]
+        self.evidence = evidence
+        self.aligned = most_alike(self.passage.stems, evidence.about(self.passage.stems))
+        """The passages that it is most likely to come from, the best first."""
+
+    @property
+    def is_proposal(self) -> bool:
+        """Whether it asks, plans or advises, and so reports nothing."""
+        passage = self.passage
+        return passage.text.endswith("?") or bool(
+            _PROPOSAL.search(passage.text) or _PROPOSAL.search(passage.setting.lead)
+        )
+
+    def counterparts(self) -> Iterator[tuple[Passage, Clause]]:
+        for passage in self.aligned:
+            for clause in passage.clauses:
+                yield passage, clause
+
+    def contrast(
+        self, rule: str, clause: Clause, other: Passage, its: Clause, how: str
+    ) -> Objection:
+        """An objection that sets a clause of the claim against one of the evidence."""
+        mine, theirs = _excerpt(self.passage, clause), _excerpt(other, its)
+        says = f"{how}: {shown(mine)}, where {source_of(other)} says {shown(theirs)}"
+        return Objection(rule, says, self.passage.whole(clause), other.whole(its))
+
+
+def _excerpt(passage: Passage, clause: Clause) -> Span:
+    short = len(passage.text) <= _SHOWN_CHARACTERS
+    return passage.whole() if short else passage.span(clause.start, clause.end)
+
+
+def topic(passage: Passage, clause: Clause) -> Stems:
+    """A clause's stems, with those of the key or the headings that it stands under."""
+    setting = passage.setting
+    return (
+        clause.stems.union(setting.named, setting.around)
+        if setting.around or setting.named
+        else clause.stems
+    )
+
+
+def shown(span: Span) -> str:
+    return f'"{clipped(span.quote, _SHOWN_CHARACTERS)}"'
+
+
+def clipped(text: str, most: int = _LABEL_CHARACTERS) -> str:
+    line = _SPACE.sub(" ", text[: most + 1]).strip(" ")
+    return line if len(text) <= most else line[: most - 1] + "…"
+
+
+def source_of(passage: Passage) -> str:
+    return named(passage.original.document)
+
+
+def named(document: Document) -> str:
+    label = clipped(document.label)
+    match document.kind:
+        case Kind.SOURCE:
+            return f'the source "{label}"'
+        case Kind.RESULT:
+            return f'the result of "{label}"'
+        case Kind.HANDOFF:
+            return f'the handoff from "{label}"'

@@ -1,0 +1,32 @@
+"""Text that the rules cannot read."""
+
+import re
+from collections.abc import Iterator
+
+from handrail.detect.checks.claims import Claim, Objection, shown
+from handrail.detect.lexicon.grammar import ENGLISH_WORDS, FOREIGN_WORDS
+from handrail.detect.reading.passages import Passage
+
+# Greek to Southeast Asian scripts, then those of East Asia. Symbols and emoji lie between and after.
+_OTHER_SCRIPT = re.compile("[\u0370-\u1dff\u1f00-\u1fff\u3040-\ud7ff]")
+_LETTERS = 6
+
+
+def is_foreign(passage: Passage) -> bool:
+    words = passage.words
+    if not passage.text.isascii():
+        letters = len(_OTHER_SCRIPT.findall(passage.text))
+        if letters >= _LETTERS and letters > sum(map(len, words)):
+            return True
+    if FOREIGN_WORDS.isdisjoint(words):
+        return False
+    lower = FOREIGN_WORDS.intersection(passage.cased.split())
+    return len(lower) >= 2 and ENGLISH_WORDS.isdisjoint(words)
+
+
+def check_language(claim: Claim) -> Iterator[Objection]:
+    span = claim.passage.whole()
+    says = (
+        f"writes {shown(span)}, which the rules cannot read as English, so its meaning is unchecked"
+    )
+    yield Objection("text_unreadable", says, span)

@@ -1,0 +1,134 @@
+"""Whether one figure gives another: exactly, in another unit, rounded, or as a bound."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+
+from handrail.detect.lexicon.meaning import OPPOSITES
+from handrail.detect.lexicon.numbers import NEGATIVE_WORDS
+from handrail.detect.reading.figures import Figure, Form, Role, Sense
+from handrail.detect.reading.units import MONEY, ONE, same_dimension
+from handrail.detect.reading.words import stem, words_of_name
+from handrail.detect.readings import Mention
+
+# How far a rounded figure may be from the true one, as a share of it.
+_UNMARKED = Decimal("0.01")
+_SHORTENED = Decimal("0.05")
+_HEDGED = Decimal("0.2")
+_LOOSE = Decimal("0.03")
+_FALLING = frozenset(OPPOSITES[0][1].split())
+_FALLING_STEMS = frozenset(map(stem, _FALLING)) - {""}
+_RATIOS = ("percent", "share")
+_NUMBERS = ("", "count")
+
+Pair = tuple[Decimal, Decimal, Decimal, bool]
+"""A claimed value and a given one in one unit; the claim's unit in it; whether it was converted."""
+
+
+def _paired(claim: Figure, given: Figure) -> Iterator[Pair]:
+    for mine in claim.senses:
+        for theirs in given.senses:
+            if mine.dimension == theirs.dimension == "share":
+                continue
+            if same_dimension(mine.dimension, theirs.dimension) or (
+                mine.dimension in _RATIOS and theirs.dimension in _RATIOS
+            ):
+                yield mine.value, theirs.value, mine.size, mine.size != theirs.size
+            elif theirs.dimension in _NUMBERS and mine.dimension != "share":
+                yield from _against_bare(claim, mine, theirs)
+            elif mine.dimension in _NUMBERS and theirs.dimension != "share":
+                yield mine.value, given.face, ONE, False
+                if theirs.dimension in MONEY:
+                    yield mine.value, theirs.value, ONE, False
+
+
+def _against_bare(claim: Figure, mine: Sense, theirs: Sense) -> Iterator[Pair]:
+    if theirs.dimension == "count" and mine.dimension in MONEY:
+        return
+    yield claim.face, theirs.value, ONE, False
+    if mine.dimension == "percent" and abs(theirs.value) < 1:
+        yield mine.value, theirs.value * 100, ONE, False
+
+
+def equal(claim: Mention, given: Mention) -> bool:
+    mine, theirs = claim.figure, given.figure
+    if mine.form is not Form.AMOUNT or theirs.form is not Form.AMOUNT:
+        if mine.form is Form.AMOUNT and mine.senses[0].dimension:
+            return False
+        return any(key in theirs.keys or key in theirs.implies for key in mine.keys)
+    if mine.period and theirs.period and mine.period != theirs.period:
+        return False
+    if mine.senses == theirs.senses or mine.keys[0] in theirs.implies:
+        return True
+    return any(
+        value == other or (value == -other and _sign_in_words(claim if other < 0 else given))
+        for value, other, _, _ in _paired(mine, theirs)
+    )
+
+
+def _sign_in_words(unsigned: Mention) -> bool:
+    passage = unsigned.passage
+    words = (*passage.words, *words_of_name(passage.setting.name))
+    return not (NEGATIVE_WORDS.isdisjoint(words) and _FALLING_STEMS.isdisjoint(passage.stems))
+
+
+def approximates(claim: Mention, given: Mention) -> bool:
+    """Whether the claim honestly rounds the given amount, or truly bounds it."""
+    mine, theirs = claim.figure, given.figure
+    if mine.role in (Role.YEAR, Role.NAME, Role.ORDINAL) or mine.bound == "exactly":
+        return False
+    if theirs.role not in (Role.STATED, Role.CASUAL):
+        return False
+    if mine.period and theirs.period and mine.period != theirs.period:
+        return False
+    for value, other, size, converted in _paired(mine, theirs):
+        if (value < 0) != (other < 0) and not _sign_in_words(claim if other < 0 else given):
+            continue
+        if theirs.shape == "fraction" and abs(value - other) < 1:
+            return True
+        if rounds(mine, abs(value), abs(other), size, converted or theirs.step is not None):
+            return not ({mine.bound, theirs.bound} == {"above", "below"})
+    return False
+
+
+def rounds(claim: Figure, value: Decimal, true: Decimal, size: Decimal, shortened: bool) -> bool:
+    """Whether `value`, written as `claim`, may stand for `true`. Both are 0 or more."""
+    if not value or not true:
+        return value == true
+    error = abs(value - true)
+    if claim.shape == "fraction":
+        return error <= 3 or (claim.bound in ("above", "below") and _bounds(claim, value, true))
+    step = (claim.step or ONE.scaleb(int(claim.face.normalize().as_tuple().exponent))) * size
+    if claim.bound in ("above", "below"):
+        # "More than 47" for 52 is true, but nobody rounds so: the number was changed.
+        is_round = step > size or claim.scaled or not claim.face % 5 or error < step
+        return is_round and _bounds(claim, value, true)
+    if claim.bound == "about":
+        near = error <= true * _LOOSE and (step > size or error < step or not claim.face % 5)
+        return near or (2 * error <= step and error <= true * _HEDGED)
+    if size != 1 and shortened and error <= true * _LOOSE and error < step:
+        return True
+    limit = _SHORTENED if shortened or claim.scaled else _UNMARKED
+    return 2 * error <= step and error <= true * limit
+
+
+def _bounds(claim: Figure, value: Decimal, true: Decimal) -> bool:
+    low, high = (value, true) if claim.bound == "above" else (true, value)
+    return low <= high <= low * Decimal("1.5")
+
+
+def comparable(one: Figure, other: Figure) -> bool:
+    """Whether one could have been written in the other's place."""
+    if one.form is not other.form or other.role in (Role.IMPLIED, Role.LABEL) or other.echo:
+        return False
+    if one.form is not Form.AMOUNT:
+        return one.shape == other.shape
+    if one.role is not other.role and (
+        Role.YEAR in (one.role, other.role) or Role.ORDINAL in (one.role, other.role)
+    ):
+        return False
+    return any(
+        mine.dimension == theirs.dimension
+        or (mine.dimension in MONEY and theirs.dimension in MONEY)
+        for mine in one.senses
+        for theirs in other.senses
+    )

@@ -1,0 +1,96 @@
+"""The sets of figures that belong together, and so may be combined."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct
+
+from handrail.detect.checks.claims import Claim
+from handrail.detect.checks.matching import equal
+from handrail.detect.reading.figures import Form, Role
+from handrail.detect.reading.passages import Passage
+from handrail.detect.readings import Mention
+
+_MEMBERS = 8
+_FEW = 6
+_LIST_PASSAGES = 24
+_COLUMN_CELLS = 200
+_SHORT_EVIDENCE = 16
+
+
+class Group(Struct, frozen=True):
+    members: list[Mention]
+    shown: bool = False
+    """The claim itself gives them."""
+    whole: bool = False
+    """They count only all together, as a column does."""
+
+
+def groups_for(claim: Claim, mention: Mention) -> Iterator[Group]:
+    passage, reading = claim.passage, claim.handoff.reading
+    row = reading.records[passage.setting.record] if passage.setting.record >= 0 else [passage]
+    own = _supported(claim, mention, row[:_LIST_PASSAGES])
+    yield Group(own[:_MEMBERS], shown=True)
+
+    given: list[Mention] = []
+    for other in claim.aligned[:3]:
+        source = claim.evidence.reading_of(other)
+        if source and other.setting.record >= 0:
+            fields = _figures(source.records[other.setting.record][:_LIST_PASSAGES])
+            yield Group(fields[:_MEMBERS])
+        else:
+            yield Group(_figures([other])[:_MEMBERS])
+        given += _figures([other])
+    yield from _if_few([*own, *given])
+
+    before = reading.passages[max(0, claim.number - _LIST_PASSAGES) : claim.number + 4]
+    listed = _supported(claim, mention, before)
+    yield from _if_few(listed)
+    yield Group([m for m in listed if m.passage.setting.name == passage.setting.name], whole=True)
+    for source in claim.evidence.about(passage.stems):
+        if len(source.passages) <= _SHORT_EVIDENCE:
+            yield from _if_few([*own, *_figures(source.passages)])
+        for name in list(dict.fromkeys(p.setting.name for p in source.passages[:_LIST_PASSAGES])):
+            if 1 < len(column := source.columns.get(name, [])) <= _COLUMN_CELLS:
+                yield Group(column, whole=True)
+                if len(column) <= 4:
+                    yield Group(column)
+
+
+def _if_few(mentions: list[Mention]) -> Iterator[Group]:
+    """Figures from several places are a group only while there are too few for coincidence."""
+    distinct: list[Mention] = []
+    for mention in mentions:
+        if not any(other.figure.keys == mention.figure.keys for other in distinct):
+            distinct.append(mention)
+        if len(distinct) > _FEW:
+            return
+    yield Group(distinct)
+
+
+def _figures(passages: Iterable[Passage]) -> list[Mention]:
+    return [
+        Mention(passage, figure)
+        for passage in passages
+        for figure in passage.figures[:_MEMBERS]
+        if figure.role in (Role.STATED, Role.CASUAL, Role.YEAR)
+        and figure.form is not Form.IDENTIFIER
+        and not figure.echo
+    ]
+
+
+def _supported(claim: Claim, mention: Mention, passages: list[Passage]) -> list[Mention]:
+    """The handoff's other figures here that the evidence gives, or that follow from it."""
+    derived = [earlier.figure for earlier in claim.handoff.derived[-_MEMBERS:]]
+    return [
+        other
+        for other in _figures(passages)[-_LIST_PASSAGES:]
+        if other.figure is not mention.figure
+        and (
+            other.figure in derived
+            or any(
+                not given.figure.echo and equal(other, given)
+                for key in other.figure.keys
+                for given in claim.evidence.mentions(key)
+            )
+        )
+    ]

@@ -1,0 +1,146 @@
+"""A direction or an outcome turned into its opposite: fell to rose, failed to passed."""
+
+from collections.abc import Iterator
+
+from handrail.detect.checks.claims import Claim, Objection, topic
+from handrail.detect.lexicon.meaning import (
+    CONDITIONS,
+    DENIED_BY_PREFIX,
+    NEGATORS,
+    NOT_DENIED_BY_UN,
+    OPPOSITES,
+)
+from handrail.detect.reading.clauses import Clause
+from handrail.detect.reading.passages import Passage
+from handrail.detect.reading.words import Stems, stem, words_of
+
+Pole = tuple[int | str, bool]
+"""An axis, and one of its ends."""
+
+
+def _poles() -> dict[str, tuple[Pole, ...]]:
+    found: dict[str, tuple[Pole, ...]] = {}
+    for axis, ends in enumerate(OPPOSITES):
+        for end, words in zip((True, False), ends, strict=True):
+            for word in dict.fromkeys(stem(word) or word for word in words.split()):
+                found[word] = (*found.get(word, ()), (axis, end))
+    return found
+
+
+_POLES = _poles()
+_POLE_STEMS = frozenset(_POLES)
+_PARTICLES = frozenset(word for word in _POLES if not stem(word))
+_CANCELLING = NEGATORS | CONDITIONS | {"0", "zero"}
+_PREFIXES = ("un", "non", "dis", "in", "im", "il", "ir", "ab")
+
+
+def check_opposites(claim: Claim) -> Iterator[Objection]:
+    mine = claim.passage
+    if not claim.aligned or mine.text.endswith("?"):
+        return
+    held = _poles_in(mine)
+    contested = [
+        pole
+        for other in claim.aligned[:3]
+        for axis, end in _poles_in(other)
+        if (pole := (axis, not end)) in held
+        or (isinstance(axis, str) and not end and axis in mine.stems)
+    ]
+    contested += [
+        (axis, end)
+        for axis, end in held
+        if isinstance(axis, str) and any(axis in p.stems for p in claim.aligned[:3])
+    ]
+    for pole in sorted(set(contested), key=str):
+        for clause in mine.clauses:
+            if found := _reversal(claim, clause, pole):
+                yield claim.contrast("direction_reversed", clause, *found, "reverses the meaning")
+                return
+
+
+def opposed(one: Clause, other: Clause) -> bool:
+    poles = {pole for word in one.words for pole in _poles_of(word)}
+    return any((axis, not end) in poles for word in other.words for axis, end in _poles_of(word))
+
+
+def _root(word: str) -> str:
+    """The stem that a prefix denies, or nothing."""
+    if word in DENIED_BY_PREFIX:
+        return stem(word.removeprefix(next(p for p in _PREFIXES if word.startswith(p))))
+    if (
+        word.startswith("un")
+        and word not in NOT_DENIED_BY_UN
+        and not word.startswith(("under", "uni"))
+    ):
+        return stem(word[2:]) if len(word) > 5 else ""
+    return ""
+
+
+def _poles_of(word: str) -> tuple[Pole, ...]:
+    poles = _POLES.get(stem(word) or word, ())
+    return (*poles, (root, False)) if (root := _root(word)) else poles
+
+
+def _poles_in(passage: Passage) -> frozenset[Pole]:
+    if passage.poles is None:
+        words = [*(_POLE_STEMS & passage.stems), *_PARTICLES.intersection(passage.words)]
+        poles = [pole for word in words for pole in _POLES[word]]
+        if "un" in passage.text or not DENIED_BY_PREFIX.isdisjoint(passage.words):
+            poles += [(root, False) for word in passage.words if (root := _root(word))]
+        passage.poles = frozenset(poles)
+    return passage.poles
+
+
+def _place(words: list[str], pole: Pole) -> int | None:
+    for place, word in enumerate(words):
+        if pole in _poles_of(word) or (pole[1] and pole[0] == stem(word)):
+            return place
+    return None
+
+
+def _reversal(claim: Claim, clause: Clause, pole: Pole) -> tuple[Passage, Clause] | None:
+    opposite = (pole[0], not pole[1])
+    place = _place(clause.words, pole)
+    if place is None or _place(clause.words, opposite) is not None:
+        return None
+    if not _CANCELLING.isdisjoint(clause.words):
+        return None
+    word = clause.words[place]
+    about = topic(claim.passage, clause) - {stem(word)}
+    best, best_fit, agreeing_fit = None, 0, -1
+    for other, its in claim.counterparts():
+        theirs = topic(other, its)
+        fit = len(about & theirs)
+        if _place([*its.words, *words_of(other.setting.name)], pole) is not None:
+            agreeing_fit = max(agreeing_fit, fit + (other is not claim.aligned[0] and fit > 0))
+        elif fit > best_fit and (at := _place(its.words, opposite)) is not None:
+            if _CANCELLING.isdisjoint(its.words) and _same_slot(
+                clause, place, about, its, at, theirs
+            ):
+                best, best_fit = (other, its), fit
+    return best if best_fit > agreeing_fit else None
+
+
+def _same_slot(mine: Clause, place: int, about: Stems, its: Clause, at: int, theirs: Stems) -> bool:
+    """Whether the two words are said of the same thing."""
+    theirs -= {stem(its.words[at])}
+    shared = len(about & theirs)
+    before, after = _beside(mine.words, place)
+    its_before, its_after = _beside(its.words, at)
+    same_before, same_after = (
+        bool(before and before == its_before),
+        bool(after and after == its_after),
+    )
+    if not stem(mine.words[place]) or not stem(its.words[at]):
+        return shared >= 2 and (same_before or not before) and (same_after or not after)
+    if shared == min(len(about), len(theirs)):
+        return True
+    if shared < 2:
+        return False
+    crossed = bool(before and before == its_after) or bool(after and after == its_before)
+    return same_before or same_after or crossed or 3 * shared >= 2 * len(about)
+
+
+def _beside(words: list[str], place: int) -> tuple[str, str]:
+    before = next(filter(None, map(stem, reversed(words[:place]))), "")
+    return before, next(filter(None, map(stem, words[place + 1 :])), "")

@@ -1,0 +1,81 @@
+"""Two things that changed places: who did it to whom, from where to where, what caused what."""
+
+import re
+from collections.abc import Iterator
+
+from handrail.detect.checks.claims import Claim, Objection
+from handrail.detect.lexicon.grammar import MUTUAL_VERBS
+from handrail.detect.lexicon.meaning import REASON_MARKERS
+from handrail.detect.reading.passages import Passage
+from handrail.detect.reading.words import Stems, any_of, stem, stems_of, words_of
+
+_MOVE = re.compile(r"\bfrom ([^,;]{1,80}?) (?:to|into|onto) ([^,;]{1,80})")
+_REASON = re.compile(rf"^(.{{3,300}}?) {any_of(REASON_MARKERS)} (.{{3,300}})")
+_COMPARISON = re.compile(r"^([^,;]{1,120}) than ([^,;]{1,80})")
+_NAME = r"[A-Z][\w&'-]*+(?: [A-Z][\w&'-]*+){0,3}+"
+_DEED = re.compile(
+    rf"(?<![\w'-])({_NAME}) (?:(?:has|have|had|will) )?([a-z]{{3,}}+)(?: (?:to|over|against))? (?:the )?({_NAME})",
+    re.ASCII,
+)
+
+Sides = tuple[str, Stems, Stems]
+"""What joins two things, then the stems of each."""
+
+
+def check_roles(claim: Claim) -> Iterator[Objection]:
+    mine = claim.passage
+    if not claim.aligned or len(mine.stems & claim.aligned[0].stems) < 3:
+        return
+    for joint, left, right in _sides(mine):
+        orders = [
+            (other, order)
+            for other in claim.aligned[:3]
+            for its_joint, its_left, its_right in _sides(other)
+            if its_joint == joint and (order := _order(left, right, its_left, its_right))
+        ]
+        if orders and all(order < 0 for _, order in orders):
+            other = orders[0][0]
+            yield claim.contrast(
+                "roles_swapped", mine.entire, other, other.entire, "swaps two roles"
+            )
+            return
+
+
+def _sides(passage: Passage) -> Iterator[Sides]:
+    text = passage.text
+    if "from " in text and (move := _MOVE.search(text)):
+        yield "from", _naming(move[1]), _naming(move[2], 4)
+    if ("because" in text or " due " in text or " caused by " in text) and (
+        reason := _REASON.match(text)
+    ):
+        yield "because", _naming(reason[1]), _naming(reason[2])
+    if " than " in text and (compared := _COMPARISON.match(text)):
+        degree = [
+            word
+            for word in words_of(compared[1])
+            if word.endswith("er") or word in ("more", "less")
+        ]
+        if degree:
+            yield degree[-1], _naming(compared[1]), _naming(compared[2], 4)
+    if passage.cased[1:] != text[1:]:
+        for deed in _DEED.finditer(passage.cased):
+            if stem(deed[2]) and deed[2] not in MUTUAL_VERBS:
+                yield stem(deed[2]), _naming(deed[1]), _naming(deed[3])
+
+
+def _naming(text: str, most: int | None = None) -> Stems:
+    return stems_of(word for word in words_of(text)[:most] if not word.isdigit())
+
+
+def _order(left: Stems, right: Stems, its_left: Stems, its_right: Stems) -> int:
+    """1 if the sides agree, -1 if both have crossed over, and 0 if it is unclear."""
+    left, right, its_left, its_right = (
+        left - right,
+        right - left,
+        its_left - its_right,
+        its_right - its_left,
+    )
+    kept = len(left & its_left) + len(right & its_right)
+    if left & its_right and right & its_left:
+        return -1 if len(left & its_right) + len(right & its_left) > kept * 1.5 else 0
+    return 1 if kept else 0

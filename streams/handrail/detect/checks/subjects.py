@@ -1,0 +1,132 @@
+"""What a figure is about, and which figure of the evidence is about the same thing."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from handrail.detect.checks.claims import Claim, clipped, topic
+from handrail.detect.checks.matching import comparable, equal
+from handrail.detect.reading.clauses import Clause
+from handrail.detect.reading.figures import Form, Role
+from handrail.detect.reading.words import Stems, stem, stems_of, words_of
+from handrail.detect.readings import SHORT_DOCUMENT, Mention
+
+_COUNTED = re.compile(r"[ -]([a-z]+)(?:[ -]([a-z]+))?")
+_THE_SUBJECT = re.compile(
+    r"(?:^|\b(?:the|our|your|its|their|an?) )((?:[a-z]+ ){0,2}?[a-z]+)"
+    r"(?: (?:is|was|are|were|of|comes to|came to|will be)|:) (?:about |now )?$"
+)
+_RIVALS = 24
+
+
+class Rival(Struct, frozen=True):
+    """A figure of the evidence that a claimed one may have replaced."""
+
+    mention: Mention
+    shared: int
+    """How many stems their subjects share."""
+    counts_same: bool
+    """Both are followed by the same noun."""
+    repeated: bool
+    """The handoff gives it too, so it has not been replaced."""
+
+
+def clause_of(mention: Mention) -> Clause | None:
+    start = mention.figure.start
+    return next((clause for clause in mention.passage.clauses if start < clause.end), None)
+
+
+def subject(mention: Mention) -> Stems:
+    passage, figure = mention.passage, mention.figure
+    clause = clause_of(mention)
+    if clause is None:
+        return passage.stems
+    own = stems_of(words_of(passage.text[figure.start : figure.end]))
+    stems = (clause.stems - own).union(passage.setting.named, passage.setting.around)
+    return stems or topic(passage, clause) - own
+
+
+def counted(mention: Mention) -> Stems:
+    """The one or two words that follow a figure: the "crates" of "14 crates"."""
+    match = _COUNTED.match(mention.passage.text, mention.figure.end)
+    if match and stem(match[1]):
+        return stems_of(filter(None, match.groups()))
+    return mention.passage.setting.named
+
+
+def subject_in_words(mention: Mention) -> str:
+    """As a message gives it: " for the budget", or nothing."""
+    passage, start = mention.passage, mention.figure.start
+    if passage.setting.name:
+        return f' for "{clipped(passage.setting.name)}"'
+    match = _THE_SUBJECT.search(passage.text, max(0, start - 60), start)
+    words = match[1].removeprefix("the ").split() if match else []
+    if not match or not all(map(stem, words)):
+        return ""
+    start = match.end(1) - len(" ".join(words))
+    written = passage.cased[start : match.end(1)]
+    return f" for the {written}" if start else f' for "{written}"'
+
+
+def neighbours(claim: Claim) -> Iterator[Mention]:
+    """The figures of the passages that the claim is aligned with."""
+    for passage in claim.aligned:
+        for figure in passage.figures[:_RIVALS]:
+            yield Mention(passage, figure)
+
+
+def repeated(claim: Claim, given: Mention) -> list[Mention]:
+    """Where the handoff gives this figure of the evidence."""
+    found = claim.handoff.reading.mentions
+    return [m for key in given.figure.keys for m in found.get(key, ())[:8] if equal(m, given)]
+
+
+def best_rival(claim: Claim, mention: Mention) -> Rival | None:
+    figure = mention.figure
+    others = [other for other in neighbours(claim) if _may_replace(mention, other)][:_RIVALS]
+    if not others:
+        # With no word in common, a figure is a rival only if it is the one of its kind.
+        others = [
+            Mention(passage, other)
+            for reading in claim.evidence.recent
+            for passage in reading.passages[:SHORT_DOCUMENT]
+            for other in passage.figures[:_RIVALS]
+            if comparable(figure, other)
+        ]
+        if len(others) != 1 or figure.role is not Role.STATED:
+            return None
+    mine, noun = subject(mention), counted(mention)
+    best, best_score = None, 0
+    for other in others:
+        theirs = other.figure
+        rival = Rival(
+            other,
+            len(mine & subject(other)),
+            not noun.isdisjoint(counted(other)),
+            any(found.figure is not figure for found in repeated(claim, other)),
+        )
+        score = (
+            100
+            + 2 * rival.shared
+            + 3 * rival.counts_same
+            - 8 * rival.repeated
+            + 4 * (figure.form is Form.AMOUNT and abs(figure.face) == abs(theirs.face))
+            + 2 * (figure.bound == theirs.bound)
+            + 3 * comparable(figure, theirs)
+            + len(claim.passage.stems & other.passage.stems)
+        )
+        if score > best_score:
+            best, best_score = rival, score
+    return best
+
+
+def _may_replace(mention: Mention, other: Mention) -> bool:
+    mine, theirs = mention.figure, other.figure
+    if comparable(mine, theirs):
+        return True
+    if not (mine.senses and theirs.senses) or theirs.role is not Role.STATED or theirs.echo:
+        return False
+    in_field = other.passage.setting.name or mention.passage.setting.name
+    bare = "" in (mine.senses[0].dimension, theirs.senses[0].dimension)
+    return mine.face == theirs.face or bool(in_field and bare)

@@ -1,0 +1,102 @@
+"""A figure that the evidence gives, but for something else."""
+
+import re
+
+from handrail.detect.checks.claims import Claim
+from handrail.detect.checks.matching import comparable, equal
+from handrail.detect.checks.subjects import clause_of, neighbours, repeated, subject
+from handrail.detect.reading.figures import Role
+from handrail.detect.reading.words import Stems, stems_of, words_of
+from handrail.detect.readings import Mention
+
+_END_OF_MOVE = re.compile(r"\b(from|to) (?:[a-z]+ )?$")
+_RIVALS = 12
+_PLACES = 8
+
+
+def rightful_figure(claim: Claim, mention: Mention, places: list[Mention]) -> Mention | None:
+    """The figure that the evidence gives for this subject, if `places` all give it for others."""
+    figure = mention.figure
+    if len(places) > _PLACES or figure.role is Role.ORDINAL or figure.bound in ("low", "high"):
+        return None
+    if _plainly_in_place(claim, mention, places) or "respectively" in claim.passage.words:
+        return None
+    rivals = [
+        other
+        for other in neighbours(claim)
+        if comparable(figure, other.figure) and not equal(mention, other)
+    ]
+    mine = _bearings(mention)
+    for rival in rivals[:_RIVALS]:
+        if not all(_points_to(mine, rival, place) for place in places):
+            continue
+        if "respectively" in rival.passage.words:
+            continue
+        elsewhere = [other for other in repeated(claim, rival) if other.figure is not figure]
+        if elsewhere:
+            if any(_points_to(_bearings(other), places[0], rival) for other in elsewhere):
+                return rival
+        elif all(_takes_place_of(mention, rival, place) for place in places):
+            return rival
+    return None
+
+
+def _plainly_in_place(claim: Claim, mention: Mention, places: list[Mention]) -> bool:
+    """Whether the passage most like the claim gives this figure and no other of its kind."""
+    if not claim.aligned:
+        return True
+    best = claim.aligned[0]
+    own = next((place.figure for place in places if place.passage is best), None)
+    if own is None or best.setting.name:
+        return False
+    if any(other is not own and comparable(mention.figure, other) for other in best.figures):
+        return False
+    # The figure's own digits are among the shared stems, so a narrow lead proves nothing.
+    stems = claim.passage.stems
+    lead = len(stems & best.stems) - max(
+        (len(stems & p.stems) for p in claim.aligned[1:2]), default=0
+    )
+    return lead > 2 or len(claim.aligned) == 1
+
+
+def _bearings(mention: Mention) -> Stems:
+    """A figure's subject, and whether a change runs from it or to it."""
+    start = mention.figure.start
+    end = _END_OF_MOVE.search(mention.passage.text, max(0, start - 20), start)
+    stems = subject(mention)
+    for other in mention.passage.figures[:_RIVALS]:
+        if other is not mention.figure and comparable(mention.figure, other):
+            stems -= stems_of(words_of(mention.passage.text[other.start : other.end]))
+    return stems | {f"<{end[1]}>"} if end and "from" in mention.passage.words else stems
+
+
+def _points_to(mine: Stems, rival: Mention, place: Mention) -> bool:
+    """Whether some of these stems are the rival's alone, and none are the place's alone."""
+    theirs, its = _bearings(rival), _bearings(place)
+    if rival.passage is not place.passage:
+        its |= place.passage.stems - rival.passage.stems
+    return bool(mine & theirs - its) and not mine & its - theirs
+
+
+def _takes_place_of(mention: Mention, rival: Mention, place: Mention) -> bool:
+    """With no second figure swapped back, the subjects must leave no doubt."""
+    mine, theirs, its = subject(mention), subject(rival), subject(place)
+    if rival.passage.setting.name and place.passage.setting.name:
+        field, other = rival.passage.setting, place.passage.setting
+        if field.name == other.name:
+            return field.around - other.around <= mention.passage.stems
+        return bool(field.named) and field.named <= mine and field.record == other.record
+    if mention.figure.role is not Role.STATED or not theirs <= mention.passage.stems:
+        return False
+    if rival.passage is not place.passage:
+        return (
+            len(mine - theirs) <= 1 and bool(its - theirs) and (len(theirs) > 1 or mine == theirs)
+        )
+    # "Sales were $5m in May and $7m in June": the second clause borrows the first one's subject.
+    clause = clause_of(place)
+    opening = place.passage.text[clause.start : place.figure.start] if clause else ""
+    return (
+        bool(stems_of(words_of(opening)) - theirs)
+        and "<to>" not in _bearings(place)
+        and not (" to " in opening[-12:] or mine - theirs)
+    )

@@ -1,0 +1,126 @@
+"""The index of a session's evidence, and the part of it that lies behind one handoff.
+
+The index maps each stem, figure and sentence to a bit for every document that holds it. A look-up
+then opens only a few documents, so its cost does not grow with the session.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from operator import itemgetter
+
+from handrail.detect.reading.figures import Key
+from handrail.detect.reading.passages import Passage
+from handrail.detect.reading.words import Stems
+from handrail.detect.readings import Mention, Reading, wording_of
+
+_DOCUMENTS = 4
+_HOLDERS = 8
+_MENTIONS = 24
+_ALIGNED = 6
+_SHARED = itemgetter(0)
+
+
+class Index:
+    def __init__(self) -> None:
+        self.readings: dict[int, Reading] = {}
+        self.by_event: dict[int, Reading] = {}
+        """By the identity of each reading's `Document`."""
+        self.stems: dict[str, int] = {}
+        self.figures: dict[Key, int] = {}
+        self.wordings: dict[str, int] = {}
+
+    def add(self, number: int, reading: Reading) -> None:
+        self.readings[number] = self.by_event[id(reading.document)] = reading
+        bit = 1 << number
+        _file(self.stems, reading.stems, bit)
+        _file(self.figures, reading.mentions, bit)
+        passages = reading.passages
+        if reading.echoes:
+            passages = [p for p in passages if not any(figure.echo for figure in p.figures)]
+        _file(self.wordings, map(wording_of, passages), bit)
+
+    def newest(self, documents: int) -> Iterator[Reading]:
+        while documents:
+            number = documents.bit_length() - 1
+            documents ^= 1 << number
+            if reading := self.readings.get(number):
+                yield reading
+
+
+def _file(holders: dict[str, int], keys: Iterable[str], bit: int) -> None:
+    filed = dict.fromkeys(keys, bit)
+    for key in filed.keys() & holders.keys():
+        filed[key] |= holders[key]
+    holders.update(filed)
+
+
+class Evidence:
+    """What one handoff may rest on."""
+
+    def __init__(self, index: Index, documents: int) -> None:
+        self._index = index
+        self._documents = documents
+        self.recent = list(islice(index.newest(documents), _DOCUMENTS))
+        self._few = documents.bit_count() <= _DOCUMENTS
+
+    def states(self, passage: Passage) -> bool:
+        return bool(self._index.wordings.get(wording_of(passage), 0) & self._documents)
+
+    def knows(self, stem: str) -> bool:
+        return bool(self._index.stems.get(stem, 0) & self._documents)
+
+    def reading_of(self, passage: Passage) -> Reading | None:
+        return self._index.by_event.get(id(passage.original.document))
+
+    def mentions(self, key: Key) -> list[Mention]:
+        holders = self._index.figures.get(key, 0) & self._documents
+        if not holders & (holders - 1):
+            return (
+                self._index.readings[holders.bit_length() - 1].mentions[key][:_MENTIONS]
+                if holders
+                else []
+            )
+        readings = islice(self._index.newest(holders), _HOLDERS)
+        return [mention for reading in readings for mention in reading.mentions[key][:_MENTIONS]]
+
+    def holding(self, stems: Iterable[str]) -> list[Passage]:
+        """Passages with any of these stems, the latest first."""
+        found: list[Passage] = []
+        for stem in sorted(stems):
+            holders = self._index.stems.get(stem, 0) & self._documents
+            for reading in islice(self._index.newest(holders), _DOCUMENTS):
+                found += reversed(reading.holding(stem))
+        return found
+
+    def latest(self, stems: Iterable[str]) -> Reading | None:
+        """The last document with any of these stems."""
+        holders = 0
+        for stem in stems:
+            holders |= self._index.stems.get(stem, 0)
+        return next(self._index.newest(holders & self._documents), None)
+
+    def about(self, stems: Stems) -> list[Reading]:
+        """The few documents most likely to speak of these stems."""
+        if self._few:
+            return self.recent
+        held = [(self._index.stems.get(stem, 0) & self._documents) for stem in sorted(stems)]
+        rarest = sorted(filter(None, held), key=int.bit_count)
+        fullest = self._documents
+        for holders in rarest:
+            fullest = fullest & holders or fullest
+        chosen = list(islice(self._index.newest(fullest), 2))
+        for holders in rarest[:_DOCUMENTS]:
+            chosen += islice(self._index.newest(holders), 1)
+        return list(dict.fromkeys(chosen))
+
+
+def most_alike(stems: Stems, readings: list[Reading]) -> list[Passage]:
+    """The passages that share most stems with these, the best first."""
+    scored = [
+        (len(stems & passage.stems), passage)
+        for reading in readings
+        for passage in reading.candidates(stems)
+        if not stems.isdisjoint(passage.stems)
+    ]
+    scored.sort(key=_SHARED, reverse=True)
+    return [passage for _, passage in scored[:_ALIGNED]]

@@ -1,0 +1,27 @@
+"""The clauses of a passage. A negation, a hedge or a figure's subject reaches no further."""
+
+import re
+
+from msgspec import Struct
+
+from handrail.detect.lexicon.grammar import CLAUSE_OPENERS
+from handrail.detect.reading.words import Stems, any_of, stems_of, words_of
+
+_BREAK = re.compile(rf"[,;](?![0-9])| (?:-+ |(?={any_of(CLAUSE_OPENERS)} ))")
+
+
+class Clause(Struct, frozen=True, gc=False):
+    start: int
+    end: int
+    words: list[str]
+    stems: Stems
+
+
+def clauses_of(text: str) -> list[Clause]:
+    clauses = []
+    start = 0
+    for end, following in [*(cut.span() for cut in _BREAK.finditer(text)), (len(text), 0)]:
+        if words := words_of(text[start:end]):
+            clauses.append(Clause(start + (text[start] == " "), end, words, stems_of(words)))
+        start = following
+    return clauses

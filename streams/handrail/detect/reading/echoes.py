@@ -1,0 +1,40 @@
+"""What a tool's result only repeats from its own call."""
+
+import re
+from decimal import Decimal
+
+from handrail.detect.documents import Document, Kind
+from handrail.detect.lexicon.numbers import PAGING_WORDS
+from handrail.detect.reading.figures import DIGITS, Figure, Key, key_of
+from handrail.detect.reading.folding import Folded, lowered
+from handrail.detect.reading.layout import passages_of
+from handrail.detect.reading.passages import Passage
+from handrail.detect.reading.words import words_of, words_of_name
+
+_NUMBER = re.compile(rf"[0-9]{{1,{DIGITS}}}(?:\.[0-9]{{1,{DIGITS}}})?")
+
+
+class Echoes:
+    __slots__ = ("_paging", "_values", "keys", "text")
+
+    def __init__(self, asked: str) -> None:
+        self.text = lowered(Folded(asked).text)
+        self.keys = {key_of(Decimal(number)) for number in _NUMBER.findall(self.text)}
+        """Every number of the call, however it was wrapped."""
+        self._values: set[Key] = set()
+        self._paging: dict[Key, list[str]] = {}
+        for passage in passages_of(Document("", Kind.RESULT, "", asked)):
+            name = words_of_name(passage.setting.name)
+            for figure in passage.figures:
+                self.keys.update(figure.keys)
+                if name and PAGING_WORDS.issuperset(name):
+                    self._paging.update(dict.fromkeys(figure.keys, name))
+                else:
+                    self._values.update(figure.keys)
+
+    def repeats(self, passage: Passage, figure: Figure) -> bool:
+        """Whether a handoff may not rest on this figure. `{"limit": 5}` does not spoil "5 stars"."""
+        if not self._values.isdisjoint(figure.keys):
+            return True
+        name = next((self._paging[key] for key in figure.keys if key in self._paging), None)
+        return name is not None and name[-1] in (*passage.words, *words_of(passage.setting.name))

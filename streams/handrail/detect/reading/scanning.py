@@ -1,0 +1,113 @@
+"""Finds every figure of a passage. Each reader runs only if a cheap test says that it may match."""
+
+import re
+from decimal import Decimal
+from operator import attrgetter
+
+from handrail.detect.lexicon import calendar
+from handrail.detect.lexicon.numbers import IMPLIED_COUNTS
+from handrail.detect.reading import dates, identifiers, units
+from handrail.detect.reading.amounts import AmountReader, measured
+from handrail.detect.reading.figures import Figure, Form, Role, blanked
+from handrail.detect.reading.pairs import joined
+from handrail.detect.reading.spelled import OPENERS
+from handrail.detect.reading.words import any_of
+
+_DIGIT = re.compile(r"[0-9]").search
+_MONTH_WORDS = frozenset(calendar.MONTHS)
+_DAY_WORDS = frozenset({*calendar.WEEKDAYS, *calendar.DAY_GROUPS})
+_TIME_WORDS = frozenset(calendar.NAMED_TIMES)
+_SPANS = frozenset(
+    {"minute", "hour", "day", "week", "fortnight", "month", "year", "decade", "century"}
+)
+_ONE_SPAN = re.compile(rf"\b(?:an?|last|past|next|per|every) ({any_of(_SPANS)})\b")
+_LOOSE_WORDS = _SPANS | frozenset(IMPLIED_COUNTS)
+_CUES = _MONTH_WORDS | _DAY_WORDS | _TIME_WORDS | OPENERS | _LOOSE_WORDS | units.PERIOD_WORDS
+_START = attrgetter("start")
+
+
+def read_figures(
+    text: str, cased: str, words: list[str], unit: units.Unit, scale: int
+) -> list[Figure]:
+    """The figures of `text`, which is `cased` in lower case, in their order."""
+    cues = _CUES.intersection(words)
+    digit = _DIGIT(text)
+    figures: list[Figure] = []
+
+    def take(found: list[Figure]) -> str:
+        figures.extend(found)
+        return blanked(text, found)
+
+    if identifiers.MAY_HOLD_ADDRESS(text):
+        text = take(identifiers.read_addresses(text))
+    if digit:
+        if dates.MAY_HOLD_DATE(text):
+            text = take(dates.read_numeric_dates(text))
+        if identifiers.MAY_HOLD_TELEPHONE(text):
+            text = take(identifiers.read_telephones(text))
+    elif not cues:
+        return figures
+    if (digit and dates.MAY_HOLD_TIME(text)) or not cues.isdisjoint(_TIME_WORDS):
+        text = take(dates.read_times(text))
+    if cues:
+        if not cues.isdisjoint(_MONTH_WORDS):
+            text = take(dates.read_named_dates(text, cased))
+        if not cues.isdisjoint(_DAY_WORDS):
+            text = take(dates.read_weekdays(text, cased))
+        if "quarter" in cues:
+            text = take(dates.read_quarters(text))
+    openers = cues & OPENERS
+    if digit or openers:
+        reader = AmountReader(text, cased, not cues.isdisjoint(units.PERIOD_WORDS), unit, scale)
+        figures += _amounts(reader, _places(text, openers) if openers else [])
+    if not cues.isdisjoint(_LOOSE_WORDS):
+        figures += _loose(text, cues)
+    if len(figures) > 1:
+        figures.sort(key=_START)
+    return figures
+
+
+def _amounts(reader: AmountReader, words: list[int]) -> list[Figure]:
+    """Reads from left to right, at each digit and at each of these places, which run backwards."""
+    text = reader.text
+    figures: list[Figure] = []
+    floor = 0
+    digit = _DIGIT(text)
+    while digit or words:
+        if words and (not digit or words[-1] < digit.start()):
+            place = words.pop()
+            found = reader.at_word(place, floor) if place >= floor else []
+        else:
+            assert digit is not None
+            found = reader.at_digit(digit.start(), floor)
+        if found:
+            figures += found
+            floor = found[0].end
+            if digit and digit.start() < floor:
+                digit = _DIGIT(text, floor)
+    return joined(text, figures) if len(figures) > 1 else figures
+
+
+def _places(text: str, words: frozenset[str]) -> list[int]:
+    places = []
+    for word in words:
+        start = text.find(word)
+        while start >= 0:
+            end = start + len(word)
+            if not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()):
+                places.append(start)
+            start = text.find(word, end)
+    return sorted(places, reverse=True)
+
+
+def _loose(text: str, cues: frozenset[str]) -> list[Figure]:
+    figures = [
+        identifiers.implied(Decimal(IMPLIED_COUNTS[word]), start, start + len(word))
+        for word in sorted(cues.intersection(IMPLIED_COUNTS))
+        if (start := text.find(word)) >= 0
+    ]
+    if not cues.isdisjoint(_SPANS):
+        for match in _ONE_SPAN.finditer(text):
+            span = Figure(Form.AMOUNT, *match.span(), role=Role.IMPLIED, face=units.ONE)
+            figures.append(measured(span, units.SPELLINGS[match[1]]))
+    return figures
