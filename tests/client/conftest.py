@@ -40,7 +40,7 @@ def transport(request):
 
 
 @pytest.fixture(params=["sync", "async"])
-def new_guard(request, transport, loop, background, tmp_path):
+def new_guard(request, transport, loop, tmp_path):
     """Makes a guard on the test's one ledger. In process, the earlier guard must be closed."""
     made = []
 
@@ -56,7 +56,7 @@ def new_guard(request, transport, loop, background, tmp_path):
 
     yield new
     for guard in made:
-        background(guard.close)
+        guard.close()
 
 
 @pytest.fixture

@@ -39,6 +39,8 @@ _RETRY_SECONDS = 1
 _PRODUCER = {
     "enable.idempotence": True,
     "linger.ms": 0,
+    # The embedded broker loses large records that are not compressed.
+    "compression.type": "gzip",
     "partitioner": "murmur2_random",
     "message.max.bytes": MESSAGE_BYTES,
     "allow.auto.create.topics": False,

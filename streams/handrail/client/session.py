@@ -1,5 +1,6 @@
 """One run of agents. It fills in each event's ID and parents, and waits for the decision."""
 
+import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -280,6 +281,7 @@ class AsyncSession:
         tool = self._channel.tools.named(name)
         fields = tool.call_fields(agent_id, given, key)
         parents = self._cursor.parents_for("tool_call")
+        began = time.monotonic()
         call = await self._ask(ids.mint(ids.CALL), parents, fields, seconds)
         try:
             policy = self._channel.transport.policy
@@ -287,7 +289,7 @@ class AsyncSession:
                 raise call._refused(
                     "it needs approval, and the policy names no reviewer to wait for"
                 )
-            await call.wait(seconds)
+            await call.wait(seconds and max(began + seconds - time.monotonic(), 0.001))
         except BaseException:
             call._give_up()
             raise
