@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from hashlib import sha256
 from pathlib import Path
 
 import trustme
@@ -142,7 +143,8 @@ class Kafka:
 
 def start_redis(keeper, certificates):
     """The port of a Redis that speaks only TLS, and has the users that deploy/redis.acl gives."""
-    users = (DEPLOY / "redis.acl").read_text().replace("CHANGE-THIS-PASSWORD", PASSWORD)
+    digest = sha256(PASSWORD.encode()).hexdigest()
+    users = (DEPLOY / "redis.acl").read_text().replace("SHA-256-OF-THE-PASSWORD", digest)
     (keeper.folder / "users.acl").write_text(users)
     port = free_port()
     command = ["redis-server", "--bind", "127.0.0.1", "--port", "0", "--tls-port", str(port)]

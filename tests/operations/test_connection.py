@@ -28,7 +28,7 @@ def test_variables_are_read_as_people_type_them(monkeypatch):
     typed = {
         "SASL": "plain ",
         "USERNAME": "host",
-        "PASSWORD": PASSWORD,
+        "PASSWORD": f"{PASSWORD}\r\n",
         "TLS": "Off",
         "CA_FILE": "",
     }

@@ -46,7 +46,7 @@ async def test_a_key_passes_from_call_to_call_with_only_the_rights_that_ship(url
     async with started(url(**pair)) as leases:
         assert isinstance(await leases.answer(acquire(lease("s1", lock="l"))), Granted)
         waiting = asyncio.create_task(leases.answer(acquire(lease("s2"))))
-        listed = await asyncio.to_thread(rows, "leases", "list", "--redis", url())
+        listed = await asyncio.to_thread(rows, "leases", "list", "--redis", f"{url()}\n")
         await leases.answer(complete(lease("s1", lock="l")))
         assert await waiting == Completed("done")
     assert [row["session_id"] for row in listed] == ["s1"]

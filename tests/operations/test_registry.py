@@ -35,7 +35,7 @@ def register(url, *more, **options):
 
 def test_registering_twice_gives_every_event_the_same_id(registry):
     first = register(registry.url, "--prefix", "shop").stdout
-    assert register(registry.url, "--prefix", "shop").stdout == first
+    assert register(f"{registry.url}\n", "--prefix", "shop").stdout == first
     assert len(registry.subjects) == len(registry.schemas) == len(EVENT_TYPES)
     assert "shop.tool-calls-handrail.ToolCall" in registry.subjects
 

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing
 from enum import StrEnum
 
+from aiokafka.errors import KafkaError
 from msgspec import Struct
 
 from handrail.core.policy import Policy
@@ -60,6 +61,8 @@ async def checks(
                 yield Check(level, part, message)
         except HandrailError as error:
             yield Check(Level.FAULT, part, str(error))
+        except (KafkaError, TimeoutError) as error:
+            yield Check(Level.FAULT, part, f"Kafka did not answer: {error!r}")
 
 
 async def _kafka(connection: Connection, cluster: Cluster) -> Found:
@@ -90,7 +93,10 @@ async def _ledger(connection: Connection) -> Found:
             if any(reader.starts.values()):
                 yield Level.FAULT, f"{topic} has lost its oldest records; restore it from a backup"
             else:
-                yield Level.OK, f"{topic} has all its records: {reader.unread():,}"
+                yield (
+                    Level.OK,
+                    f"{topic} has lost nothing to retention; records: {reader.unread():,}",
+                )
     with TopicReader(connection, connection.topics.dead_letters) as reader:
         if count := reader.unread():
             yield Level.WARNING, f"dead letters: {count:,}; `handrail dead-letters` lists them"

@@ -21,6 +21,7 @@ class RedisFailed(HandrailError):
 
 class Server:
     def __init__(self, url: str) -> None:
+        url = url.strip()
         try:
             parts = urlsplit(url)
             if "@" in parts.path + parts.fragment + parts.query.partition("=")[0]:

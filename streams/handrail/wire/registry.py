@@ -49,7 +49,7 @@ def subjects(topics: Topics) -> Iterator[tuple[str, str]]:
 class Registry:
     def __init__(self, url: str) -> None:
         try:
-            parsed = httpx.URL(url)
+            parsed = httpx.URL(url.strip())
             if parsed.scheme not in ("http", "https") or not parsed.host:
                 raise ValueError
             if b"@" in parsed.raw_path or parsed.fragment:

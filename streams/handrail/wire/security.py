@@ -51,10 +51,9 @@ class Security(Struct, frozen=True, kw_only=True):
         """From HANDRAIL_KAFKA_*, save for the settings that are given and not None."""
         settings: dict[str, Any] = {}
         for name in cls.__struct_fields__:
-            value = given.get(name)
-            settings[name] = (
-                (os.environ.get(variable_for(name)) or None) if value is None else value
-            )
+            # A secret that was made from a file ends with the file's line break.
+            in_environment = os.environ.get(variable_for(name), "").rstrip("\r\n") or None
+            settings[name] = in_environment if given.get(name) is None else given[name]
         if isinstance(switch := settings["tls"], str):
             if switch.strip().lower() not in _SWITCH:
                 raise HandrailError(f"{variable_for('tls')} must be true or false")

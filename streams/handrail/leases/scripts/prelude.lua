@@ -8,6 +8,7 @@ local function lifetime()
   -- A primary that was a replica for a while keeps its run_id, but not its history.
   local history = string.match(redis.call('INFO', 'replication'), 'master_replid:(%w+)')
   local evicted = string.match(redis.call('INFO', 'stats'), 'evicted_keys:(%d+)')
+  assert(run and history and evicted, 'INFO must give run_id, master_replid and evicted_keys')
   return run .. ':' .. history .. ':' .. evicted
 end
 
