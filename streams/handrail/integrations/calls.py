@@ -5,8 +5,14 @@ from collections import OrderedDict
 from collections.abc import Mapping
 from typing import Any, Generic, TypeVar
 
-from handrail.client.tools import KeyRule, Tool
+from handrail.client.reviewer import canonical_input
+from handrail.client.tools import KeyRule
+from handrail.client.values import copied
+from handrail.core.call_arguments import lock_name
+from handrail.core.canonical import load_exact
+from handrail.core.conditions import ConditionError
 from handrail.core.decisions import Decision
+from handrail.errors import HandrailError
 
 Value = TypeVar("Value")
 
@@ -43,7 +49,13 @@ class Recent(Generic[Value]):
 def key_for(rules: Mapping[str, KeyRule], tool: str, arguments: Mapping[str, Any]) -> str | None:
     # Case is ignored, as it is in the policy's patterns.
     rule = next((rule for name, rule in rules.items() if name.lower() == tool.lower()), None)
-    return Tool(tool, key_for, None, None, rule).key_for(arguments)
+    if not isinstance(rule, str):
+        return None if rule is None else rule(copied(arguments))
+    try:
+        return lock_name(rule, load_exact(canonical_input(arguments)))
+    except ConditionError as error:
+        cause = str(error).removeprefix("the lock ")
+        raise HandrailError(f"its idempotency key {cause}") from None
 
 
 def refusal(cause: Decision | Exception | str) -> str:
