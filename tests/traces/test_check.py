@@ -48,7 +48,7 @@ def test_a_chain_goes_on_past_its_first_break_and_says_how_to_recover():
 
 
 def test_events_are_sorted_and_a_repeated_agent_gets_a_suffix():
-    rows = (9, "handoff", "w", FALSE), (0, "source", "s", TRUE), (4, "handoff", "w", TRUE)
+    rows = (9, "handoff", "w", FALSE), (0, "source", "s", TRUE), (4.0, "handoff", "w", TRUE)
     report = checked(events(*rows))
     assert ([node.id for node in report.nodes], report.first_break) == (["s", "w", "w-2"], "w-2")
 
@@ -138,6 +138,7 @@ def test_the_entries_are_a_chain_that_never_freezes():
         ({"stages": [{"text": ""}, {"txt": ""}]}, r'stages\[1\]: .*"text"'),
         (events((1, "source", "s", ""), (1, "handoff", "w", "")), "sequence 1 is a duplicate"),
         (events((1, "source", "s", ""), (2, "source", "w", "")), "sequence 2: the first event"),
+        (events((0, "source", "s", ""), (1.5, "handoff", "w", "")), r"events\[1\].sequence"),
         ({"nodes": []}, 'needs "schemaVersion": "1.1"'),
         (graph(("s", "", []), ("w", "")), r'nodes\[1\]: .*"parentIds"'),
         (graph(("s", "", []), ("s", "", [])), r'nodes\[1\], node "s": this ID is a duplicate'),
@@ -184,3 +185,13 @@ def test_a_stored_report_is_still_read():
     report = msgspec.json.decode((GOLDEN / "trace-report-1.json").read_bytes(), type=Report)
     today = checked(stages(TRUE, FALSE))
     assert (report.fingerprint, report.contaminated) == (today.fingerprint, today.contaminated)
+
+
+@pytest.mark.stream
+def test_a_published_trace_is_decided_by_the_workers_and_only_once(stack):
+    document = stages(TRUE, TRUE, FALSE, TRUE)
+    for _ in "ab":
+        done = run(document, "--json", "--publish", *stack.options)
+        assert (done.exit_code, "2 allow, 1 freeze, 1 block" in done.stderr) == (1, True)
+    session_id = json.loads(done.stdout)["id"]
+    assert len({e.hash for e in stack.entries() if e.header.session_id == session_id}) == 4

@@ -11,7 +11,7 @@ from rich.text import Text
 from handrail.cli.connection_options import connection_options
 from handrail.cli.judge_options import judge_options
 from handrail.cli.policy_options import policy_option
-from handrail.cli.terminal import VERDICT_STYLES, err, out
+from handrail.cli.terminal import VERDICT_STYLES, err, out, progress
 from handrail.printable import printable
 
 if TYPE_CHECKING:
@@ -129,9 +129,9 @@ def _publish(trace: "Trace", session_id: str, connection: "Connection") -> None:
     from handrail.traces.events import events_of
 
     verdicts: Counter[str] = Counter()
-    with Guard(brokers=connection) as guard:
-        for event in events_of(trace, session_id):
-            submission = guard.submit(msgspec.to_builtins(event))
-            verdicts[submission.decision.verdict] += 1
+    with Guard(brokers=connection) as guard, progress() as bar:
+        for event in bar.track(events_of(trace, session_id), description="Publishing"):
+            # A first decision fixes the event's place in the log; a reviewer may take much longer.
+            verdicts[guard.submit(msgspec.to_builtins(event), until="first").verdict] += 1
     tally = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.items())
     err.print(f"Published as the session {printable(session_id)}: {tally}.")

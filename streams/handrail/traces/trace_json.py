@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from decimal import Decimal
 from itertools import pairwise
 from typing import Annotated, Any, Literal
 
@@ -50,6 +51,8 @@ class _File(Struct, rename="camel"):
 
 def read_trace_json(document: dict[str, Any]) -> Trace:
     name = _list_in(document)
+    if name == "events" and isinstance(document[name], list):
+        document = document | {name: list(map(_with_whole_sequence, document[name]))}
     file = shaped(document, _File)
     nodes = file.nodes or _chain(file.stages or _stages(file.events or ()))
     if len(nodes) < 2:
@@ -68,6 +71,12 @@ def read_trace_json(document: dict[str, Any]) -> Trace:
         except TraceError as error:
             raise error if file.events else TraceError(f"{name}[{index}], {error}") from None
     return builder.build()
+
+
+def _with_whole_sequence(event: Any) -> Any:
+    # Data frames write 2 as 2.0.
+    number = event.get("sequence") if isinstance(event, dict) else None
+    return event | {"sequence": float(number)} if isinstance(number, Decimal) else event
 
 
 def _list_in(document: dict[str, Any]) -> str:
