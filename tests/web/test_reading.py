@@ -115,6 +115,20 @@ def test_verification_reads_the_stored_ledger_and_not_the_servers_copy(start, tm
     assert (outcome["ok"], outcome["faults"][0]["seq"]) == (False, 1)
 
 
+def test_a_session_that_has_left_memory_is_read_from_the_ledger(start, monkeypatch):
+    monkeypatch.setattr("handrail.web.mirror.Recent", lambda: Recent(kept_characters=0))
+    assert start().story().frozen().view(2)["state"] == "frozen"
+
+
+def test_a_server_that_has_lost_its_ledger_says_so_rather_than_show_an_empty_queue(start):
+    server = start()
+    server.story().held().view(2)
+    server.guard.close()
+    assert until(lambda: server.client().get("/api/health").status_code == 503)
+    answer = server.client("reviewer").get("/api/queue")
+    assert (answer.status_code, answer.json()["error"]) == (503, "unavailable")
+
+
 def follow(client, **request):
     with client.stream("GET", "/api/decisions", **request) as answer:
         lines = answer.iter_lines()

@@ -10,6 +10,9 @@ from handrail.web import Webhook
 from tests.web.serving import served, until
 
 SECRET = "whsec_" + b64encode(b"0123456789abcdef" * 2).decode()
+FIRST_RELEASE_FIELDS = {
+    *("session_id", "event_id", "reason", "agent_id", "tool", "expires_at", "entry_hash", "url")
+}
 
 
 class Receiver(BaseHTTPRequestHandler):
@@ -44,6 +47,7 @@ def test_a_hold_and_a_freeze_are_announced_signed_and_without_the_agents_text(st
     notices = {notice["type"]: notice["data"] for _, notice in receiver.heard}
     assert notices["call.held"]["url"] == "https://guard.example/#/session?id=s+1&event=c"
     assert notices["session.frozen"]["reason"] == "drift"
+    assert set(notices["call.held"]) >= FIRST_RELEASE_FIELDS
     assert "budget" not in str(notices) and "amount" not in str(notices)
 
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from handrail.wire.connection import Connection
 
 DEFAULT_PORT = 8470
+NEEDS_THE_EXTRA = 'the HTTP API and the console need an extra: pip install ".[web]"'
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -115,7 +116,7 @@ def command(
     them, and forgets them when it ends unless there is a --ledger.
     """
     if not has_web_extra():
-        raise HandrailError('the HTTP API and the console need an extra: pip install ".[web]"')
+        raise HandrailError(NEEDS_THE_EXTRA)
     if connection and ledger:
         raise click.UsageError("with --brokers the ledger is in Kafka, so leave --ledger out")
     from handrail.cli.terminal import err, out

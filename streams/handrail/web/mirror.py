@@ -21,6 +21,7 @@ from handrail.web.webhook import Webhook
 _READY_SECONDS = 3
 _RETRY_SECONDS = 2
 _SCANS = 4
+_STARTING = "the server is still reading the ledger"
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ class Mirror:
         self._recent = Recent()
         self._notifier = webhook and Notifier(webhook, lambda e: self.overview.still_waits(e))
         self._current = asyncio.Event()
-        self._trouble = "the server is still reading the ledger"
+        self._trouble = _STARTING
         self._scans = asyncio.Semaphore(_SCANS)
         self._task: asyncio.Task[None] | None = None
 
@@ -53,8 +54,9 @@ class Mirror:
     async def current(self) -> None:
         """Raises Refused unless the picture is up to date: a stale queue would look like none."""
         self.start()
+        # Only a server that has just started is worth waiting for.
         with suppress(TimeoutError):
-            async with asyncio.timeout(_READY_SECONDS):
+            async with asyncio.timeout(_READY_SECONDS if self._trouble is _STARTING else 0):
                 await self._current.wait()
         if not self._current.is_set():
             raise Refused(503, "unavailable", self._trouble, {"Retry-After": str(_RETRY_SECONDS)})

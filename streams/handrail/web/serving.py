@@ -20,10 +20,13 @@ def listen(host: str, port: int, *, has_keys: bool) -> socket.socket:
         raise HandrailError(f"other machines could reach {host or 'this'}, so it needs --keys")
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
         raise HandrailError(f"cannot listen on {host} port {port}: {cause}") from None
+    # asyncio sets this only on sockets of its own making. Without it, an answer can wait 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def url_of(listener: socket.socket) -> str:

@@ -29,7 +29,7 @@ export function pane(side, { event, text, kind }, spans, control) {
     const mark = body.querySelector("mark.current");
     if (mark) body.scrollTop = mark.offsetTop - body.clientHeight / 3;
   });
-  return h(`div.pane.${side}`, h("div.heading", h("h4", exact(nameOf(event))), kindTag(event, kind), control), body);
+  return h(`div.pane.${side}`, h("div.heading", h("h3", exact(nameOf(event))), kindTag(event, kind), control), body);
 }
 
 export function comparison(session, handoff, byId, live) {

@@ -78,7 +78,7 @@ routes[0].open = true;
 fill(
   document.querySelector("main"),
   h("header.title", h("h1", "HTTP API"), h("span.muted", api.info.description), h("div.actions", h("a", { href: "openapi.json" }, "openapi.json"))),
-  h("section.stack", routes),
+  h("section.stack", h("h2", "Routes"), routes),
   h("section.stack", h("h2", "Shapes"), Object.keys(api.components.schemas).sort().map((name) => shape(name, api.components.schemas[name]))),
 );
 addEventListener("click", ({ target }) => target.hash && reveal(target.hash));

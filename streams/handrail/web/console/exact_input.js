@@ -10,13 +10,19 @@ function laidOut(canonical) {
   const tokens = canonical.match(TOKEN) ?? [];
   let depth = 0;
   const newLine = (change) => `\n${"  ".repeat((depth = Math.max(0, depth + change)))}`;
-  return tokens.map((token, index) => {
+  const parts = tokens.map((token, index) => {
     if (token === "{" || token === "[") return token + newLine(1);
     if (token === "}" || token === "]") return newLine(-1) + token;
     if (token === ",") return token + newLine(0);
     if (token === ":") return ": ";
-    return h(tokens[index + 1] === ":" ? "span.key" : "span.value", exact(token));
+    if (!token.startsWith('"')) return token;
+    return tokens[index + 1] === ":" ? h("span.key", exact(token)) : exact(token);
   });
+  // A long list of numbers becomes one text node, not two for each.
+  return parts.reduce((merged, part) => {
+    merged.push(typeof part === "string" && typeof merged.at(-1) === "string" ? merged.pop() + part : part);
+    return merged;
+  }, []);
 }
 
 /** The input's numbers, as written, and its strings. */
