@@ -6,6 +6,7 @@ import os
 import time
 import uuid
 from contextlib import ExitStack, contextmanager
+from ctypes import c_void_p
 from pathlib import Path
 
 import pytest
@@ -115,6 +116,11 @@ class RunningStack(Stack):
 
     def entries(self):
         return [decode_entry(each.value()) for each in self.records(self.topics.ledger)]
+
+    def mock(self, function, *arguments):
+        """Call one of the embedded broker's ways to fail, from librdkafka's rdkafka_mock.h."""
+        call = getattr(self._broker._library, f"rd_kafka_mock_{function}")
+        call(c_void_p(self._broker._cluster), *arguments)
 
     def uncommitted(self, topic):
         """How many of the topic's records a new worker would read."""

@@ -17,9 +17,9 @@ from handrail.embedded.keeper import Child, Keeper
 from handrail.wire.admin import DEFAULT_PARTITIONS
 from handrail.wire.connection import Connection
 from handrail.wire.topics import MESSAGE_BYTES
-from tests.stack import fresh_topics
+from tests.stack import ROOT_IMPORTABLE, fresh_topics
 
-ROOT = {"PYTHONPATH": str(Path(__file__).parents[2])}
+ROUNDS = 3
 
 
 class Cost(NamedTuple):
@@ -81,6 +81,10 @@ class Rig:
         cpu = sum(map(cpu_seconds, self.children)) - cpu_before
         return Cost(len(events) / seconds, cpu / len(events) * 1e6)
 
+    def median_cost(self, name: str, kinds: list[str], sessions: int) -> Cost:
+        costs = [self.cost(workload.sessions(f"{name}{n}", sessions, kinds)) for n in range(ROUNDS)]
+        return sorted(costs)[ROUNDS // 2]
+
     def warm_up(self) -> None:
         self.cost(workload.sessions("warm", 100, workload.AGENT_RUN))
 
@@ -93,11 +97,13 @@ def workers(brokers: str, policy: str = "", **options) -> Iterator[tuple[Rig, St
             Policy(workload.POLICY + policy),
             connection=connection,
             partitions=DEFAULT_PARTITIONS,
-            worker_env=ROOT,
+            worker_env=ROOT_IMPORTABLE,
             **options,
         ) as stack,
     ):
-        yield Rig(connection, stack.workers), stack
+        rig = Rig(connection, stack.workers)
+        rig.warm_up()
+        yield rig, stack
 
 
 @contextmanager
@@ -109,7 +115,7 @@ def baseline(brokers: str, name: str) -> Iterator[Rig]:
             name,
             [sys.executable, "-m", "benchmarks.worker.baselines", *arguments],
             is_ready=lambda log: "ready" in log,
-            environment=os.environ | ROOT,
+            environment=os.environ | ROOT_IMPORTABLE,
         )
         child.start()
         child.wait_ready()

@@ -78,12 +78,20 @@ def steps(rng: random.Random, session: str, kinds: list[str]) -> list[dict]:
 
 
 AGENT_RUN = ["source", "handoff", "tool_call", "tool_result"]
+CALLS = ["source", "tool_call", "tool_result", "tool_call"]
 HANDOFFS = ["source", "handoff", "handoff", "handoff"]
 
 
 def sessions(name: str, count: int, kinds: list[str]) -> list[list[dict]]:
     rng = random.Random(name)
     return [steps(rng, f"{name}-{rng.getrandbits(64):016x}", kinds) for _ in range(count)]
+
+
+def short_sessions(name: str, count: int) -> list[list[dict]]:
+    """A source each, and in one session of every twenty a handoff too."""
+    rng = random.Random(name)
+    kinds = [HANDOFFS[:2], *[["source"]] * 19]
+    return [steps(rng, f"{name}-{rng.getrandbits(64):016x}", kinds[n % 20]) for n in range(count)]
 
 
 def encoded(event: dict) -> bytes:

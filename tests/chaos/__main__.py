@@ -29,7 +29,9 @@ from tests.chaos.safeguards import REMOVALS
 @click.option("--rate", default=8.0, show_default=True, help="Sessions begun each second.")
 @click.option("--without", type=click.Choice(list(REMOVALS)), help="Take out one safeguard.")
 def main(brokers, crash_broker, short, seed, rate, without):
-    if not crash_broker:
+    if crash_broker and not brokers:
+        raise click.UsageError("--crash-broker needs --brokers")
+    if brokers and not crash_broker:
         print("No --crash-broker was given, so the broker will not be crashed.")
     faults, counts = live.run(
         brokers,

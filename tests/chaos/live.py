@@ -6,58 +6,23 @@ import shutil
 import signal
 import subprocess
 import sys
-import threading
 import time
 from collections import Counter
+from ctypes import c_int32
 from itertools import count
 
-from handrail.wire.reading import TopicReader
-from handrail.wire.records import decode_decision
-from handrail.worker.routes import now_ms
 from tests.chaos import traffic
 from tests.chaos.checker import check_topics
+from tests.chaos.host import Host
 from tests.stack import ROOT_IMPORTABLE, running_stack
 
 # The least that Kafka allows by default.
 SESSION_TIMEOUT_SECONDS = 6
-QUIET_SECONDS = 12
+QUIET_SECONDS = 3
 PATIENCE_SECONDS = 180
 
 FULL = {"kill": 14, "kill_and_wipe": 8, "pause": 5, "crash_broker": 1, "crash_redis": 1, "scale": 4}
 SHORT = {"kill": 2, "kill_and_wipe": 1, "pause": 1, "crash_broker": 1, "crash_redis": 1, "scale": 2}
-
-
-class Host(threading.Thread):
-    """Publishes stories, and answers decisions as hosts and reviewers would."""
-
-    def __init__(self, stack, seed, stories_a_second):
-        super().__init__(daemon=True)
-        self.telling, self.listening = True, True
-        self.last_news = time.monotonic()
-        self.undecided = set()
-        self._stack, self._pause_seconds = stack, 1 / stories_a_second
-        self._traffic = traffic.Traffic(random.Random(seed), now_ms)
-
-    def run(self):
-        stack, finals, next_story = self._stack, set(), time.monotonic()
-        with TopicReader(stack.connection, stack.topics.decisions) as decisions:
-            while self.listening:
-                records = []
-                if self.telling and time.monotonic() > next_story:
-                    records, next_story = self._traffic.story(), next_story + self._pause_seconds
-                for record in decisions.poll(0.02):
-                    decision, self.last_news = decode_decision(record.value), time.monotonic()
-                    key = (decision.session_id, decision.event_id)
-                    if decision.final:
-                        finals.add(key)
-                        self.undecided.discard(key)
-                    elif key not in finals:
-                        self.undecided.add(key)
-                    records += self._traffic.react(decision)
-                # With no key, a session's events scatter over the partitions.
-                for kind, value in records:
-                    stack.producer.produce(stack.topics.for_event(kind), value)
-                stack.producer.poll(0)
 
 
 class Chaos:
@@ -97,6 +62,10 @@ class Chaos:
     def settle(self):
         self.wait_until(self._stack.shared_out)
 
+    def caught_up(self):
+        topics = self._stack.topics
+        return not any(map(self._stack.uncommitted, (*topics.inputs, topics.log)))
+
     def kill(self, wipe=False):
         worker = self._rng.choice(self._wanted)
         worker.kill()
@@ -117,7 +86,12 @@ class Chaos:
         self.supervise(2)
 
     def crash_broker(self):
-        subprocess.run(self._crash_broker, shell=True, check=True, stdout=subprocess.DEVNULL)
+        if self._crash_broker:
+            subprocess.run(self._crash_broker, shell=True, check=True, stdout=subprocess.DEVNULL)
+        else:
+            self._stack.mock("broker_set_down", c_int32(1))
+            self.supervise(8)
+            self._stack.mock("broker_set_up", c_int32(1))
         self.supervise(5)
 
     def crash_redis(self):
@@ -135,7 +109,9 @@ class Chaos:
 def run(brokers, plan, *, seed, stories_a_second, crash_broker=None, without=None):
     """The faults that the checker found, and counts of what happened."""
     rng = random.Random(seed)
-    faults = [name for name in Counter(plan).elements() if crash_broker or name != "crash_broker"]
+    if brokers and not crash_broker:
+        plan = plan | {"crash_broker": 0}
+    faults = list(Counter(plan).elements())
     rng.shuffle(faults)
     arguments = [
         *("--judge", "python:tests.chaos.traffic:judge", "--judge-concurrency", "64"),
@@ -147,10 +123,12 @@ def run(brokers, plan, *, seed, stories_a_second, crash_broker=None, without=Non
         chaos, host = Chaos(stack, rng, crash_broker, without), Host(stack, seed, stories_a_second)
         chaos.settle()
         host.start()
+        began = time.monotonic()
         for number, fault in enumerate(faults, 1):
             # Soon after a rebalance the workers are deep in a backlog, with the most to lose.
             chaos.supervise(rng.uniform(0.1, 2.5))
-            print(f"{number:>3}/{len(faults)} {fault}", flush=True)
+            seconds = time.monotonic() - began
+            print(f"{seconds:>4.0f} s {number:>3}/{len(faults)} {fault}", flush=True)
             getattr(chaos, fault)()
             chaos.counts[fault] += 1
             # One fault in five comes while the last is still being recovered from.
@@ -158,10 +136,8 @@ def run(brokers, plan, *, seed, stories_a_second, crash_broker=None, without=Non
                 chaos.settle()
         host.telling = False
         chaos.settle()
-        host.last_news = time.monotonic()
-        chaos.wait_until(
-            lambda: not host.undecided and time.monotonic() - host.last_news > QUIET_SECONDS
-        )
+        chaos.wait_until(lambda: host.quiet_for(QUIET_SECONDS) and chaos.caught_up())
+        assert host.is_alive(), "the host failed, so the workers were not under traffic"
         host.listening = False
         host.join()
         checker = check_topics(stack.connection)

@@ -113,7 +113,7 @@ class Worker:
             clock=lambda: kafka.now_ms,
             salt=lambda: rng.randbytes(16).hex(),
         )
-        self.guard = Guard(routes, kafka.send, disk, Sessions(disk, rng.choice([1, 100])))
+        self.guard = Guard(routes, kafka.send, disk, Sessions(disk, rng.choice([0, 2**30])))
         disk.outbox = self.guard.outbox
         self.outboxes = {name: Outbox(kafka.send) for name in ("sequencer", *DESKS)}
         self.outboxes["guard"] = self.guard.outbox

@@ -1,7 +1,7 @@
 import os
 import shutil
 import signal
-from ctypes import c_int, c_int16, c_size_t, c_void_p
+from ctypes import c_int, c_int16, c_size_t
 
 import pytest
 
@@ -107,16 +107,12 @@ def test_an_agent_that_fails_stops_the_worker_and_its_record_is_not_committed(st
 
 def test_a_write_that_fails_stops_the_worker_and_its_event_is_not_committed(start_stack):
     stack = start_stack(brokers=None)
-    worker, broker = stack.workers[0], stack._broker
+    worker = stack.workers[0]
     os.kill(worker.pid, signal.SIGSTOP)
     stack.publish(event := source(new_session()))
     # The envelope is acknowledged, and then the entry is refused.
-    broker._library.rd_kafka_mock_push_request_errors_array(
-        c_void_p(broker._cluster),
-        c_int16(PRODUCE),
-        c_size_t(2),
-        (c_int * 2)(0, TOPIC_AUTHORIZATION_FAILED),
-    )
+    errors = (c_int * 2)(0, TOPIC_AUTHORIZATION_FAILED)
+    stack.mock("push_request_errors_array", c_int16(PRODUCE), c_size_t(2), errors)
     os.kill(worker.pid, signal.SIGCONT)
     assert eventually(lambda: worker.status) == 1
     assert (stack.decisions(), stack.uncommitted(stack.topics.log)) == ([], 1)

@@ -107,6 +107,7 @@ def test_a_policy_whose_limits_do_not_fit_the_topics_is_refused(stack, tmp_path)
 
 
 @needs_kafka
+@pytest.mark.filterwarnings("ignore:alter_configs has been deprecated")
 @pytest.mark.parametrize(
     ("settings", "fault"),
     [({"cleanup.policy": "compact"}, "is compacted"), ({"retention.ms": "999"}, "kept for ever")],
@@ -114,10 +115,8 @@ def test_a_policy_whose_limits_do_not_fit_the_topics_is_refused(stack, tmp_path)
 def test_a_ledger_that_could_lose_records_is_refused(start_stack, tmp_path, settings, fault):
     stack = start_stack(workers=0)
     admin = AdminClient(stack.connection.librdkafka_options())
-    for altered in admin.alter_configs(
-        [ConfigResource("topic", stack.topics.ledger, settings)]
-    ).values():
-        altered.result()
+    ledger = ConfigResource("topic", stack.topics.ledger, settings)
+    admin.alter_configs([ledger])[ledger].result()
     assert fault in refusal(stack, tmp_path)
 
 

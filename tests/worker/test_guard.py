@@ -11,7 +11,8 @@ from handrail.core.envelopes import Origin
 from handrail.core.policy import Policy
 from handrail.errors import HandrailError
 from handrail.wire.records import decode_decision, decode_entry, decode_envelope
-from handrail.worker import sequencer, sessions
+from handrail.worker import sequencer
+from handrail.worker.sessions import Sessions
 from tests.chaos.simulated_worker import TOPICS, Disk, Kafka, Worker
 from tests.stream.events import handoff, source
 
@@ -54,14 +55,24 @@ def test_an_older_engines_entries_stand_when_their_events_come_again(kafka):
     assert entries[2].header.previous == entries[1].hash
 
 
-def test_a_session_that_has_left_the_cache_is_rebuilt_from_the_table(kafka, monkeypatch):
-    monkeypatch.setattr(sessions, "CACHED_ENTRY_BYTES", 2_000)
+def with_a_small_cache(kafka):
     worker = started(kafka)
-    worker.guard._sessions = cache = sessions.Sessions(worker.disk)
-    work_through(worker, *(source(f"s{number}") for number in range(50)))
-    assert "s0" not in cache._cache and len(cache._cache) < 10
+    worker.guard._sessions = Sessions(worker.disk, 1 << 20)
+    return worker, worker.guard._sessions._cache
+
+
+def test_a_session_that_has_left_the_cache_is_rebuilt_from_the_table(kafka):
+    worker, cached = with_a_small_cache(kafka)
+    work_through(worker, *(source(f"s{number}") for number in range(100)))
+    assert "s0" not in cached and len(cached) < 50
     work_through(worker, handoff("s0", text="The budget is $9k."))
     assert decode_decision(kafka.logs[TOPICS.decisions, 0][-1].value).verdict == "freeze"
+
+
+def test_a_session_larger_than_the_cache_is_not_driven_out_by_the_next_event(kafka):
+    worker, cached = with_a_small_cache(kafka)
+    work_through(worker, source("small"), source("large", text="x" * 400_000), source("next"))
+    assert list(cached) == ["small", "large", "next"]
 
 
 def test_a_fault_in_reading_a_record_makes_a_dead_letter_that_quotes_nothing(kafka):

@@ -35,6 +35,12 @@ def _option(name: str, *names: str, **settings: Any) -> Callable[[Command], Comm
     help="Where the ledger's table is kept. If it is lost, it is rebuilt from Kafka.",
 )
 @_option(
+    "--cache-megabytes",
+    type=click.IntRange(1),
+    default=256,
+    help="About how much memory keeps recent sessions. Any other is rebuilt from the table.",
+)
+@_option(
     "--decision-format",
     type=click.Choice(["avro", "json"]),
     default="avro",

@@ -43,6 +43,7 @@ class Settings:
     connection: Connection
     policy: Policy
     data_dir: Path
+    cache_megabytes: int
     redis: str | None = None
     schema_registry: str | None = None
     judge: str | None = None
@@ -121,7 +122,9 @@ class _Worker:
             },
         )
         routes = Routes(topics, cluster.partitions, policy.digest, settings.decision_format)
-        guard = Guard(routes, send, app.ledger, Sessions(app.ledger))
+        guard = Guard(
+            routes, send, app.ledger, Sessions(app.ledger, settings.cache_megabytes << 20)
+        )
         app.ledger.outbox = guard.outbox
         sequencer = agents.SequencerAgent(routes, send, policy.limits, registry)
         app.add_agent("sequencer", list(topics.inputs), sequencer)

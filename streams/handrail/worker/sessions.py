@@ -15,8 +15,9 @@ from handrail.core.session import Session
 from handrail.wire.ledger_records import ledger_key
 from handrail.wire.records import decode_entry
 
-CACHED_SESSIONS = 5_000
-CACHED_ENTRY_BYTES = 16 << 20
+# A session's memory, as measured once the detector has read its texts.
+_SESSION_BYTES = 8_000
+_BYTES_AN_ENTRY_BYTE = 32
 
 
 class Ledger(Protocol):
@@ -39,9 +40,9 @@ class Cached:
 
 
 class Sessions:
-    def __init__(self, ledger: Ledger, capacity: int = CACHED_SESSIONS) -> None:
+    def __init__(self, ledger: Ledger, capacity_bytes: int) -> None:
         self._ledger = ledger
-        self._capacity = capacity
+        self._capacity_bytes = capacity_bytes
         self._cache: OrderedDict[str, Cached] = OrderedDict()
         self._size_bytes = 0
 
@@ -58,7 +59,7 @@ class Sessions:
                 break
             cached.session.evolve(entry)
             size_bytes += len(value)
-        self.grow(cached, size_bytes)
+        self._charge(cached, _SESSION_BYTES + size_bytes * _BYTES_AN_ENTRY_BYTE)
         return cached
 
     def stored(self, partition: int, session_id: str, seq: int) -> Iterator[tuple[Entry, bytes]]:
@@ -68,13 +69,16 @@ class Sessions:
                 return
             yield decode_entry(value), value
 
-    def grow(self, cached: Cached, size_bytes: int) -> None:
+    def grow(self, cached: Cached, entry_bytes: int) -> None:
+        self._charge(cached, entry_bytes * _BYTES_AN_ENTRY_BYTE)
+
+    def _charge(self, cached: Cached, size_bytes: int) -> None:
+        # If one session could fill the cache, any other's event would drive it out, and the
+        # costliest session would be rebuilt for each of its own.
+        size_bytes = min(size_bytes, self._capacity_bytes // 3 - cached.size_bytes)
         cached.size_bytes += size_bytes
         self._size_bytes += size_bytes
-        # The session in use stays, however large, or each of its events would rebuild it.
-        while len(self._cache) > self._capacity or (
-            self._size_bytes - cached.size_bytes > CACHED_ENTRY_BYTES
-        ):
+        while self._size_bytes >= self._capacity_bytes and len(self._cache) > 1:
             self.forget(next(iter(self._cache)))
 
     def forget(self, session_id: str) -> None:

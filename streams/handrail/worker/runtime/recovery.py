@@ -63,7 +63,8 @@ class Recovery(Service):
         metrics.ASSIGNED_PARTITIONS.set(len(ledgers))
         metrics.READY.set(1)
         owned = [each.partition for each in ledgers]
-        log.info("ready", extra={"facts": {"partitions": owned, "restored": restored}})
+        facts = {"partitions": owned, "restored": restored, "seconds": round(seconds, 3)}
+        log.info("ready", extra={"facts": facts})
 
     async def _restore(self, ledgers: list[TopicPartition], generation: int) -> int:
         thread, table = self.app.kafka.thread, self.app.ledger

@@ -1,0 +1,1 @@
+"""The worker's benchmarks: `parts` measures, on a `rig`, and `tables` prints."""
