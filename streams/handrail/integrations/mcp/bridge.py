@@ -13,7 +13,6 @@ from contextlib import asynccontextmanager, contextmanager
 from starlette.datastructures import Headers
 
 from handrail.integrations.mcp.child import Child
-from handrail.integrations.mcp.sse import event_of
 from handrail.integrations.mcp.headers import MCP_SESSION, RawHeaders, is_stateless
 from handrail.integrations.mcp.messages import (
     CANCELLED,
@@ -27,6 +26,7 @@ from handrail.integrations.mcp.messages import (
     meta_of,
     table_in,
 )
+from handrail.integrations.mcp.sse import event_of
 from handrail.integrations.mcp.upstream import Reply
 
 PROCESSES = 32
