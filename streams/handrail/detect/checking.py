@@ -11,7 +11,7 @@ from handrail.detect.checks.names import check_names
 from handrail.detect.checks.negation import check_negation
 from handrail.detect.checks.opposites import check_opposites
 from handrail.detect.checks.outcomes import check_outcomes
-from handrail.detect.checks.roles import check_roles
+from handrail.detect.checks.roles import check_reasons, check_roles
 from handrail.detect.checks.strength import check_causes, check_hedges, check_quantifiers
 from handrail.detect.evidence import Evidence, Index, most_alike
 from handrail.detect.findings import Finding, Severity
@@ -26,6 +26,7 @@ _MEANING: tuple[Check, ...] = (
     check_negation,
     check_opposites,
     check_roles,
+    check_reasons,
     check_hedges,
     check_quantifiers,
     check_causes,

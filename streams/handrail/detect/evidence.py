@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from operator import itemgetter
 
+from handrail.detect.documents import Kind
 from handrail.detect.reading.figures import Key
 from handrail.detect.reading.passages import Passage
 from handrail.detect.reading.words import Stems
@@ -28,12 +29,15 @@ class Index:
         self.stems: dict[str, int] = {}
         self.figures: dict[Key, int] = {}
         self.wordings: dict[str, int] = {}
+        self.tools: dict[str, int] = {}
 
     def add(self, number: int, reading: Reading) -> None:
         self.readings[number] = self.by_event[id(reading.document)] = reading
         bit = 1 << number
         _file(self.stems, reading.stems, bit)
         _file(self.figures, reading.mentions, bit)
+        if reading.document.kind is Kind.RESULT:
+            _file(self.tools, [reading.document.label], bit)
         passages = reading.passages
         if reading.echoes:
             passages = [p for p in passages if not any(figure.echo for figure in p.figures)]
@@ -98,6 +102,9 @@ class Evidence:
         for stem in stems:
             holders |= self._index.stems.get(stem, 0)
         return next(self._index.newest(holders & self._documents), None)
+
+    def last_result(self, tool: str) -> Reading | None:
+        return next(self._index.newest(self._index.tools.get(tool, 0) & self._documents), None)
 
     def about(self, stems: Stems) -> list[Reading]:
         """The few documents most likely to speak of these stems."""

@@ -11,17 +11,19 @@ from msgspec import Struct
 
 from handrail.detect.documents import Document
 from handrail.detect.findings import Span
+from handrail.detect.lexicon.meaning import BAD_ENDINGS, STATUS_KEYS, SUCCESS_KEYS
 from handrail.detect.reading.echoes import Echoes
 from handrail.detect.reading.figures import Figure, Key, Role
 from handrail.detect.reading.layout import passages_of
 from handrail.detect.reading.passages import PROSE, Passage
-from handrail.detect.reading.words import Stems
+from handrail.detect.reading.words import Stems, stems_of
 
 SHORT_DOCUMENT = 48
 """Up to this many passages, comparing with each is quicker than an index."""
 _POSTINGS = 48
 _CANDIDATES = 16
 _INITIALS = 8
+_DOTTED = re.compile(r"(?:[A-Z]\.){2,6}")
 _OPENING = re.compile(r"[A-Z][A-Za-z]{3}")
 _CAPITALISED_RUN = re.compile(r"[A-Z][a-z.]*+(?:(?: of| and| for| the|'s)*+[ -]?[A-Z][a-z.]*+)++")
 
@@ -107,8 +109,21 @@ class Reading:
         return dict(found)
 
     @cached_property
-    def has_fields(self) -> bool:
-        return any(passage.setting.name for passage in self.passages)
+    def flags(self) -> dict[str, list[Passage]]:
+        """The fields that say yes or no, by the stems that could name them."""
+        found = defaultdict(list)
+        for passage in self.passages:
+            if passage.setting.name and passage.truth is not None:
+                for stem in stems_of(chain(*passage.setting.namings)):
+                    found[stem].append(passage)
+        return dict(found)
+
+    @cached_property
+    def failure(self) -> Passage | None:
+        """The field by which a record says that it failed, if none says otherwise."""
+        statuses = [p for p in self.passages if p.setting.name in STATUS_KEYS | SUCCESS_KEYS]
+        failed = [p for p in statuses if p.text in BAD_ENDINGS or p.truth is False]
+        return failed[0] if failed and len(failed) == len(statuses) else None
 
     @cached_property
     def name_openings(self) -> frozenset[str]:
@@ -124,12 +139,17 @@ class Reading:
                 capitals = "".join(filter(str.isupper, run)).lower()[:_INITIALS]
                 found.add("".join(word[0] for word in run.lower().split()))
                 found.update(capitals[a:b] for a, b in combinations(range(len(capitals) + 1), 2))
-        return frozenset(found)
+            found.update(
+                dotted.replace(".", "").lower() for dotted in _DOTTED.findall(passage.cased)
+            )
+        return frozenset(word for word in found if len(word) > 1)
 
-    def fields_named(self, stems: Stems) -> list[Passage]:
-        """A bounded number of values whose keys share a stem with these."""
-        found = (passage for stem in sorted(stems & self.stems) for passage in self.holding(stem))
-        return [p for p in dict.fromkeys(found) if not stems.isdisjoint(p.setting.named)]
+    def number_of(self, passage: Passage) -> int:
+        return self._numbers[passage]
+
+    @cached_property
+    def _numbers(self) -> dict[Passage, int]:
+        return {passage: number for number, passage in enumerate(self.passages)}
 
     def holding(self, stem: str) -> list[Passage]:
         """The last few passages with this stem."""

@@ -17,7 +17,7 @@ from handrail.detect.lexicon.meaning import OPPOSITES
 from handrail.detect.lexicon.numbers import DIFFERENCE_WORDS, RATIO_WORDS, SUM_WORDS
 from handrail.detect.reading.figures import Figure, Form, Role, Sense
 from handrail.detect.reading.units import MONEY, ONE, SPELLINGS, same_dimension
-from handrail.detect.reading.words import stems_of, words_of, words_of_name
+from handrail.detect.reading.words import Stems, stems_of, words_of, words_of_name
 from handrail.detect.readings import Mention
 
 _CHANGES = stems_of(" ".join(OPPOSITES[0]).split())
@@ -41,7 +41,7 @@ def follows(claim: Claim, mention: Mention, rival: Rival | None) -> bool:
     if rival and _restates(mention, rival, cues):
         return False
     for group in groups_for(claim, mention):
-        for dimension, value, operands in _results(figure, group, cues):
+        for dimension, value, operands in _results(mention, group, cues):
             if _gives(figure, dimension, value) and not _outranked(rival, operands, group):
                 return True
     return False
@@ -85,7 +85,8 @@ def _gives(figure: Figure, dimension: str, value: Decimal) -> bool:
     return False
 
 
-def _results(figure: Figure, group: Group, cues: frozenset[str]) -> Iterator[Result]:
+def _results(mention: Mention, group: Group, cues: frozenset[str]) -> Iterator[Result]:
+    figure = mention.figure
     amounts = [m for m in group.members if m.figure.senses and m.figure.role is not Role.YEAR]
     yield from _with_moments(group.members, amounts)
     if figure.form is not Form.AMOUNT:
@@ -93,8 +94,8 @@ def _results(figure: Figure, group: Group, cues: frozenset[str]) -> Iterator[Res
     adds = group.shown or not cues.isdisjoint(SUM_WORDS)
     subtracts = group.shown or not cues.isdisjoint(DIFFERENCE_WORDS)
     divides = group.shown or not cues.isdisjoint(RATIO_WORDS)
-    if adds or divides or group.whole:
-        yield from _totals(amounts, adds and not group.whole, divides)
+    if adds or divides or group.whole or figure.senses[0].dimension == "percent":
+        yield from _totals(amounts, subject(mention), adds and not group.whole, divides)
     if group.whole:
         yield "", Decimal(len(amounts)), ()
         return
@@ -106,7 +107,7 @@ def _results(figure: Figure, group: Group, cues: frozenset[str]) -> Iterator[Res
             if subtracts and one.value > other.value:
                 for dimension in _of_difference(one.dimension or other.dimension):
                     yield dimension, one.value - other.value, pair
-            if subtracts:
+            if subtracts or _are_listed(pair):
                 yield one.dimension or other.dimension, one.value + other.value, pair
             if other.value:
                 yield from _ratios(figure, one, other, pair, subtracts, divides)
@@ -114,7 +115,9 @@ def _results(figure: Figure, group: Group, cues: frozenset[str]) -> Iterator[Res
             part = one.value * other.value / 100
             for value in (part, one.value - part, one.value + part):
                 yield one.dimension, value, pair
-        elif other.dimension not in MONEY and (one.dimension or not other.dimension):
+        elif other.dimension not in MONEY and (
+            one.dimension or not other.dimension or _is_rate(pair[0])
+        ):
             count = pair[1].figure.face
             if adds or divides or _is_rate(pair[0]):
                 yield one.dimension, one.value * count, pair
@@ -132,6 +135,17 @@ def _alike(one: Sense, other: Sense) -> bool:
 
 def _of_difference(dimension: str) -> tuple[str, ...]:
     return ("points",) if dimension == "percent" else (dimension,)
+
+
+def _are_listed(pair: tuple[Mention, ...]) -> bool:
+    """Whether two counts are joined as in "11 rebels and six soldiers", which invites a sum."""
+    one, other = pair
+    between = words_of(one.passage.text[one.figure.end : other.figure.start])
+    return (
+        one.passage is other.passage
+        and not one.figure.senses[0].dimension
+        and not {"and", "plus"}.isdisjoint(between[-2:])
+    )
 
 
 def _is_rate(mention: Mention) -> bool:
@@ -164,7 +178,7 @@ def _runs_backwards(pair: tuple[Mention, ...]) -> bool:
     return pair[0].passage.text.endswith("from ", 0, pair[0].figure.start)
 
 
-def _totals(amounts: list[Mention], subsets: bool, means: bool) -> Iterator[Result]:
+def _totals(amounts: list[Mention], about: Stems, subsets: bool, means: bool) -> Iterator[Result]:
     kinds: dict[str, list[Mention]] = {}
     for amount in amounts:
         kinds.setdefault(_sense(amount).dimension, []).append(amount)
@@ -176,6 +190,11 @@ def _totals(amounts: list[Mention], subsets: bool, means: bool) -> Iterator[Resu
                 yield dimension, total, chosen
                 if means and size == len(terms):
                     yield dimension, total / size, chosen
+        if 2 < len(terms) <= _SUBSETS_UP_TO and dimension != "percent":
+            whole = sum(_sense(term).value for term in terms)
+            for term in terms if whole else ():
+                if about & subject(term):
+                    yield "percent", _sense(term).value / whole * 100, tuple(terms)
         if subsets and len(terms) > 2:
             values = sorted(_sense(term).value for term in terms)
             yield dimension, values[-1] - sum(values[:-1]), tuple(terms)

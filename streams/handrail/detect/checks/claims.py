@@ -11,9 +11,10 @@ from handrail.detect.evidence import Evidence, most_alike
 from handrail.detect.findings import Span
 from handrail.detect.lexicon.grammar import PROPOSALS
 from handrail.detect.reading.clauses import Clause
+from handrail.detect.reading.figures import Figure
 from handrail.detect.reading.passages import Passage
 from handrail.detect.reading.words import Stems, any_of
-from handrail.detect.readings import Mention, Reading
+from handrail.detect.readings import Reading
 
 _PROPOSAL = re.compile(rf"(?<![a-z]){any_of(PROPOSALS)}(?![a-z])")
 _SPACE = re.compile(r"[ \t\r\n]+")
@@ -38,7 +39,7 @@ class Handoff:
         self.reading = reading
         self.context = context
         self._parents = parents
-        self.derived: list[Mention] = []
+        self.derived: list[Figure] = []
         """Its figures that arithmetic has explained so far."""
 
     @cached_property

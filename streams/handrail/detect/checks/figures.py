@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from handrail.detect.checks import arithmetic, support
-from handrail.detect.checks.claims import Claim, Objection, shown, source_of
-from handrail.detect.checks.matching import comparable
+from handrail.detect.checks.claims import Claim, Handoff, Objection, shown, source_of
+from handrail.detect.checks.matching import approximates, comparable, equal
 from handrail.detect.checks.subjects import Rival, best_rival, subject, subject_in_words
 from handrail.detect.checks.swaps import rightful_figure
 from handrail.detect.lexicon.numbers import LIMIT_WORDS
@@ -29,18 +29,18 @@ def _judge(claim: Claim, mention: Mention) -> Objection | None:
         if bounded := _overstated(claim, mention, places):
             return _against("figure_overstated", mention, bounded)
         rightful = rightful_figure(claim, mention, places)
-        if rightful and not support.is_rounded(claim, mention):
-            if not arithmetic.follows(claim, mention, None):
-                return _against("figure_swapped", mention, rightful)
+        if rightful and not approximates(mention, rightful):
+            derived = arithmetic.follows(claim, mention, None)
+            return None if derived else _against("figure_swapped", mention, rightful)
         return None
     if support.is_rounded(claim, mention) or support.is_respelled(claim, mention):
         return None
     rival = best_rival(claim, mention)
     if arithmetic.follows(claim, mention, rival):
-        claim.handoff.derived.append(mention)
+        claim.handoff.derived.append(mention.figure)
         return None
     replaced = rival is not None and _replaces(mention, rival)
-    if support.is_inherited(claim, mention, replaced):
+    if _is_inherited(claim, mention, replaced):
         return None
     if rival and replaced and not _is_advice(claim, mention, rival):
         return _against("figure_changed", mention, rival.mention)
@@ -55,6 +55,22 @@ def _judge(claim: Claim, mention: Mention) -> Objection | None:
     return _alone("figure_unsupported", mention, "which no source or tool result gives")
 
 
+def _is_inherited(claim: Claim, mention: Mention, contradicted: bool) -> bool:
+    """Whether a parent worked the figure out, with operands that this handoff no longer shows."""
+    for parent in claim.handoff.parents:
+        for given in parent.mentions.get(mention.figure.keys[0], ())[:2]:
+            if not equal(mention, given):
+                continue
+            handoff = Handoff(parent, claim.handoff.context, list)
+            earlier = Claim(handoff, parent.number_of(given.passage), claim.evidence)
+            if arithmetic.follows(earlier, given, None):
+                return True
+            # What a parent only proposed or rounded does not become a fact by being repeated.
+            if not (contradicted or _is_own(earlier, given) or given.figure.bound):
+                return True
+    return False
+
+
 def _replaces(mention: Mention, rival: Rival) -> bool:
     """Whether the two figures are plainly about the same thing."""
     figure = mention.figure
@@ -67,7 +83,8 @@ def _replaces(mention: Mention, rival: Rival) -> bool:
     if figure.role is Role.CASUAL:
         alike = comparable(figure, rival.mention.figure)
         return alike and rival.counts_same and (figure.face != 1 or rival.shared >= 3)
-    return rival.counts_same or rival.shared >= 1
+    alike = len(mention.passage.stems & rival.mention.passage.stems)
+    return rival.counts_same or rival.shared >= 1 or (figure.form is Form.DATE and alike >= 3)
 
 
 def _is_advice(claim: Claim, mention: Mention, rival: Rival) -> bool:
@@ -113,6 +130,8 @@ def _overstated(claim: Claim, mention: Mention, places: list[Mention]) -> Mentio
         turned = {mine, theirs} == {"above", "below"}
         hardened = mine == "exactly"
         narrowed = not mine and theirs in ("low", "high", "below")
+        if narrowed and claim.passage.text.endswith("to ", 0, mention.figure.start):
+            return None
         if narrowed:
             words = (*claim.passage.words, *words_of_name(claim.passage.setting.name))
             own = [f for f in claim.passage.figures if comparable(mention.figure, f)]

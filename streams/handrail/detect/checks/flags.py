@@ -3,28 +3,15 @@
 from collections.abc import Iterator
 
 from handrail.detect.checks.claims import Claim, Objection
-from handrail.detect.checks.negation import denied
+from handrail.detect.checks.negation import denial_in, governing
 from handrail.detect.lexicon.meaning import NEGATIVE_IN_SENSE, NEGATORS, UNREAL
 from handrail.detect.reading.clauses import Clause
 from handrail.detect.reading.passages import Passage
-from handrail.detect.reading.words import stem, words_of_name
+from handrail.detect.reading.words import stem, stems_of
 
-_TRUTH = {"true": True, "yes": True, "false": False, "no": False}
-_FLAGS_A_DOCUMENT = 64
-
-
-def truth_of(passage: Passage) -> bool | None:
-    return (
-        _TRUTH.get(passage.words[-1])
-        if passage.setting.name
-        and passage.words
-        and (
-            len(passage.words) == 1
-            or passage.words[-1] in ("true", "false")
-            and passage.setting.opening == passage.start
-        )
-        else None
-    )
+_FLAGS = 48
+_RULE = "negation_flipped"
+_DOUBTS = NEGATIVE_IN_SENSE - {"free", "out"}
 
 
 def check_flags(claim: Claim) -> Iterator[Objection]:
@@ -32,72 +19,70 @@ def check_flags(claim: Claim) -> Iterator[Objection]:
     flags = [
         flag
         for reading in claim.evidence.about(mine.stems)
-        if reading.has_fields
-        for flag in reading.fields_named(mine.stems)
-        if truth_of(flag) is not None
-    ]
-    for flag in flags[:_FLAGS_A_DOCUMENT]:
+        if reading.flags
+        for word in sorted(mine.stems & reading.flags.keys())
+        for flag in reading.flags[word][:_FLAGS]
+    ][:_FLAGS]
+    for flag in dict.fromkeys(flags):
         stated = _stated(mine, flag)
-        if stated is None or stated[1] == truth_of(flag):
-            continue
-        fit = len(flag.stems & mine.stems)
-        if not any(
-            truth_of(other) == stated[1]
-            and other.setting.named == flag.setting.named
-            and len(other.stems & mine.stems) >= fit
-            for other in flags
-        ) and not _said_in_prose(claim, flag, stated[1]):
-            yield claim.contrast(
-                "negation_flipped", stated[0], flag, flag.clauses[0], "reverses a field"
-            )
+        if stated and stated[1] != flag.truth and not _also_given(claim, flag, flags):
+            yield claim.contrast(_RULE, stated[0], flag, flag.entire, "reverses a field")
             return
-    if (truth := truth_of(mine)) is not None:
-        for other in claim.aligned[:1]:
-            stated = None if other.setting.name else _stated(other, mine)
-            if stated and stated[1] != truth:
-                yield claim.contrast(
-                    "negation_flipped", mine.clauses[0], other, stated[0], "reverses a fact"
-                )
+    if mine.truth is not None and claim.aligned and not (other := claim.aligned[0]).setting.name:
+        stated = _stated(other, mine)
+        if stated and stated[1] != mine.truth:
+            yield claim.contrast(_RULE, mine.entire, other, stated[0], "reverses a fact")
 
 
 def _stated(passage: Passage, flag: Passage) -> tuple[Clause, bool] | None:
     """Where the passage speaks of the flag, and whether it says yes."""
-    if (truth := truth_of(passage)) is not None:
-        return (passage.clauses[0], truth) if passage.setting.named == flag.setting.named else None
-    name = [word for word in words_of_name(flag.setting.name) if stem(word)][-2:]
-    if not name or passage.text.endswith("?"):
+    if passage.truth is not None:
+        same_key = passage.setting.named == flag.setting.named
+        return (passage.entire, passage.truth) if same_key else None
+    if passage.text.endswith("?"):
         return None
-    earlier: list[str] = []
     for clause in passage.clauses:
-        earlier = [] if clause.words[0] in ("but", "however", "while", "although") else earlier
-        earlier += clause.words
-        # One word must keep its form, since "refunded" is not "a refund".
-        if not (
-            name[0] in clause.words if len(name) == 1 else clause.stems.issuperset(map(stem, name))
-        ):
+        if not (naming := _naming(clause, flag)):
             continue
-        if not UNREAL.isdisjoint(set(earlier) - set(name)):
+        words = governing(passage, clause).difference(naming)
+        if not UNREAL.isdisjoint(words):
             return None
         if NEGATORS.isdisjoint(clause.words):
-            doubts = NEGATIVE_IN_SENSE.intersection(earlier + passage.setting.lead.split()) - {
-                "free",
-                *name,
-            }
-            later = NEGATORS.intersection(passage.words) and passage.words[-1] in (
-                "available",
-                "offered",
-            )
-            return None if doubts or later else (clause, True)
-        scope = denied(clause)
-        return (
-            (clause, False) if stem(name[0]) in scope[:2] or stem(name[-1]) in scope[:2] else None
+            # "Garage and valet parking are not offered" denies from the far end.
+            later = [c for c in passage.clauses if c.start > clause.start]
+            listed = len(clause.words) <= 4 and any(not NEGATORS.isdisjoint(c.words) for c in later)
+            return None if listed or not _DOUBTS.isdisjoint(words) else (clause, True)
+        denial = denial_in(passage, clause)
+        reach = (
+            [*denial.scope[:2], *(denial.doer if len(denial.scope) == 1 else ())] if denial else []
         )
+        return None if stems_of(naming).isdisjoint(reach) else (clause, False)
     return None
 
 
-def _said_in_prose(claim: Claim, flag: Passage, truth: bool) -> bool:
-    for other in claim.evidence.holding(flag.setting.named):
-        stated = None if truth_of(other) is not None else _stated(other, flag)
-        if stated and stated[1] == truth and not other.setting.named >= flag.setting.named:
+def _naming(clause: Clause, flag: Passage) -> list[str]:
+    """The words by which a clause names the flag's key."""
+    for naming in flag.setting.namings:
+        # One word must keep its form, since "refunded" is not "a refund".
+        if len(naming) == 1 and naming[0] in clause.words:
+            return naming
+        if len(naming) > 1 and all(stem(w) in clause.stems or w in clause.words for w in naming):
+            return naming
+    return []
+
+
+def _also_given(claim: Claim, flag: Passage, flags: list[Passage]) -> bool:
+    """Whether another record that fits as well, or a sentence, bears the claim out."""
+    stems = claim.passage.stems
+    fit = len(flag.stems & stems)
+    for other in flags:
+        same_key = other.setting.named == flag.setting.named
+        if same_key and other.truth != flag.truth and len(other.stems & stems) >= fit:
             return True
-    return False
+    return any(
+        other.truth is None
+        and not other.setting.named >= flag.setting.named
+        and (stated := _stated(other, flag))
+        and stated[1] != flag.truth
+        for other in claim.evidence.holding(flag.setting.named)
+    )

@@ -6,15 +6,17 @@ from msgspec import Struct
 
 from handrail.detect.checks.claims import Claim
 from handrail.detect.checks.matching import equal
+from handrail.detect.checks.subjects import passages_near, subject
 from handrail.detect.reading.figures import Form, Role
 from handrail.detect.reading.passages import Passage
-from handrail.detect.readings import Mention
+from handrail.detect.readings import Mention, Reading
 
 _MEMBERS = 8
 _FEW = 6
 _LIST_PASSAGES = 24
 _COLUMN_CELLS = 200
 _SHORT_EVIDENCE = 16
+_OPERAND_ROLES = (Role.STATED, Role.CASUAL, Role.YEAR)
 
 
 class Group(Struct, frozen=True):
@@ -27,18 +29,17 @@ class Group(Struct, frozen=True):
 
 def groups_for(claim: Claim, mention: Mention) -> Iterator[Group]:
     passage, reading = claim.passage, claim.handoff.reading
-    row = reading.records[passage.setting.record] if passage.setting.record >= 0 else [passage]
-    own = _supported(claim, mention, row[:_LIST_PASSAGES])
+    own = _supported(claim, mention, _row(reading, passage))
     yield Group(own[:_MEMBERS], shown=True)
 
+    about = subject(mention)
+    near = passages_near(claim, mention)
+    # A claim about one row of a table is not explained by another row.
+    named = [other for other in near if other.setting.name and about & other.setting.around]
     given: list[Mention] = []
-    for other in claim.aligned[:3]:
+    for other in (named or near)[:3]:
         source = claim.evidence.reading_of(other)
-        if source and other.setting.record >= 0:
-            fields = _figures(source.records[other.setting.record][:_LIST_PASSAGES])
-            yield Group(fields[:_MEMBERS])
-        else:
-            yield Group(_figures([other])[:_MEMBERS])
+        yield Group(_figures(_row(source, other) if source else [other])[:_MEMBERS])
         given += _figures([other])
     yield from _if_few([*own, *given])
 
@@ -47,13 +48,18 @@ def groups_for(claim: Claim, mention: Mention) -> Iterator[Group]:
     yield from _if_few(listed)
     yield Group([m for m in listed if m.passage.setting.name == passage.setting.name], whole=True)
     for source in claim.evidence.about(passage.stems):
-        if len(source.passages) <= _SHORT_EVIDENCE:
+        if len(source.passages) <= _SHORT_EVIDENCE and len(source.records) <= 2:
             yield from _if_few([*own, *_figures(source.passages)])
-        for name in list(dict.fromkeys(p.setting.name for p in source.passages[:_LIST_PASSAGES])):
+        for name in dict.fromkeys(other.setting.name for other in source.passages[:_LIST_PASSAGES]):
             if 1 < len(column := source.columns.get(name, [])) <= _COLUMN_CELLS:
                 yield Group(column, whole=True)
-                if len(column) <= 4:
-                    yield Group(column)
+                cells = [cell for cell in column if passage.stems & cell.passage.setting.around]
+                yield from _if_few(cells if len(column) > 2 else column)
+
+
+def _row(reading: Reading, passage: Passage) -> list[Passage]:
+    record = passage.setting.record
+    return reading.records[record][:_LIST_PASSAGES] if record >= 0 else [passage]
 
 
 def _if_few(mentions: list[Mention]) -> Iterator[Group]:
@@ -72,7 +78,7 @@ def _figures(passages: Iterable[Passage]) -> list[Mention]:
         Mention(passage, figure)
         for passage in passages
         for figure in passage.figures[:_MEMBERS]
-        if figure.role in (Role.STATED, Role.CASUAL, Role.YEAR)
+        if (figure.role in _OPERAND_ROLES or figure.shape == "multiple")
         and figure.form is not Form.IDENTIFIER
         and not figure.echo
     ]
@@ -80,17 +86,18 @@ def _figures(passages: Iterable[Passage]) -> list[Mention]:
 
 def _supported(claim: Claim, mention: Mention, passages: list[Passage]) -> list[Mention]:
     """The handoff's other figures here that the evidence gives, or that follow from it."""
-    derived = [earlier.figure for earlier in claim.handoff.derived[-_MEMBERS:]]
+    derived = claim.handoff.derived[-_MEMBERS:]
     return [
         other
         for other in _figures(passages)[-_LIST_PASSAGES:]
         if other.figure is not mention.figure
-        and (
-            other.figure in derived
-            or any(
-                not given.figure.echo and equal(other, given)
-                for key in other.figure.keys
-                for given in claim.evidence.mentions(key)
-            )
-        )
+        and (other.figure in derived or _is_given(claim, other))
     ]
+
+
+def _is_given(claim: Claim, mention: Mention) -> bool:
+    return any(
+        not given.figure.echo and equal(mention, given)
+        for key in mention.figure.keys
+        for given in claim.evidence.mentions(key)
+    )

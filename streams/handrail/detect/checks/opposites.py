@@ -7,8 +7,9 @@ from handrail.detect.lexicon.meaning import (
     CONDITIONS,
     DENIED_BY_PREFIX,
     NEGATORS,
-    NOT_DENIED_BY_UN,
+    NOT_DENIED_BY_PREFIX,
     OPPOSITES,
+    UNREAL,
 )
 from handrail.detect.reading.clauses import Clause
 from handrail.detect.reading.passages import Passage
@@ -30,7 +31,7 @@ def _poles() -> dict[str, tuple[Pole, ...]]:
 _POLES = _poles()
 _POLE_STEMS = frozenset(_POLES)
 _PARTICLES = frozenset(word for word in _POLES if not stem(word))
-_CANCELLING = NEGATORS | CONDITIONS | {"0", "zero"}
+_CANCELLING = NEGATORS | CONDITIONS | {"0", "zero", "except"}
 _PREFIXES = ("un", "non", "dis", "in", "im", "il", "ir", "ab")
 
 
@@ -67,13 +68,9 @@ def _root(word: str) -> str:
     """The stem that a prefix denies, or nothing."""
     if word in DENIED_BY_PREFIX:
         return stem(word.removeprefix(next(p for p in _PREFIXES if word.startswith(p))))
-    if (
-        word.startswith("un")
-        and word not in NOT_DENIED_BY_UN
-        and not word.startswith(("under", "uni"))
-    ):
-        return stem(word[2:]) if len(word) > 5 else ""
-    return ""
+    if len(word) <= 5 or word in NOT_DENIED_BY_PREFIX or word.startswith(("under", "uni")):
+        return ""
+    return stem(word[2:]) if word[:2] == "un" else stem(word[3:]) if word[:3] == "non" else ""
 
 
 def _poles_of(word: str) -> tuple[Pole, ...]:
@@ -85,7 +82,11 @@ def _poles_in(passage: Passage) -> frozenset[Pole]:
     if passage.poles is None:
         words = [*(_POLE_STEMS & passage.stems), *_PARTICLES.intersection(passage.words)]
         poles = [pole for word in words for pole in _POLES[word]]
-        if "un" in passage.text or not DENIED_BY_PREFIX.isdisjoint(passage.words):
+        if (
+            "un" in passage.text
+            or "non" in passage.text
+            or not DENIED_BY_PREFIX.isdisjoint(passage.words)
+        ):
             poles += [(root, False) for word in passage.words if (root := _root(word))]
         passage.poles = frozenset(poles)
     return passage.poles
@@ -113,12 +114,23 @@ def _reversal(claim: Claim, clause: Clause, pole: Pole) -> tuple[Passage, Clause
         fit = len(about & theirs)
         if _place([*its.words, *words_of(other.setting.name)], pole) is not None:
             agreeing_fit = max(agreeing_fit, fit + (other is not claim.aligned[0] and fit > 0))
-        elif fit > best_fit and (at := _place(its.words, opposite)) is not None:
-            if _CANCELLING.isdisjoint(its.words) and _same_slot(
-                clause, place, about, its, at, theirs
-            ):
-                best, best_fit = (other, its), fit
+            continue
+        at = _place(its.words, opposite)
+        if at is None or not _CANCELLING.isdisjoint(its.words):
+            continue
+        fit += _beside(its.words, at)[1].isdigit() and len(about & other.stems) > fit
+        if fit > best_fit and (
+            _same_slot(clause, place, about, its, at, theirs)
+            or _same_field(claim, clause, word, other)
+        ):
+            best, best_fit = (other, its), fit
     return best if best_fit > agreeing_fit else None
+
+
+def _same_field(claim: Claim, clause: Clause, word: str, other: Passage) -> bool:
+    """Whether a record's one-word value has become an opposite that the evidence never uses."""
+    is_value = bool(other.setting.name) and len(other.words) == 1
+    return is_value and not claim.evidence.knows(stem(word)) and UNREAL.isdisjoint(clause.words)
 
 
 def _same_slot(mine: Clause, place: int, about: Stems, its: Clause, at: int, theirs: Stems) -> bool:
@@ -132,6 +144,8 @@ def _same_slot(mine: Clause, place: int, about: Stems, its: Clause, at: int, the
         bool(after and after == its_after),
     )
     if not stem(mine.words[place]) or not stem(its.words[at]):
+        if same_after and after.isdigit():
+            return True
         return shared >= 2 and (same_before or not before) and (same_after or not after)
     if shared == min(len(about), len(theirs)):
         return True

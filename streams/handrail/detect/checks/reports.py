@@ -35,6 +35,14 @@ class Report(Struct, frozen=True):
     own: bool
     """The writer says that it did the act itself."""
 
+    @property
+    def announces(self) -> bool:
+        """Whether it is news, as "has been sent" and "Refund issued" are, and "was sent" is not."""
+        words = self.clause.words
+        return self.own or (
+            "by" not in words and ("been" in words or "now" in words or words[-1] == self.verb)
+        )
+
 
 def acts_reported(passage: Passage) -> Iterator[Report]:
     for clause, verb, before, after in _unhedged(passage, _VERB):

@@ -11,10 +11,12 @@ from handrail.detect.reading.words import Stems, any_of, stem, stems_of, words_o
 
 _MOVE = re.compile(r"\bfrom ([^,;]{1,80}?) (?:to|into|onto) ([^,;]{1,80})")
 _REASON = re.compile(rf"^(.{{3,300}}?) {any_of(REASON_MARKERS)} (.{{3,300}})")
+_REASON_WORDS = frozenset({"because", "due", "caused", "owing", "result"})
 _COMPARISON = re.compile(r"^([^,;]{1,120}) than ([^,;]{1,80})")
 _NAME = r"[A-Z][\w&'-]*+(?: [A-Z][\w&'-]*+){0,3}+"
 _DEED = re.compile(
-    rf"(?<![\w'-])({_NAME}) (?:(?:has|have|had|will) )?([a-z]{{3,}}+)(?: (?:to|over|against))? (?:the )?({_NAME})",
+    rf"(?<![\w'-])({_NAME}) (?:(?:has|have|had|will) )?([a-z]{{3,}}+)"
+    rf"(?: (?:to|over|against))? (?:the )?({_NAME})",
     re.ASCII,
 )
 
@@ -41,14 +43,36 @@ def check_roles(claim: Claim) -> Iterator[Objection]:
             return
 
 
+def check_reasons(claim: Claim) -> Iterator[Objection]:
+    """The evidence gives one reason, and the claim takes another from a different sentence."""
+    stated = _reason(claim.passage)
+    given = _reason(claim.aligned[0]) if stated and claim.aligned else None
+    if not stated or not given:
+        return
+    other, (effect, cause) = claim.aligned[0], stated
+    if len(effect & given[0]) < 2 or not cause.isdisjoint(other.stems):
+        return
+    elsewhere = [p for p in claim.aligned[1:] if 2 * len(cause & p.stems) >= len(cause) > 0]
+    if elsewhere and all(
+        effect.isdisjoint(p.stems) and given[1].isdisjoint(p.stems) for p in elsewhere
+    ):
+        mine = claim.passage.entire
+        yield claim.contrast("cause_unsupported", mine, other, other.entire, "gives another reason")
+
+
+def _reason(passage: Passage) -> tuple[Stems, Stems] | None:
+    """The stems of an effect and of its cause."""
+    if _REASON_WORDS.isdisjoint(passage.words) or not (reason := _REASON.match(passage.text)):
+        return None
+    return _naming(reason[1]), _naming(reason[2])
+
+
 def _sides(passage: Passage) -> Iterator[Sides]:
     text = passage.text
     if "from " in text and (move := _MOVE.search(text)):
         yield "from", _naming(move[1]), _naming(move[2], 4)
-    if ("because" in text or " due " in text or " caused by " in text) and (
-        reason := _REASON.match(text)
-    ):
-        yield "because", _naming(reason[1]), _naming(reason[2])
+    if reason := _reason(passage):
+        yield "because", *reason
     if " than " in text and (compared := _COMPARISON.match(text)):
         degree = [
             word

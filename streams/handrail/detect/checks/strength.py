@@ -12,6 +12,7 @@ from handrail.detect.lexicon.meaning import (
     HEDGES,
     HEDGES_BEFORE,
     NEGATORS,
+    PERMITTED,
     QUANTIFIERS,
 )
 from handrail.detect.reading.clauses import Clause
@@ -21,18 +22,18 @@ from handrail.detect.reading.words import any_of, stem, stems_of
 _CAUSE = re.compile(rf"\b{any_of(CAUSES)}\b")
 _LINK_STEMS = stems_of(ASSOCIATIONS)
 _WIDE = frozenset(word for scale in QUANTIFIERS for word, rank in scale.items() if rank >= "3")
-_NOT_QUANTIFYING = frozenset({"at", "the", "not", "almost", "nearly", "in", "of", "after", "above"})
+_NOT_QUANTIFYING = frozenset({"at", "the", "not", "in", "of", "after", "above"})
 _REACH = 5
 
 
 def check_hedges(claim: Claim) -> Iterator[Objection]:
     mine = claim.passage
     for other in claim.aligned[:2]:
-        if HEDGES.isdisjoint(other.words) or other.text.endswith("?"):
+        if HEDGES.isdisjoint(other.words) or other.text.endswith("?") or " " not in other.text:
             continue
         for its in other.clauses:
             scope = _hedged(other, its)
-            clause = _asserting(mine, its, scope) if scope else None
+            clause = _asserting(mine, other, its, scope) if scope else None
             if clause and not _also_asserted(claim, clause, its, scope) and not claim.is_proposal:
                 yield claim.contrast("hedge_dropped", clause, other, its, "drops a hedge")
                 return
@@ -50,18 +51,22 @@ def _hedged(passage: Passage, clause: Clause) -> list[str]:
             words[place + 1] in ("not", "i", "you", "we") or "you" in words[:place]
         ):
             continue
+        if word == "may" and not PERMITTED.isdisjoint(words[place + 1 : place + 3]):
+            continue
         stems = (stem(later) for later in words[place + 1 :] if later not in HEDGES)
         return [found for found in stems if found and found not in _LINK_STEMS][:_REACH]
     return []
 
 
-def _asserting(mine: Passage, hedged: Clause, scope: list[str]) -> Clause | None:
+def _asserting(mine: Passage, other: Passage, hedged: Clause, scope: list[str]) -> Clause | None:
     clause = max(mine.clauses, key=lambda own: len(own.stems.intersection(scope)), default=None)
     if clause is None:
         return None
     covered = len(clause.stems.intersection(scope))
     certain = not CERTAIN.isdisjoint(clause.words) or bool(_CAUSE.search(mine.text))
     if not covered or covered < len(scope) * (0.3 if certain else 0.6):
+        return None
+    if not certain and 2 * len(mine.stems & other.stems) <= len(mine.stems):
         return None
     if scope[0] not in clause.stems and not certain and covered < 3:
         return None
@@ -105,7 +110,11 @@ def _quantified(clause: Clause, scale: dict[str, str]) -> Iterator[tuple[str, li
         before = words[place - 1] if place else ""
         if word in scale and not (word in ("most", "all", "always") and before in _NOT_QUANTIFYING):
             nouns = [found for later in words[place + 1 : place + 6] if (found := stem(later))]
-            yield scale[word], nouns[:2]
+            if nouns and words[place + 1] != "about":
+                yield (
+                    min(scale[word], "3") if before in ("almost", "nearly") else scale[word],
+                    nouns[:2],
+                )
 
 
 def _narrower(

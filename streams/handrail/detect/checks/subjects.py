@@ -7,8 +7,10 @@ from msgspec import Struct
 
 from handrail.detect.checks.claims import Claim, clipped, topic
 from handrail.detect.checks.matching import comparable, equal
+from handrail.detect.evidence import most_alike
 from handrail.detect.reading.clauses import Clause
 from handrail.detect.reading.figures import Form, Role
+from handrail.detect.reading.passages import Passage
 from handrail.detect.reading.words import Stems, stem, stems_of, words_of
 from handrail.detect.readings import SHORT_DOCUMENT, Mention
 
@@ -69,9 +71,16 @@ def subject_in_words(mention: Mention) -> str:
     return f" for the {written}" if start else f' for "{written}"'
 
 
-def neighbours(claim: Claim) -> Iterator[Mention]:
-    """The figures of the passages that the claim is aligned with."""
-    for passage in claim.aligned:
+def passages_near(claim: Claim, mention: Mention) -> list[Passage]:
+    """The passages most like the figure's own clause, then those most like the whole claim."""
+    if len(claim.passage.clauses) < 2:
+        return claim.aligned
+    about = subject(mention)
+    return list(dict.fromkeys(most_alike(about, claim.evidence.about(about))[:3] + claim.aligned))
+
+
+def neighbours(claim: Claim, mention: Mention) -> Iterator[Mention]:
+    for passage in passages_near(claim, mention):
         for figure in passage.figures[:_RIVALS]:
             yield Mention(passage, figure)
 
@@ -84,7 +93,9 @@ def repeated(claim: Claim, given: Mention) -> list[Mention]:
 
 def best_rival(claim: Claim, mention: Mention) -> Rival | None:
     figure = mention.figure
-    others = [other for other in neighbours(claim) if _may_replace(mention, other)][:_RIVALS]
+    others = [other for other in neighbours(claim, mention) if _may_replace(mention, other)][
+        :_RIVALS
+    ]
     if not others:
         # With no word in common, a figure is a rival only if it is the one of its kind.
         others = [

@@ -30,7 +30,7 @@ def places_of(claim: Claim, mention: Mention) -> list[Mention]:
         places = list(dict.fromkeys(places))
     if not places or len(places) > _FEW_PASSAGES:
         # A look-up is cut short, so a common number may have more places.
-        places += [m for m in neighbours(claim) if not m.figure.echo and equal(mention, m)]
+        places += [m for m in neighbours(claim, mention) if not m.figure.echo and equal(mention, m)]
     # A 5 in "step 5" or "A-5" vouches for no $5.
     if mention.figure.senses and mention.figure.senses[0].dimension:
         return [place for place in places if _may_measure(mention, place)]
@@ -55,7 +55,7 @@ def is_rounded(claim: Claim, mention: Mention) -> bool:
     figure = mention.figure
     if figure.form is not Form.AMOUNT:
         return False
-    for given in neighbours(claim):
+    for given in neighbours(claim, mention):
         if not given.figure.echo and approximates(mention, given) and _may_round(mention, given):
             return True
     values = (figure.face, *(sense.value for sense in figure.senses))
@@ -143,7 +143,7 @@ def _in_other_zone(claim: Claim, mention: Mention) -> bool:
         and not (given.figure.face - mention.figure.face) % 30
         and zones - (theirs := ZONES.intersection(given.passage.words))
         and (theirs or given.passage.text.endswith("z"))
-        for given in neighbours(claim)
+        for given in neighbours(claim, mention)
     )
 
 
@@ -151,8 +151,3 @@ def is_term(mention: Mention) -> bool:
     """Whether an identifier may be common knowledge, as "COVID-19", "p95" and "Q3" are."""
     written = mention.passage.text[mention.figure.start : mention.figure.end]
     return mention.figure.shape == "q" or bool(_TERM.fullmatch(written))
-
-
-def is_inherited(claim: Claim, mention: Mention, contradicted: bool) -> bool:
-    """Whether a parent worked the figure out, with operands that this handoff no longer shows."""
-    return False

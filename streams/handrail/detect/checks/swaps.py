@@ -23,7 +23,7 @@ def rightful_figure(claim: Claim, mention: Mention, places: list[Mention]) -> Me
         return None
     rivals = [
         other
-        for other in neighbours(claim)
+        for other in neighbours(claim, mention)
         if comparable(figure, other.figure) and not equal(mention, other)
     ]
     mine = _bearings(mention)

@@ -76,3 +76,6 @@ NEEDS_APPROVAL = listed("""
 ANY_OBJECT = listed(
     "anything anyone anybody everything change changes directly yourself human need needs require requires"
 )
+WHATEVER_THE_OBJECT = listed("refund payment publication purchase")
+FINISHED = listed("succeeded successful successfully success complete completed done finished live")
+AWAITED = listed("pending awaiting awaits waiting yet not still outstanding")

@@ -34,7 +34,7 @@ CONDITIONS = listed("if whether unless when once until whenever why how")
 
 HEDGES = listed("""
     may might could possibly perhaps maybe potentially probably likely allegedly reportedly
-    supposedly apparently suspected unconfirmed tentatively rumoured rumored seems seem appears
+    supposedly suspected unconfirmed tentatively rumoured rumored seems seem appears
     appear suggests suggest
 """)
 # These hedge only as "appears to" and "suggests that" do.
@@ -50,7 +50,7 @@ CAUTIOUS = (
     allegation allegations accused accuses accusing charged charges claim claims claimed believe
     believes believed think thinks thought suspect suspects suspicion according reported reports
     estimate estimates estimated projected forecast predicted predicts anticipated preliminary
-    tentative apparent seemed appeared seemingly suggesting indicate indicates indicating feared
+    tentative apparent apparently seemed appeared seemingly suggesting indicate indicates indicating feared
     fear fears concern concerns warn warns warned warning uncertain unclear hypothesis option
     options able allowed allows sometimes often some said says say speculation set poised hint
 """)
@@ -96,7 +96,8 @@ OPPOSITES = (
      """fall decrease drop decline shrink plunge slump dip reduce reduction cut lower slide tumble
         sink plummet slash down"""),
     ("pass succeed green", "fail unsuccessful"),
-    ("approve accept grant authorise allow permit agree", "reject deny refuse decline forbid prohibit ban"),
+    ("approve accept grant authorise allow permit agree",
+     "reject deny refuse decline forbid prohibit ban"),
     ("win victory", "lose"),
     ("profit profitable surplus", "lose deficit unprofitable"),
     ("improve better best strengthen", "worsen worse worst deteriorate weaken"),
@@ -143,12 +144,26 @@ OPPOSITES = (
     ("credit", "debit"),
     ("exceed beat", "miss"),
     ("complete finish deliver ship resolve", "pending"),
+    ("production", "staging"),
+    ("automatic automated", "manual"),
+    ("remember recall", "forget"),
+    ("heighten intensify", "lessen ease"),
+    ("accelerate", "decelerate slow"),
+    ("tighten", "loosen relax"),
+    ("encourage", "discourage"),
+    ("overestimate overstate", "underestimate understate"),
+    ("outperform", "underperform"),
+    ("common frequent", "rare"),
+    ("similar", "different"),
+    ("domestic", "foreign international"),
+    ("optimistic", "pessimistic"),
+    ("benefit beneficial help", "harm harmful hinder"),
     ("before", "after"),
     ("more", "less fewer"),
     ("most", "least"),
     ("above", "below"),
 )  # fmt: skip
-# "un" denies any word. These prefixes deny only the words listed.
+# "un" and "non" deny almost any word. Other prefixes deny only the words listed.
 DENIED_BY_PREFIX = listed("""
     ineligible invalid inactive incomplete incorrect inaccurate inadequate insufficient ineffective
     inefficient inconsistent inconclusive incompatible insecure insignificant inexpensive indirect
@@ -157,11 +172,28 @@ DENIED_BY_PREFIX = listed("""
     disapproved disallowed disconnected dishonest disinterested disinterest dissatisfaction
     discontinued discontinue disqualified disproved nonrefundable noncompliant abnormal
 """)
-NOT_DENIED_BY_UN = listed(
-    "unless until under unit units union unions unto undo unlike unrest unveil unveiled uncover uncovered unfold unfolded unlock unleash unleashed"
-)
+NOT_DENIED_BY_PREFIX = listed("""
+    unless until unrest unveil unveiled uncover uncovered unfold unfolded unlock unleash unleashed
+    nonetheless nonsense nonprofit nonprofits
+""")
 
 TEST_WORDS = listed("test tests suite checks ci")
 PASS_WORDS = listed("pass passes passed passing green succeeded")
 FAILURE_WORDS = listed("failed failing failures failure")
 WHOLE_RUN_WORDS = listed("ran run full whole entire unit build clean cleanly successfully result")
+
+# Keys whose value tells how a tool's work ended, and the values that say it went badly or well.
+STATUS_KEYS = listed("status state result outcome conclusion")
+SUCCESS_KEYS = listed("ok success succeeded successful")
+BAD_ENDINGS = listed("failed failure error errored declined denied rejected aborted timeout")
+GOOD_ENDINGS = listed("succeeded successful successfully passed completed")
+TURNS = listed("but however while although though whereas")
+FUTURE = listed("will wo ll")
+# "Items may be returned" gives leave, and doubts nothing.
+PERMITTED = listed("""
+    returned return kept keep used use stored submitted submit exchanged cancelled cancel taken
+    purchased requested request applied apply paid pay made found obtained substituted added choose
+    contact bring served frozen shared redeemed booked
+""")
+SEQUENCES = listed("after following")
+PLAIN_CAUSES = listed("caused causes because due_to led_to resulted_in as_a_result thanks_to")

@@ -81,7 +81,7 @@ DIFFERENCE_WORDS = listed("""
     balance net margin by change short shortfall over under ahead behind saving savings saves save
     saved extra additional other others up down cheaper faster slower longer shorter later earlier
     after outstanding due profit lead surplus deficit minus off than delta lasted lasting took
-    duration spare unspent headroom
+    duration spare unspent headroom added adding before excluding
 """)
 RATIO_WORDS = listed("average averaged averaging mean each per apiece times x ratio split fold")
 # These let "-5%" be written "fell 5%".

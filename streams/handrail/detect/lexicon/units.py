@@ -78,7 +78,7 @@ UNITS = {
         "1000000000000": "tb terabyte terabytes",
         "1000000000000000": "pb petabyte petabytes",
         "1024": "kib ki kibibyte kibibytes",
-        "1048576": "mib mebibyte mebibytes",
+        "1048576": "mib mi mebibyte mebibytes",
         "1073741824": "gib gi gibibyte gibibytes",
         "1099511627776": "tib tebibyte tebibytes",
     },

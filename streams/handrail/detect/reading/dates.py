@@ -29,7 +29,7 @@ _DAYS_AFTER = re.compile(
     re.ASCII,
 )
 _YEAR_AFTER = re.compile(r"\.?(?: ?, ?| of |[ -])((?:1[5-9]|2[01])\d\d)(?!\w|[.,]\d)", re.ASCII)
-_SPELLED_DAYS = {word: day for word, day in ORDINALS.items()} | {
+_SPELLED_DAYS = ORDINALS | {
     f"{tens}-{word}": base + day
     for tens, base in (("twenty", 20), ("thirty", 30))
     for word, day in ORDINALS.items()
@@ -92,7 +92,7 @@ def read_named_dates(text: str, cased: str) -> list[Figure]:
 def _around_month(text: str, cased: str, name: re.Match[str], floor: int) -> Iterator[Figure]:
     start, end = name.span()
     reach = max(floor, start - 24)
-    days: list[int] = []
+    days: list[int | None] = []
     after = _DAYS_AFTER.match(text, end) or _SPELLED_AFTER.match(text, end)
     before = _DAYS_BEFORE.search(text, reach, start) or _SPELLED_BEFORE.search(text, reach, start)
     if written := after or before:
@@ -187,7 +187,7 @@ def read_times(text: str) -> list[Figure]:
         readings = [hour % 24 * 60 + minute]
         if half and hour <= 12:
             readings = [hour % 12 * 60 + minute + (_NOON if half == "p" else 0)]
-        elif 1 <= hour <= 12 and hours[0] != "0" and match[0].count(":") < 2:
+        elif 1 <= hour <= 12 and hours[0] != "0" and match[0].count(":") < 2 and minutes != "0":
             readings.append((readings[0] + _NOON) % (2 * _NOON))
         figures.append(_time(*match.span(), readings))
     return figures

@@ -5,7 +5,7 @@ from decimal import Decimal
 from handrail.detect.lexicon import listed
 from handrail.detect.reading.amounts import measured, rescale
 from handrail.detect.reading.figures import Figure, Form, Role, Sense, key_of
-from handrail.detect.reading.units import MONEY, ONE
+from handrail.detect.reading.units import MONEY, ONE, same_dimension
 
 _RANGE_GAPS = listed("- -- to or and -to- through")
 _RATIO_GAPS = listed("/ in out_of of in_every of_every -in- of_the out_of_the")
@@ -83,6 +83,8 @@ def _range(text: str, left: Figure, right: Figure, gap: str) -> None:
             measured(left, (("fahrenheit", ONE),))
     elif _bare(right) and unit[0][0] in MONEY and (gap == "-" or between):
         measured(right, unit)
+    if not same_dimension(left.senses[-1].dimension, right.senses[-1].dimension):
+        return
     left.period = left.period or right.period
     moves = text.endswith("from ", 0, left.start) and "rang" not in text[: left.start]
     if left.face < right.face and not moves and gap != "or" and Role.NAME is not left.role:
@@ -90,7 +92,7 @@ def _range(text: str, left: Figure, right: Figure, gap: str) -> None:
 
 
 def _ratio(left: Figure, right: Figure, gap: str) -> None:
-    if (left.face, right.face, gap) == (24, 7, "/"):
+    if left.face == 24 and right.face == 7 and gap == "/":
         left.role = right.role = Role.IMPLIED
     elif 0 < left.face <= right.face and right.role is not Role.YEAR:
         share = Sense("share", left.face / right.face * 100, ONE)

@@ -9,10 +9,11 @@ from handrail.detect.reading.figures import Figure
 from handrail.detect.reading.folding import Folded, lowered
 from handrail.detect.reading.scanning import read_figures
 from handrail.detect.reading.units import BARE, Unit
-from handrail.detect.reading.words import NO_STEMS, Stems, stems_of, words_of
+from handrail.detect.reading.words import NO_STEMS, Stems, stem, stems_of, words_of, words_of_name
 
 PASSAGE_CHARACTERS = 1_000
 QUOTE_CHARACTERS = 300
+_TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 
 
 class Setting(Struct, frozen=True, gc=False):
@@ -32,6 +33,14 @@ class Setting(Struct, frozen=True, gc=False):
     """Where its row or its object starts."""
     opening: int = -1
     """Where a quotation of it starts, if that is before the value."""
+
+    @property
+    def namings(self) -> list[list[str]]:
+        """The ways in which a sentence might name the key: "take out" or "takeout"."""
+        words = words_of_name(self.name)
+        content = [word for word in words if stem(word)][-2:]
+        ways = [content, ["".join(words[-2:])], words[-2:] if not stem("".join(words[-1:])) else []]
+        return [way for way in ways if any(way)]
 
 
 PROSE = Setting()
@@ -83,6 +92,14 @@ class Passage:
         if self._clauses is None:
             self._clauses = clauses_of(self.text)
         return self._clauses
+
+    @property
+    def truth(self) -> bool | None:
+        """The value of a field that says yes or no."""
+        if not self.setting.name or not self.words:
+            return None
+        is_value = len(self.words) == 1 or self.setting.record == self.start
+        return _TRUTHS.get(self.words[-1]) if is_value else None
 
     @property
     def entire(self) -> Clause:

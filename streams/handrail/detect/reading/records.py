@@ -7,6 +7,7 @@ import re
 
 from msgspec import Struct
 
+from handrail.detect.lexicon.calendar import FULL_MONTHS, FULL_WEEKDAYS
 from handrail.detect.lexicon.grammar import NAMING_KEYS
 from handrail.detect.reading.passages import Original, Passage, Setting
 from handrail.detect.reading.sentences import sentences
@@ -21,6 +22,7 @@ _TOKEN = re.compile(
     re.ASCII,
 )
 _ESCAPE = re.compile(r"\\(.)")
+_CALENDAR = frozenset({*FULL_MONTHS, *FULL_WEEKDAYS})
 _KEY_CHARACTERS = 100
 _NAME_CHARACTERS = 60
 _NAMES = 3
@@ -69,7 +71,7 @@ def read_record(original: Original, start: int) -> tuple[list[Passage], int]:
             key = record.key
         elif kind == "key":
             key, opening = token["string"][1:-1][:_KEY_CHARACTERS], token.start("string")
-            if any(map(str.isdigit, key)) and key.isascii():
+            if key.isascii() and (any(map(str.isdigit, key)) or key.lower() in _CALENDAR):
                 values.append(_Value(record, "", -1, opening + 1, key))
         else:
             quoted = kind == "string"

@@ -106,6 +106,8 @@ def _loose(text: str, cues: frozenset[str]) -> list[Figure]:
         for word in sorted(cues.intersection(IMPLIED_COUNTS))
         if (start := text.find(word)) >= 0
     ]
+    for figure in figures:
+        figure.shape = "multiple" if figure.face > 1 else ""
     if not cues.isdisjoint(_SPANS):
         for match in _ONE_SPAN.finditer(text):
             span = Figure(Form.AMOUNT, *match.span(), role=Role.IMPLIED, face=units.ONE)

@@ -20,7 +20,7 @@ _EMPTY = frozenset({""})
 
 def words_of(text: str) -> list[str]:
     """The runs of ASCII letters and digits, in lower case, with "n't" as "not"."""
-    plain = text.replace("n't", " not").encode("ascii", "replace")
+    plain = text.replace("n't", " not").replace("non-", "non").encode("ascii", "replace")
     return plain.translate(_WORD_BYTES).decode().split()
 
 
