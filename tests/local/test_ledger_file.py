@@ -46,8 +46,9 @@ def test_a_guard_carries_on_from_its_file(path, resaved):
         lambda data: data.replace(b"$5k", b"$50k"),
         lambda data: data.split(b"\n", 1)[1],
         lambda data: b"my notes",
+        lambda data: data.replace(b"\n", b"\r"),
     ],
-    ids=["unfrozen", "other source", "first line gone", "another file"],
+    ids=["unfrozen", "other source", "first line gone", "another file", "one long line"],
 )
 def test_an_edited_file_is_refused_and_left_as_it_is(path, edited):
     path.write_bytes(data := edited(path.read_bytes()))

@@ -2,6 +2,7 @@
 
 import codecs
 import fcntl
+import json
 import os
 from array import array
 from collections.abc import Iterator, Sequence
@@ -150,7 +151,7 @@ class FileLedger:
         try:
             entry = decode_entry_line(line)
         except Undecodable as error:
-            if not line.endswith(b"\n") and _OPENING.startswith(line[: len(_OPENING)]):
+            if _is_torn(line):
                 return None
             raise LedgerFileError(f"{self.path} line {number}: {error}") from None
         if entry.header.seq != len(self._numbers(entry)):
@@ -158,6 +159,17 @@ class FileLedger:
         if entry.content.keys() != entry.header.digests.keys():
             raise LedgerFileError(f"{self.path} line {number}: the entry's content is not whole")
         return entry
+
+
+def _is_torn(line: bytes) -> bool:
+    """Whether this is the beginning of one entry, and nothing more."""
+    if line.endswith(b"\n") or not _OPENING.startswith(line[: len(_OPENING)]):
+        return False
+    try:
+        json.JSONDecoder().raw_decode(line.decode(errors="replace"))
+    except json.JSONDecodeError:
+        return True
+    return False
 
 
 def _must_outlast_a_power_cut(entry: Entry) -> bool:
