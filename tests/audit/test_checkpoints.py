@@ -80,6 +80,12 @@ def test_a_kept_checkpoint_shows_a_tree_that_was_rolled_back_or_forked(tmp_path,
     assert "does not extend" in checked(refund, forked, since=kept).faults[0].problem
 
 
+def test_a_checkpoint_that_went_through_an_editor_is_still_good(tmp_path, folder, entries):
+    pasted = (folder / "checkpoint").read_text().replace("\n", " \r\n")
+    (tmp_path / "kept").write_text(f"\n{pasted}\n", "utf-8-sig")
+    assert checked(entries, folder, since=tmp_path / "kept").ok
+
+
 def test_a_witness_may_add_its_signature(folder, entries):
     note = (folder / "checkpoint").read_text()
     witnessed = notes.sign(notes.read_checkpoint(note, None), KEYS["ops"]).rpartition("\n\n")[2]

@@ -112,6 +112,23 @@ def test_a_line_that_says_more_than_is_hashed_fails(ledger, old, new, problem):
     assert (fault.place, problem in fault.problem) == ("ledger.jsonl line 1", True)
 
 
+@pytest.mark.parametrize(
+    ("saved", "cause"),
+    [
+        (lambda text: text.encode("utf-16"), "JSON Lines in UTF-8"),
+        (lambda text: f"[\n{text}]".encode(), "JSON Lines in UTF-8"),
+        (lambda text: b"%PDF-1.7\n" * 50, "export.json"),
+        (lambda text: b'{"type":"close","session_id":"s","id":"a"}\n' * 50, "not a ledger entry"),
+    ],
+    ids=["utf-16", "array", "pdf", "events"],
+)
+def test_another_kind_of_file_gets_a_short_answer_with_the_cause(ledger, saved, cause):
+    ledger.write_bytes(saved(ledger.read_text()))
+    done = handrail("verify", ledger)
+    lines = done.stdout.splitlines()
+    assert (done.exit_code, cause in lines[0], len(lines) < 10) == (1, True, True)
+
+
 def test_a_ledger_can_come_through_a_pipe(ledger):
     assert handrail("verify", "-", input=ledger.read_bytes()).exit_code == 0
 

@@ -22,6 +22,8 @@ class _Mismatch(NamedTuple):
 class Head(Struct, frozen=True, array_like=True, gc=False):
     """Where a session's chain has got to."""
 
+    scope: str
+    """Begins its events' keys. It counts sessions, so new keys go near the end of the spill."""
     length: int = 0
     hash: str = NO_HASH
     time: int = 0
@@ -52,24 +54,22 @@ class Chains:
         """`digests` is what the content hashes to, for an exported entry that has no salt."""
         header = entry.header
         session_id = header.session_id
-        head = self.head(session_id)
+        head = self.head(session_id) or Head(f"{self.sessions:010x}")
         self.entries += 1
-        self.sessions += head is None
-        # An ID may hold any character, so only its length can say where it ends.
-        scope = f"{len(session_id)}:{session_id}"
+        self.sessions += not head.length
         mismatch = (
             _header_mismatch(entry)
             or _content_mismatch(entry, digests)
-            or _sequence_mismatch(header, head or Head())
-            or self._lineage_mismatch(header, scope)
+            or _sequence_mismatch(header, head)
+            or self._lineage_mismatch(header, head.scope)
         )
         if mismatch:
             problem, *values = mismatch
             shown = [None if value is None else clipped(str(value), 200) for value in values]
             self._faults.add(Fault(problem, reader.place, session_id, header.seq, *shown))
         state = _HELD if header.verdict is Verdict.HOLD else _DECIDED
-        self._events.put(scope + header.event_id, state + entry.hash.encode())
-        now = Head(head.length + 1 if head else 1, entry.hash, header.time, header.frozen)
+        self._events.put(head.scope + header.event_id, state + entry.hash.encode())
+        now = Head(head.scope, head.length + 1, entry.hash, header.time, header.frozen)
         self._heads.put(session_id, _pack(now))
 
     def _lineage_mismatch(self, header: Header, scope: str) -> _Mismatch | None:

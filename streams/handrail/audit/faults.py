@@ -7,6 +7,7 @@ from handrail.wire.ledger import LedgerDamage
 from handrail.wire.spill import Spill
 
 _LISTED = 100
+_LISTED_WITH_NO_SESSION = 5
 
 
 class Fault(Struct, frozen=True, omit_defaults=True):
@@ -43,7 +44,8 @@ class Faults:
                 return
             self._sessions.put(fault.session_id, b"")
         self.count += 1
-        if len(self.listed) < _LISTED:
+        # A file that is no ledger has one on every line.
+        if len(self.listed) < (_LISTED_WITH_NO_SESSION if fault.session_id is None else _LISTED):
             self.listed.append(fault)
 
     def add_damage(self, damage: LedgerDamage) -> None:

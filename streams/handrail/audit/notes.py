@@ -45,8 +45,9 @@ def sign(checkpoint: Checkpoint, key: Ed25519PrivateKey) -> str:
 def load_note(path: Path) -> str:
     try:
         with path.open(encoding="utf-8-sig") as file:
-            # Editors add and remove final line ends, and none of them is signed.
-            return file.read(_NOTE_CHARACTERS).strip() + "\n"
+            # Editors and mail add and remove white space at the ends of lines, and none is signed.
+            lines = file.read(_NOTE_CHARACTERS).strip().split("\n")
+            return "".join(line.rstrip(" \t") + "\n" for line in lines)
     except UnicodeDecodeError:
         raise BadCheckpoint(f"{path} is not a checkpoint: it is not UTF-8") from None
     except OSError as error:

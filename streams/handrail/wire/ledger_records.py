@@ -3,6 +3,7 @@
 import time
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from handrail.wire.topics import MESSAGE_BYTES, partition_for
 
 # JSON writes a control character in six bytes.
 _LINE_BYTES = 6 * MESSAGE_BYTES
+_partition_for = lru_cache(4_096)(partition_for)
 
 Stored = Entry | str
 """An entry, or what is wrong where one should be."""
@@ -148,12 +150,16 @@ class EntryTopic:
         if record.key != ledger_key(header.session_id, header.seq):
             return "the record's key does not name the entry that it holds"
         # A reader of that one session would look elsewhere, and not find it.
-        if record.partition != partition_for(header.session_id, self._topic.partition_count):
+        if record.partition != _partition_for(header.session_id, self._topic.partition_count):
             return "the entry is not in its session's partition; were partitions added?"
         return entry
 
 
 def _entry_in(line: bytes) -> Stored:
+    if line.startswith(b"%PDF"):
+        return "this is a PDF: save the export.json that is attached to it, and use that"
+    if not line.startswith(b"{") or b"\0" in line[:2]:
+        return "not a ledger entry: a ledger is JSON Lines in UTF-8, with an object on each line"
     try:
         entry = decode_entry_line(line)
         written = entry_line(entry)

@@ -3,13 +3,14 @@
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Self
+from contextlib import contextmanager, suppress
+from typing import Any, Self
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from msgspec import Struct
 
 from handrail.errors import HandrailError
+from handrail.wire.admin import Cluster
 from handrail.wire.connection import Connection
 from handrail.wire.topics import partition_for
 
@@ -120,8 +121,7 @@ class TopicReader:
             return Consumer(options | {"group.id": group, "error_cb": self._note_error})
 
     def _assign(self) -> None:
-        with self._explained():
-            topic = self._consumer.list_topics(self.topic, _CONNECT_SECONDS).topics[self.topic]
+        topic = self._metadata().topics[self.topic]
         if topic.error is not None:
             raise self._failure(f"{topic.error.str()}; check --prefix")
         self.partition_count = count = len(topic.partitions)
@@ -132,6 +132,14 @@ class TopicReader:
         self._consumer.assign(
             [TopicPartition(self.topic, *position) for position in self._positions.items()]
         )
+
+    def _metadata(self) -> Any:
+        with suppress(KafkaException):
+            return self._consumer.list_topics(self.topic, 1)
+        # This raises with the cause, such as a refused login, unless Kafka is only slow.
+        Cluster(self._connection)
+        with self._explained():
+            return self._consumer.list_topics(self.topic, _CONNECT_SECONDS)
 
     def _bounds(self, partition: int) -> tuple[int, int]:
         with self._explained():
@@ -167,9 +175,6 @@ class TopicReader:
         try:
             yield
         except KafkaException as error:
-            # The cause, such as a refused connection, comes only by callback.
-            if hasattr(self, "_consumer") and not self._positions:
-                self._consumer.poll(0)
             raise self._failure(self._last_error or error.args[0].str()) from None
 
     def _failure(self, cause: str) -> ReadFailure:
