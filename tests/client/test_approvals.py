@@ -1,6 +1,8 @@
 import pytest
+from msgspec.structs import replace
 
 from handrail import HandrailError, Refused, Reviewer, Scope, Undecided
+from handrail.core.tokens import read_unverified, sign
 from tests.client.world import FINANCE, OPS, ORDER, Counting, first_held, unique, until
 
 
@@ -37,10 +39,12 @@ def test_a_token_from_a_stranger_or_for_something_else_grants_nothing(guard, ses
     held = first_held(guard, session)
     head, _, signature = OPS.reject(held).split(".")
     altered = ".".join([head, OPS.approve(held).split(".")[1], signature])
+    expired = sign(replace(read_unverified(OPS.approve(held)), expires=1), OPS._key)
     elsewhere = OPS.approve(Scope("another", "refund", {"amount": 84}))
     for token in (
         Reviewer.generate().approve(held),
         altered,
+        expired,
         Reviewer(OPS._key, "test").approve(held),
     ):
         assert guard.present(token).reason == "invalid_token"
