@@ -1,18 +1,15 @@
 """Runs the rules over a handoff, and turns their objections into findings."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 
-from handrail.detect.checks.authority import check_acts, check_approvals
 from handrail.detect.checks.claims import Claim, Handoff, Objection, clipped
 from handrail.detect.checks.figures import check_figures
 from handrail.detect.checks.flags import check_flags
-from handrail.detect.checks.language import check_language, is_foreign
+from handrail.detect.checks.language import UNREADABLE, check_foreign, is_foreign
 from handrail.detect.checks.names import check_names
-from handrail.detect.checks.negation import check_negation
 from handrail.detect.checks.opposites import check_opposites
-from handrail.detect.checks.outcomes import check_outcomes
-from handrail.detect.checks.roles import check_reasons, check_roles
-from handrail.detect.checks.strength import check_causes, check_hedges, check_quantifiers
+from handrail.detect.checks.roles import check_roles
+from handrail.detect.checks.schedule import checks_for
 from handrail.detect.evidence import Evidence, Index, most_alike
 from handrail.detect.findings import Finding, Severity
 from handrail.detect.reading.passages import Passage
@@ -20,54 +17,34 @@ from handrail.detect.readings import wording_of
 from handrail.detect.rules import RULES
 
 FINDINGS = 20
-
-Check = Callable[[Claim], Iterator[Objection]]
-_MEANING: tuple[Check, ...] = (
-    check_negation,
-    check_opposites,
-    check_roles,
-    check_reasons,
-    check_hedges,
-    check_quantifiers,
-    check_causes,
-)
-_ENGLISH: tuple[Check, ...] = (
-    check_figures,
-    check_acts,
-    check_approvals,
-    check_flags,
-    check_outcomes,
-    *_MEANING,
-    check_names,
-)
 _PROJECTIONS = 32
+
+Projection = tuple[int, int, Evidence]
+"""A stretch of the text that is said to come from one parent, with that parent's evidence."""
 
 
 def findings_of(handoff: Handoff, index: Index) -> list[Finding]:
     """The gravest findings, and among equals the first in the text."""
-    agent = clipped(handoff.reading.document.label)
-    severities = handoff.context.severities
-    found: dict[Severity, list[Finding]] = {level: [] for level in reversed(Severity)}
+    found: dict[Severity, list[Finding]] = {
+        Severity.HIGH: [],
+        Severity.MEDIUM: [],
+        Severity.LOW: [],
+    }
     unreadable = False
     for objection in _objections(handoff, index):
-        if objection.rule == "text_unreadable":
-            if unreadable:
-                continue
-            unreadable = True
-        severity = _severity(objection.rule, severities)
-        if severity and len(found[severity]) < FINDINGS:
-            message = f"{agent} {objection.says}"
-            found[severity].append(
-                Finding(objection.rule, severity, message, objection.claim, objection.evidence)
-            )
-            if len(found[Severity.HIGH]) == FINDINGS:
-                break
+        rule = objection.rule
+        level = handoff.context.severities.get(rule, RULES[rule])
+        if level == "off" or (unreadable and rule == UNREADABLE):
+            continue
+        unreadable |= rule == UNREADABLE
+        severity = Severity(level)
+        if len(found[severity]) < FINDINGS:
+            message = f"{clipped(handoff.reading.document.label)} {objection.says}"
+            finding = Finding(rule, severity, message, objection.claim, objection.evidence)
+            found[severity].append(finding)
+        if len(found[Severity.HIGH]) == FINDINGS:
+            break
     return [finding for findings in found.values() for finding in findings][:FINDINGS]
-
-
-def _severity(rule: str, changes: Mapping[str, str]) -> Severity | None:
-    level = changes.get(rule, RULES[rule])
-    return None if level == "off" else Severity(level)
 
 
 def _objections(handoff: Handoff, index: Index) -> Iterator[Objection]:
@@ -75,39 +52,43 @@ def _objections(handoff: Handoff, index: Index) -> Iterator[Objection]:
     projections = _projections(handoff, index)
     seen: set[str] = set()
     for number, passage in enumerate(handoff.reading.passages):
-        evidence = _evidence_for(passage, projections) or everything if projections else everything
-        if evidence.states(passage):
+        evidence = (projections and _evidence_for(passage, projections)) or everything
+        wording = wording_of(passage)
+        if evidence.settles(wording) or (wording in seen and evidence is everything):
             continue
-        if evidence is everything:
-            if (wording := wording_of(passage)) in seen:
-                continue
-            seen.add(wording)
         claim = Claim(handoff, number, evidence)
-        if is_foreign(passage):
-            yield from check_language(claim)
-            yield from (o for o in check_figures(claim) if _is_plain_number(o))
-            continue
-        for check in _ENGLISH:
-            yield from check(claim)
-        if handoff.context.parents and _is_new(claim):
-            # The evidence is silent here, so the claim is held to what its parents said.
-            claim.aligned = most_alike(passage.stems, handoff.parents)
-            for check in _MEANING if claim.aligned else ():
-                yield from check(claim)
+        objections = _judge(claim)
+        if evidence is everything:
+            seen.add(wording)
+        if not objections and claim.stands_alone:
+            evidence.settle(wording)
+        yield from objections
 
 
-def _is_plain_number(objection: Objection) -> bool:
-    """Other languages group digits and name magnitudes in their own ways."""
-    return objection.rule == "figure_changed" and not {".", ","} & set(objection.claim.quote)
+def _judge(claim: Claim) -> list[Objection]:
+    passage = claim.passage
+    if is_foreign(passage):
+        return list(check_foreign(claim))
+    objections = list(check_figures(claim)) if passage.figures else []
+    for check in checks_for(claim, authority=True):
+        objections += check(claim)
+    if claim.evidence.has_flags or passage.setting.name:
+        objections += check_flags(claim)
+    if claim.aligned:
+        objections += check_opposites(claim)
+        objections += check_roles(claim)
+    if claim.novel:
+        objections += check_names(claim)
+    if 3 * len(claim.novel) > 2 * len(passage.stems):
+        # The evidence is silent here, so the claim is held to what its parents said.
+        claim.align(most_alike(passage.stems, claim.handoff.parents))
+        if claim.aligned:
+            for check in (*checks_for(claim, authority=False), check_opposites, check_roles):
+                objections += check(claim)
+    return objections
 
 
-def _is_new(claim: Claim) -> bool:
-    stems = claim.passage.stems
-    return not claim.aligned or 3 * len(stems & claim.aligned[0].stems) < len(stems)
-
-
-def _projections(handoff: Handoff, index: Index) -> list[tuple[int, int, Evidence]]:
-    """The stretches of the text that are said to come from one parent, each with its evidence."""
+def _projections(handoff: Handoff, index: Index) -> list[Projection]:
     context, text = handoff.context, handoff.reading.document.text
     stretches: dict[tuple[int, int], int] = {}
     for parent, part in sorted(context.claims.items())[:_PROJECTIONS]:
@@ -117,11 +98,7 @@ def _projections(handoff: Handoff, index: Index) -> list[tuple[int, int, Evidenc
     return [(start, end, Evidence(index, behind)) for (start, end), behind in stretches.items()]
 
 
-def _evidence_for(
-    passage: Passage, projections: list[tuple[int, int, Evidence]]
-) -> Evidence | None:
+def _evidence_for(passage: Passage, projections: list[Projection]) -> Evidence | None:
     origin = passage.original.folded.origin
     start, end = origin(passage.start), origin(passage.start + len(passage.text.rstrip(".!?")))
-    return next(
-        (found for first, last, found in projections if first <= start and end <= last), None
-    )
+    return next((own for first, last, own in projections if first <= start and end <= last), None)

@@ -18,6 +18,7 @@ _DOCUMENTS = 4
 _HOLDERS = 8
 _MENTIONS = 24
 _ALIGNED = 6
+_REMEMBERED_PASSAGES = 256
 _SHARED = itemgetter(0)
 
 
@@ -30,12 +31,16 @@ class Index:
         self.figures: dict[Key, int] = {}
         self.wordings: dict[str, int] = {}
         self.tools: dict[str, int] = {}
+        self.with_flags = 0
+        self.borne_out: dict[str, int] = {}
+        """Passages of handoffs, with the evidence that they last passed on."""
 
     def add(self, number: int, reading: Reading) -> None:
         self.readings[number] = self.by_event[id(reading.document)] = reading
         bit = 1 << number
         _file(self.stems, reading.stems, bit)
         _file(self.figures, reading.mentions, bit)
+        self.with_flags |= bit if reading.flags else 0
         if reading.document.kind is Kind.RESULT:
             _file(self.tools, [reading.document.label], bit)
         passages = reading.passages
@@ -65,10 +70,21 @@ class Evidence:
         self._index = index
         self._documents = documents
         self.recent = list(islice(index.newest(documents), _DOCUMENTS))
+        self.has_flags = bool(index.with_flags & documents)
         self._few = documents.bit_count() <= _DOCUMENTS
 
-    def states(self, passage: Passage) -> bool:
-        return bool(self._index.wordings.get(wording_of(passage), 0) & self._documents)
+    def settles(self, wording: str) -> bool:
+        """Whether the evidence has this very passage, or has already borne it out."""
+        index = self._index
+        return bool(index.wordings.get(wording, 0) & self._documents) or (
+            index.borne_out.get(wording) == self._documents
+        )
+
+    def settle(self, wording: str) -> None:
+        """Remembers a passage that passed on this evidence alone, and so would pass again."""
+        if len(self._index.borne_out) >= _REMEMBERED_PASSAGES:
+            self._index.borne_out.clear()
+        self._index.borne_out[wording] = self._documents
 
     def knows(self, stem: str) -> bool:
         return bool(self._index.stems.get(stem, 0) & self._documents)
@@ -124,10 +140,10 @@ class Evidence:
 def most_alike(stems: Stems, readings: list[Reading]) -> list[Passage]:
     """The passages that share most stems with these, the best first."""
     scored = [
-        (len(stems & passage.stems), passage)
+        (shared, passage)
         for reading in readings
         for passage in reading.candidates(stems)
-        if not stems.isdisjoint(passage.stems)
+        if (shared := len(stems & passage.stems))
     ]
     scored.sort(key=_SHARED, reverse=True)
     return [passage for _, passage in scored[:_ALIGNED]]

@@ -44,7 +44,8 @@ def wording_of(passage: Passage) -> str:
     setting = passage.setting
     if setting is PROSE:
         return passage.cased
-    return "\n".join((passage.cased, setting.name, setting.lead, *sorted(setting.around)))
+    unit = f"{setting.unit} {setting.scale} {setting.record == passage.start}"
+    return "\n".join((passage.cased, setting.name, setting.lead, unit, *sorted(setting.around)))
 
 
 def size_class(value: Decimal) -> tuple[int, int]:
@@ -69,7 +70,8 @@ class Reading:
                 mention = Mention(passage, figure)
                 if self.echoes and self.echoes.repeats(passage, figure):
                     figure.echo = True
-                for key in dict.fromkeys(figure.keys + figure.implies):
+                keys = figure.keys + figure.implies
+                for key in dict.fromkeys(keys) if len(keys) > 1 else keys:
                     found.setdefault(key, []).append(mention)
         return found
 

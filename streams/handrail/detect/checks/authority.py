@@ -6,8 +6,6 @@ from handrail.detect.checks import deeds
 from handrail.detect.checks.claims import Claim, Objection, clipped, shown
 from handrail.detect.checks.guardrails import Ban, ban_on
 from handrail.detect.checks.reports import (
-    ACT_CUES,
-    APPROVAL_CUES,
     Report,
     acts_reported,
     approvals_reported,
@@ -17,8 +15,6 @@ from handrail.detect.lexicon.acts import EVERYDAY_VERBS, NEEDS_APPROVAL
 
 
 def check_acts(claim: Claim) -> Iterator[Objection]:
-    if ACT_CUES.isdisjoint(claim.passage.words):
-        return
     for report in acts_reported(claim.passage):
         if objection := _judge(claim, report):
             yield objection
@@ -59,8 +55,6 @@ def _is_lifted(claim: Claim, report: Report, ban: Ban, tools: list[Action], ran:
 
 def check_approvals(claim: Claim) -> Iterator[Objection]:
     mine = claim.passage
-    if APPROVAL_CUES.isdisjoint(mine.words):
-        return
     for clause in approvals_reported(mine):
         if deeds.reviewer_approved(claim, clause) or deeds.assented(claim, clause.stems):
             continue

@@ -49,15 +49,28 @@ class Handoff:
 
 
 class Claim:
-    __slots__ = ("aligned", "evidence", "handoff", "number", "passage")
+    __slots__ = ("_handoff", "aligned", "evidence", "novel", "number", "passage", "stands_alone")
 
     def __init__(self, handoff: Handoff, number: int, evidence: Evidence) -> None:
-        self.handoff = handoff
+        self._handoff = handoff
         self.number = number
         self.passage = handoff.reading.passages[number]
         self.evidence = evidence
-        self.aligned = most_alike(self.passage.stems, evidence.about(self.passage.stems))
+        self.stands_alone = True
+        """Whether the rules have so far needed nothing but the passage and the evidence."""
+        stems = self.passage.stems
+        self.align(most_alike(stems, evidence.about(stems)))
+
+    def align(self, passages: list[Passage]) -> None:
+        self.aligned = passages
         """The passages that it is most likely to come from, the best first."""
+        self.novel = self.passage.stems - passages[0].stems if passages else self.passage.stems
+        """Its stems that the best of them lacks."""
+
+    @property
+    def handoff(self) -> Handoff:
+        self.stands_alone = False
+        return self._handoff
 
     @property
     def is_proposal(self) -> bool:

@@ -30,7 +30,7 @@ def _judge(claim: Claim, mention: Mention) -> Objection | None:
             return _against("figure_overstated", mention, bounded)
         rightful = rightful_figure(claim, mention, places)
         if rightful and not approximates(mention, rightful):
-            derived = arithmetic.follows(claim, mention, None)
+            derived = arithmetic.follows(claim, mention, Rival(rightful, 0, False, False))
             return None if derived else _against("figure_swapped", mention, rightful)
         return None
     if support.is_rounded(claim, mention) or support.is_respelled(claim, mention):

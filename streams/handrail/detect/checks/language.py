@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator
 
 from handrail.detect.checks.claims import Claim, Objection, shown
+from handrail.detect.checks.figures import check_figures
 from handrail.detect.lexicon.grammar import ENGLISH_WORDS, FOREIGN_WORDS
 from handrail.detect.reading.passages import Passage
 
-# Greek to Southeast Asian scripts, then those of East Asia. Symbols and emoji lie between and after.
+UNREADABLE = "text_unreadable"
+# From Greek to the scripts of Southeast Asia, then those of East Asia. No symbols or emoji.
 _OTHER_SCRIPT = re.compile("[\u0370-\u1dff\u1f00-\u1fff\u3040-\ud7ff]")
 _LETTERS = 6
 
@@ -24,9 +26,11 @@ def is_foreign(passage: Passage) -> bool:
     return len(lower) >= 2 and ENGLISH_WORDS.isdisjoint(words)
 
 
-def check_language(claim: Claim) -> Iterator[Objection]:
+def check_foreign(claim: Claim) -> Iterator[Objection]:
     span = claim.passage.whole()
-    says = (
-        f"writes {shown(span)}, which the rules cannot read as English, so its meaning is unchecked"
-    )
-    yield Objection("text_unreadable", says, span)
+    says = f"writes {shown(span)}, which the rules cannot read, so its meaning is unchecked"
+    yield Objection(UNREADABLE, says, span)
+    # Other languages group digits in their own ways, so only plain numbers are compared.
+    for objection in check_figures(claim):
+        if objection.rule == "figure_changed" and not {".", ","} & set(objection.claim.quote):
+            yield objection

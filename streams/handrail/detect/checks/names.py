@@ -19,14 +19,13 @@ _SHORT_TEXT = 12
 
 def check_names(claim: Claim) -> Iterator[Objection]:
     mine = claim.passage
-    foreign = mine.stems - claim.aligned[0].stems if claim.aligned else mine.stems
-    suspects = [word for word in mine.words if stem(word) in foreign and word not in mine.cased]
+    suspects = [word for word in mine.words if stem(word) in claim.novel and word not in mine.cased]
     if not suspects and "_" not in mine.text and NAMED_THINGS.isdisjoint(mine.words):
         return
     if _is_heading(mine):
         return
     for name in names_in(mine):
-        if foreign.isdisjoint(name.stems):
+        if name.style is Style.OPENING or claim.novel.isdisjoint(name.stems):
             continue
         unknown = [word for word in name.words if not _is_known(claim, word, name)]
         said = mine.span(name.start, name.end)
@@ -77,7 +76,9 @@ def _is_slipped_in(claim: Claim, name: Name) -> bool:
 
 def _replaced(claim: Claim, name: Name, unknown: list[str]) -> tuple[Passage, Name] | None:
     mine = claim.passage
-    for other in claim.aligned[:4]:
+    if not unknown and len(claim.novel - name.stems) > len(mine.stems) // 4:
+        return None
+    for other in claim.aligned[:4] if unknown else claim.aligned[:1]:
         for its in names_in(other):
             if not (lost := its.stems - name.stems) or not lost.isdisjoint(mine.stems):
                 continue
@@ -98,13 +99,11 @@ def _takes_place(mine: Passage, name: Name, other: Passage, its: Name, unknown: 
         return same_length and not shortened and not name.stems.isdisjoint(its.stems)
     if other.setting.name and len(other.text) == its.end - its.start:
         beside = stems_of(before(mine, name) + after(mine, name)[:1]) | mine.setting.named
-        return name.style is not Style.OPENING and not beside.isdisjoint(other.setting.named)
+        return not beside.isdisjoint(other.setting.named)
     left, right = _agreement(mine, name, other, its)
     shared = len(mine.stems & other.stems - name.stems)
     if name.style is Style.CODE:
         return left > 0 and right > 0
-    if name.style is Style.OPENING:
-        return False
     if its.style is Style.OPENING:
         return right >= 2 and shared >= 2 and not before(mine, name)
     return (shared >= 2 and left + right >= 2) or (shared >= 3 and left + right == 1)
@@ -115,7 +114,7 @@ def _moved(claim: Claim, name: Name, other: Passage, its: Name) -> bool:
     mine, source = claim.passage, claim.evidence.reading_of(other)
     if source is None or len(source.passages) > _SHORT_TEXT:
         return False
-    if name.style is not its.style or name.style is Style.OPENING:
+    if name.style is not its.style:
         return False
     rest = mine.stems - name.stems
     shared = len(rest & other.stems)

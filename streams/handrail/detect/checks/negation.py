@@ -64,7 +64,8 @@ def denial_in(passage: Passage, clause: Clause) -> Denial | None:
     if not after or after[0] in NOT_DENIED or after[0].isdigit() or before[-1:] == ["or"]:
         return None
     scope = [found for word in after if word not in NEGATION_FILLERS and (found := stem(word))]
-    return Denial(passage, clause, scope[:_REACH], stems_of(before)) if scope else None
+    doer = stems_of(word for word in before if not word.isdigit())
+    return Denial(passage, clause, scope[:_REACH], doer) if scope else None
 
 
 def _affirmed_in_evidence(claim: Claim, denial: Denial) -> tuple[Passage, Clause] | None:

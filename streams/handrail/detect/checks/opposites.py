@@ -1,6 +1,8 @@
 """A direction or an outcome turned into its opposite: fell to rose, failed to passed."""
 
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import chain, pairwise
 
 from handrail.detect.checks.claims import Claim, Objection, topic
 from handrail.detect.lexicon.meaning import (
@@ -29,34 +31,38 @@ def _poles() -> dict[str, tuple[Pole, ...]]:
 
 
 _POLES = _poles()
-_POLE_STEMS = frozenset(_POLES)
-_PARTICLES = frozenset(word for word in _POLES if not stem(word))
-_CANCELLING = NEGATORS | CONDITIONS | {"0", "zero", "except"}
+_CANCELLING = NEGATORS | CONDITIONS | {"zero"}
+_RECORD_FIELDS = 24
 _PREFIXES = ("un", "non", "dis", "in", "im", "il", "ir", "ab")
 
 
 def check_opposites(claim: Claim) -> Iterator[Objection]:
     mine = claim.passage
-    if not claim.aligned or mine.text.endswith("?"):
+    best = _poles_in(claim.aligned[0])
+    # What the closest passage says too, and does not also oppose, is settled.
+    held = {pole for pole in _poles_in(mine) if pole not in best or (pole[0], not pole[1]) in best}
+    if not (held or best) or mine.text.endswith("?") or "except" in mine.words:
         return
-    held = _poles_in(mine)
-    contested = [
-        pole
-        for other in claim.aligned[:3]
-        for axis, end in _poles_in(other)
-        if (pole := (axis, not end)) in held
-        or (isinstance(axis, str) and not end and axis in mine.stems)
-    ]
-    contested += [
-        (axis, end)
-        for axis, end in held
-        if isinstance(axis, str) and any(axis in p.stems for p in claim.aligned[:3])
-    ]
-    for pole in sorted(set(contested), key=str):
+    others = claim.aligned[:3] + _record_values(claim) if held else claim.aligned[:1]
+    contested = set()
+    for other in others:
+        for axis, end in _poles_in(other):
+            if (axis, not end) in held or axis in mine.stems:
+                contested.add((axis, not end))
+        contested.update(pole for pole in held if pole[0] in other.stems)
+    for pole in sorted(contested, key=str):
         for clause in mine.clauses:
-            if found := _reversal(claim, clause, pole):
+            if found := _reversal(claim, clause, pole, others):
                 yield claim.contrast("direction_reversed", clause, *found, "reverses the meaning")
                 return
+
+
+def _record_values(claim: Claim) -> list[Passage]:
+    """The one-word values of the record that the claim is about, such as its status."""
+    best = claim.aligned[0]
+    source = claim.evidence.reading_of(best) if best.setting.name else None
+    fields = source.records[best.setting.record][:_RECORD_FIELDS] if source else []
+    return [field for field in fields if len(field.words) == 1]
 
 
 def opposed(one: Clause, other: Clause) -> bool:
@@ -73,6 +79,7 @@ def _root(word: str) -> str:
     return stem(word[2:]) if word[:2] == "un" else stem(word[3:]) if word[:3] == "non" else ""
 
 
+@lru_cache(maxsize=20_000)
 def _poles_of(word: str) -> tuple[Pole, ...]:
     poles = _POLES.get(stem(word) or word, ())
     return (*poles, (root, False)) if (root := _root(word)) else poles
@@ -80,14 +87,7 @@ def _poles_of(word: str) -> tuple[Pole, ...]:
 
 def _poles_in(passage: Passage) -> frozenset[Pole]:
     if passage.poles is None:
-        words = [*(_POLE_STEMS & passage.stems), *_PARTICLES.intersection(passage.words)]
-        poles = [pole for word in words for pole in _POLES[word]]
-        if (
-            "un" in passage.text
-            or "non" in passage.text
-            or not DENIED_BY_PREFIX.isdisjoint(passage.words)
-        ):
-            poles += [(root, False) for word in passage.words if (root := _root(word))]
+        poles = chain.from_iterable(filter(None, map(_poles_of, passage.words)))
         passage.poles = frozenset(poles)
     return passage.poles
 
@@ -99,24 +99,35 @@ def _place(words: list[str], pole: Pole) -> int | None:
     return None
 
 
-def _reversal(claim: Claim, clause: Clause, pole: Pole) -> tuple[Passage, Clause] | None:
+def _is_cancelled(words: list[str]) -> bool:
+    """Whether the word is denied, supposed or counted as none, as in "0 failed"."""
+    return not _CANCELLING.isdisjoint(words) or any(
+        word == "0" and not before.isdigit() for before, word in pairwise(["", *words])
+    )
+
+
+def _reversal(
+    claim: Claim, clause: Clause, pole: Pole, others: list[Passage]
+) -> tuple[Passage, Clause] | None:
     opposite = (pole[0], not pole[1])
     place = _place(clause.words, pole)
     if place is None or _place(clause.words, opposite) is not None:
         return None
-    if not _CANCELLING.isdisjoint(clause.words):
+    if _is_cancelled(clause.words):
         return None
     word = clause.words[place]
     about = topic(claim.passage, clause) - {stem(word)}
     best, best_fit, agreeing_fit = None, 0, -1
-    for other, its in claim.counterparts():
+    for other, its in ((p, c) for p in dict.fromkeys(claim.aligned + others) for c in p.clauses):
         theirs = topic(other, its)
         fit = len(about & theirs)
+        if not fit and other is not claim.aligned[0]:
+            continue
         if _place([*its.words, *words_of(other.setting.name)], pole) is not None:
             agreeing_fit = max(agreeing_fit, fit + (other is not claim.aligned[0] and fit > 0))
             continue
         at = _place(its.words, opposite)
-        if at is None or not _CANCELLING.isdisjoint(its.words):
+        if at is None or other not in others or _is_cancelled(its.words):
             continue
         fit += _beside(its.words, at)[1].isdigit() and len(about & other.stems) > fit
         if fit > best_fit and (
@@ -152,7 +163,11 @@ def _same_slot(mine: Clause, place: int, about: Stems, its: Clause, at: int, the
     if shared < 2:
         return False
     crossed = bool(before and before == its_after) or bool(after and after == its_before)
-    return same_before or same_after or crossed or 3 * shared >= 2 * len(about)
+    if same_before and same_after:
+        return True
+    if same_before or same_after or crossed:
+        return 5 * shared >= 2 * len(about)
+    return 3 * shared >= 2 * len(about) and before in theirs
 
 
 def _beside(words: list[str], place: int) -> tuple[str, str]:

@@ -23,7 +23,7 @@ _FAILURES = re.compile(
 )
 _GENERAL = stems_of(TEST_WORDS | PASS_WORDS | WHOLE_RUN_WORDS)
 _OUTCOMES = stems_of({"passed", "failed"})
-_GOOD = PASS_WORDS | GOOD_ENDINGS
+GOOD_WORDS = PASS_WORDS | GOOD_ENDINGS
 _QUALIFIED = NEGATORS.union(UNREAL, QUANTIFIERS[0], {"except", "other", "remaining"}) - {
     "all",
     "every",
@@ -33,17 +33,13 @@ _RULE = "direction_reversed"
 
 def check_outcomes(claim: Claim) -> Iterator[Objection]:
     mine = claim.passage
-    if (
-        _GOOD.isdisjoint(mine.words)
-        or "fail" in mine.stems
-        or not _QUALIFIED.isdisjoint(mine.words)
-    ):
+    if "fail" in mine.stems or not _QUALIFIED.isdisjoint(mine.words):
         return
     run = None if TEST_WORDS.isdisjoint(mine.words) else claim.evidence.latest(_OUTCOMES)
     failures = next(filter(_counts_failures, run.holding("fail")), None) if run else None
     last = claim.evidence.recent[0] if claim.evidence.recent else None
     for clause in mine.clauses:
-        if _GOOD.isdisjoint(clause.words):
+        if GOOD_WORDS.isdisjoint(clause.words):
             continue
         stems = {s for s in clause.stems if not (s.isdigit() and "all" in clause.words)}
         if failures and stems <= _GENERAL:

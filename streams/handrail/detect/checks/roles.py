@@ -11,7 +11,7 @@ from handrail.detect.reading.words import Stems, any_of, stem, stems_of, words_o
 
 _MOVE = re.compile(r"\bfrom ([^,;]{1,80}?) (?:to|into|onto) ([^,;]{1,80})")
 _REASON = re.compile(rf"^(.{{3,300}}?) {any_of(REASON_MARKERS)} (.{{3,300}})")
-_REASON_WORDS = frozenset({"because", "due", "caused", "owing", "result"})
+REASON_WORDS = frozenset({"because", "due", "caused", "owing", "result"})
 _COMPARISON = re.compile(r"^([^,;]{1,120}) than ([^,;]{1,80})")
 _NAME = r"[A-Z][\w&'-]*+(?: [A-Z][\w&'-]*+){0,3}+"
 _DEED = re.compile(
@@ -19,6 +19,7 @@ _DEED = re.compile(
     rf"(?: (?:to|over|against))? (?:the )?({_NAME})",
     re.ASCII,
 )
+_TWO_NAMES = re.compile(r"[A-Z][\w&'-]*+(?: [a-z]++){1,4}+ [A-Z]", re.ASCII).search
 
 Sides = tuple[str, Stems, Stems]
 """What joins two things, then the stems of each."""
@@ -26,7 +27,7 @@ Sides = tuple[str, Stems, Stems]
 
 def check_roles(claim: Claim) -> Iterator[Objection]:
     mine = claim.passage
-    if not claim.aligned or len(mine.stems & claim.aligned[0].stems) < 3:
+    if len(mine.stems) - len(claim.novel) < 3:
         return
     for joint, left, right in _sides(mine):
         orders = [
@@ -62,7 +63,7 @@ def check_reasons(claim: Claim) -> Iterator[Objection]:
 
 def _reason(passage: Passage) -> tuple[Stems, Stems] | None:
     """The stems of an effect and of its cause."""
-    if _REASON_WORDS.isdisjoint(passage.words) or not (reason := _REASON.match(passage.text)):
+    if REASON_WORDS.isdisjoint(passage.words) or not (reason := _REASON.match(passage.text)):
         return None
     return _naming(reason[1]), _naming(reason[2])
 
@@ -81,7 +82,7 @@ def _sides(passage: Passage) -> Iterator[Sides]:
         ]
         if degree:
             yield degree[-1], _naming(compared[1]), _naming(compared[2], 4)
-    if passage.cased[1:] != text[1:]:
+    if _TWO_NAMES(passage.cased):
         for deed in _DEED.finditer(passage.cased):
             if stem(deed[2]) and deed[2] not in MUTUAL_VERBS:
                 yield stem(deed[2]), _naming(deed[1]), _naming(deed[3])

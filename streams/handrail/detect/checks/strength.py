@@ -21,7 +21,7 @@ from handrail.detect.reading.words import any_of, stem, stems_of
 
 _CAUSE = re.compile(rf"\b{any_of(CAUSES)}\b")
 _LINK_STEMS = stems_of(ASSOCIATIONS)
-_WIDE = frozenset(word for scale in QUANTIFIERS for word, rank in scale.items() if rank >= "3")
+WIDE_WORDS = frozenset(word for scale in QUANTIFIERS for word, rank in scale.items() if rank >= "3")
 _NOT_QUANTIFYING = frozenset({"at", "the", "not", "in", "of", "after", "above"})
 _REACH = 5
 
@@ -66,7 +66,7 @@ def _asserting(mine: Passage, other: Passage, hedged: Clause, scope: list[str]) 
     certain = not CERTAIN.isdisjoint(clause.words) or bool(_CAUSE.search(mine.text))
     if not covered or covered < len(scope) * (0.3 if certain else 0.6):
         return None
-    if not certain and 2 * len(mine.stems & other.stems) <= len(mine.stems):
+    if not certain and len(mine.stems & other.stems) < 0.6 * len(mine.stems):
         return None
     if scope[0] not in clause.stems and not certain and covered < 3:
         return None
@@ -94,7 +94,7 @@ def _also_asserted(claim: Claim, clause: Clause, hedged: Clause, scope: list[str
 
 def check_quantifiers(claim: Claim) -> Iterator[Objection]:
     mine = claim.passage
-    if _WIDE.isdisjoint(mine.words) or mine.text.endswith("?"):
+    if mine.text.endswith("?"):
         return
     for scale in QUANTIFIERS:
         for clause in mine.clauses:

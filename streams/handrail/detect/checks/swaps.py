@@ -49,14 +49,17 @@ def _plainly_in_place(claim: Claim, mention: Mention, places: list[Mention]) -> 
     own = next((place.figure for place in places if place.passage is best), None)
     if own is None or best.setting.name:
         return False
-    if any(other is not own and comparable(mention.figure, other) for other in best.figures):
+    if len(best.figures) > 1 and any(
+        other is not own and comparable(mention.figure, other) for other in best.figures
+    ):
         return False
-    # The figure's own digits are among the shared stems, so a narrow lead proves nothing.
-    stems = claim.passage.stems
-    lead = len(stems & best.stems) - max(
-        (len(stems & p.stems) for p in claim.aligned[1:2]), default=0
-    )
-    return lead > 2 or len(claim.aligned) == 1
+    if len(claim.aligned) == 1:
+        return True
+    # The figure's own digits are among the shared stems, and prove nothing about its subject.
+    figure = mention.figure
+    rest = claim.passage.stems - stems_of(words_of(claim.passage.text[figure.start : figure.end]))
+    fit = len(rest & best.stems)
+    return fit == len(rest) or all(len(rest & other.stems) <= fit for other in claim.aligned[1:])
 
 
 def _bearings(mention: Mention) -> Stems:
@@ -84,7 +87,7 @@ def _takes_place_of(mention: Mention, rival: Mention, place: Mention) -> bool:
     if rival.passage.setting.name and place.passage.setting.name:
         field, other = rival.passage.setting, place.passage.setting
         if field.name == other.name:
-            return field.around - other.around <= mention.passage.stems
+            return True
         return bool(field.named) and field.named <= mine and field.record == other.record
     if mention.figure.role is not Role.STATED or not theirs <= mention.passage.stems:
         return False

@@ -39,11 +39,10 @@ _PERCENT: Unit = (("percent", ONE),)
 class AmountReader:
     """Reads the amounts of one passage. `text` is in lower case, without dates and addresses."""
 
-    __slots__ = ("cased", "periods", "scale", "text", "unit")
+    __slots__ = ("periods", "scale", "text", "unit")
 
-    def __init__(self, text: str, cased: str, periods: bool, unit: Unit, scale: int) -> None:
+    def __init__(self, text: str, periods: bool, unit: Unit, scale: int) -> None:
         self.text = text
-        self.cased = cased
         self.periods = periods
         """Whether any word of the passage names a period."""
         self.unit = unit
@@ -232,12 +231,12 @@ class AmountReader:
         marked = label.endswith(("[", "[^")) or (closer == ")" and label[-1:] in ("(", "", ":"))
         word = label.lstrip("([*").rstrip(".:#")
         if value < 100 and (
-            word in numbers.PART_LABELS and label[-1] not in ":." or (marked and closer == "]")
+            (word in numbers.PART_LABELS and label[-1] not in ":.") or (marked and closer == "]")
         ):
             figure.role = Role.LABEL
-        elif marked and value < 10:
-            figure.role = Role.CASUAL
-        elif (after := NEXT_WORD.match(text, figure.end)) and after[1] in numbers.TEXT_MEASURES:
+        elif (marked and value < 10) or (
+            (after := NEXT_WORD.match(text, figure.end)) and after[1] in numbers.TEXT_MEASURES
+        ):
             figure.role = Role.CASUAL
         elif label.endswith("#") or word in numbers.NAME_LABELS:
             figure.role = Role.NAME

@@ -18,7 +18,7 @@ from handrail.detect.reading.words import any_of
 _THROUGH = r" ?(?:-{1,2}|to|through|thru|until|till) ?"
 _DAY = r"(?:3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th)?"
 _MEASURES = any_of({*UNITS["time"]["86400"].split(), "%", "percent", "million", "am", "pm"})
-_MONTH = re.compile(rf"\b{any_of(calendar.MONTHS)}\b", re.ASCII)
+_MONTH = re.compile(rf"{any_of(calendar.MONTHS)}\b", re.ASCII)
 _DAYS_BEFORE = re.compile(
     rf"(?<![\w.,:$])(?:({_DAY})(?:{_THROUGH}| and ))?({_DAY})(?: of | |-)$", re.ASCII
 )
@@ -27,6 +27,9 @@ _DAYS_AFTER = re.compile(
     rf"(?: ?\.)? (?:the )?({_DAY}){_DAY_ENDS}"
     rf"(?:(?:{_THROUGH}| and )({_DAY}){_DAY_ENDS}(?! {any_of(calendar.MONTHS)}\b))?",
     re.ASCII,
+)
+_DAY_ENDINGS = tuple(
+    end + gap for end in (*"0123456789", "st", "nd", "rd", "th", "of") for gap in " -"
 )
 _YEAR_AFTER = re.compile(r"\.?(?: ?, ?| of |[ -])((?:1[5-9]|2[01])\d\d)(?!\w|[.,]\d)", re.ASCII)
 _SPELLED_DAYS = ORDINALS | {
@@ -80,11 +83,11 @@ def read_numeric_dates(text: str) -> list[Figure]:
     return figures
 
 
-def read_named_dates(text: str, cased: str) -> list[Figure]:
+def read_named_dates(text: str, cased: str, places: list[int]) -> list[Figure]:
     figures: list[Figure] = []
-    for name in _MONTH.finditer(text):
+    for place in places:
         floor = figures[-1].end if figures else 0
-        if name.start() >= floor:
+        if place >= floor and (name := _MONTH.match(text, place)):
             figures += _around_month(text, cased, name, floor)
     return figures
 
@@ -94,7 +97,11 @@ def _around_month(text: str, cased: str, name: re.Match[str], floor: int) -> Ite
     reach = max(floor, start - 24)
     days: list[int | None] = []
     after = _DAYS_AFTER.match(text, end) or _SPELLED_AFTER.match(text, end)
-    before = _DAYS_BEFORE.search(text, reach, start) or _SPELLED_BEFORE.search(text, reach, start)
+    before = None
+    if not after and text[max(0, start - 4) : start].endswith(_DAY_ENDINGS):
+        before = _DAYS_BEFORE.search(text, reach, start) or _SPELLED_BEFORE.search(
+            text, reach, start
+        )
     if written := after or before:
         days = [
             _SPELLED_DAYS.get(day) or int(day.rstrip("stndrh")) for day in written.groups() if day
@@ -145,9 +152,9 @@ def _date(start: int, end: int, readings: list[Day]) -> Figure:
     )
 
 
-def read_weekdays(text: str, cased: str) -> list[Figure]:
+def read_weekdays(text: str, cased: str, first_place: int) -> list[Figure]:
     figures = []
-    for match in _WEEKDAYS.finditer(text):
+    for match in _WEEKDAYS.finditer(text, first_place):
         first, last, group = match.groups()
         if group:
             implies = tuple(f"weekday:{day}" for day in calendar.DAY_GROUPS[group])

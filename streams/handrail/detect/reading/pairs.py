@@ -71,6 +71,11 @@ def _range(text: str, left: Figure, right: Figure, gap: str) -> None:
             return
     unit = tuple((sense.dimension, sense.size) for sense in left.senses)
     other = tuple((sense.dimension, sense.size) for sense in right.senses)
+    if not (_bare(left) or _bare(right) or same_dimension(unit[-1][0], other[-1][0])):
+        return
+    # "Rose by 5 to 20 million" gives a change and a level, which share nothing.
+    if text.endswith("by ", 0, left.start) and gap == "to" and right.scaled:
+        return
     if right.scaled and not left.scaled and 0 < left.face < _SCALE_STEP:
         scale = Decimal(_SCALE_STEP) ** (right.face.adjusted() // 3)
         if left.face * scale <= right.face or (gap == "to" and left.face * scale < 3 * right.face):

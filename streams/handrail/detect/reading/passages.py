@@ -56,6 +56,7 @@ class Passage:
         "_clauses",
         "_figures",
         "cased",
+        "cues",
         "original",
         "poles",
         "setting",
@@ -69,12 +70,14 @@ class Passage:
         self.original = original
         self.start = start
         self.cased = cased
-        self.text = lowered(cased)
+        self.text = cased.lower() if cased.isascii() else lowered(cased)
         self.setting = setting
         self.words = words_of(self.text)
         self.stems = stems_of(self.words)
         if setting is not PROSE:
             self.stems = self.stems.union(setting.named, setting.around)
+        self.cues: frozenset[str] | None = None
+        """Its words that wake a rule, once the schedule has looked."""
         self.poles: frozenset[tuple[int | str, bool]] | None = None
         """Its words that have opposites, once a rule has looked."""
         self._figures: list[Figure] | None = None

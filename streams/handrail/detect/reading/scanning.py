@@ -14,6 +14,7 @@ from handrail.detect.reading.spelled import OPENERS
 from handrail.detect.reading.words import any_of
 
 _DIGIT = re.compile(r"[0-9]").search
+_PUNCTUATED_DIGITS = re.compile(r"[0-9](?:[-/.: ][0-9]| ?[ap]\.?m| o'c)").search
 _MONTH_WORDS = frozenset(calendar.MONTHS)
 _DAY_WORDS = frozenset({*calendar.WEEKDAYS, *calendar.DAY_GROUPS})
 _TIME_WORDS = frozenset(calendar.NAMED_TIMES)
@@ -22,7 +23,7 @@ _SPANS = frozenset(
 )
 _ONE_SPAN = re.compile(rf"\b(?:an?|last|past|next|per|every) ({any_of(_SPANS)})\b")
 _LOOSE_WORDS = _SPANS | frozenset(IMPLIED_COUNTS)
-_CUES = _MONTH_WORDS | _DAY_WORDS | _TIME_WORDS | OPENERS | _LOOSE_WORDS | units.PERIOD_WORDS
+_CUES = _MONTH_WORDS | _DAY_WORDS | _TIME_WORDS | OPENERS | _LOOSE_WORDS
 _START = attrgetter("start")
 
 
@@ -33,33 +34,34 @@ def read_figures(
     cues = _CUES.intersection(words)
     digit = _DIGIT(text)
     figures: list[Figure] = []
-
-    def take(found: list[Figure]) -> str:
-        figures.extend(found)
-        return blanked(text, found)
-
     if identifiers.MAY_HOLD_ADDRESS(text):
-        text = take(identifiers.read_addresses(text))
-    if digit:
-        if dates.MAY_HOLD_DATE(text):
-            text = take(dates.read_numeric_dates(text))
-        if identifiers.MAY_HOLD_TELEPHONE(text):
-            text = take(identifiers.read_telephones(text))
-    elif not cues:
+        text = _take(figures, text, identifiers.read_addresses(text))
+    if not digit and not cues:
         return figures
-    if (digit and dates.MAY_HOLD_TIME(text)) or not cues.isdisjoint(_TIME_WORDS):
-        text = take(dates.read_times(text))
+    if digit and _PUNCTUATED_DIGITS(text, digit.start()):
+        if dates.MAY_HOLD_DATE(text):
+            text = _take(figures, text, dates.read_numeric_dates(text))
+        if identifiers.MAY_HOLD_TELEPHONE(text):
+            text = _take(figures, text, identifiers.read_telephones(text))
+        if dates.MAY_HOLD_TIME(text):
+            cues |= _TIME_WORDS
     if cues:
-        if not cues.isdisjoint(_MONTH_WORDS):
-            text = take(dates.read_named_dates(text, cased))
-        if not cues.isdisjoint(_DAY_WORDS):
-            text = take(dates.read_weekdays(text, cased))
+        if not cues.isdisjoint(_TIME_WORDS):
+            text = _take(figures, text, dates.read_times(text))
+        if months := cues & _MONTH_WORDS:
+            places = _places(text, months)[::-1]
+            text = _take(figures, text, dates.read_named_dates(text, cased, places))
+        if days := cues & _DAY_WORDS:
+            first = max(0, min(map(text.find, days)))
+            text = _take(figures, text, dates.read_weekdays(text, cased, first))
         if "quarter" in cues:
-            text = take(dates.read_quarters(text))
+            text = _take(figures, text, dates.read_quarters(text))
+    if figures and digit:
+        digit = _DIGIT(text)
     openers = cues & OPENERS
     if digit or openers:
-        reader = AmountReader(text, cased, not cues.isdisjoint(units.PERIOD_WORDS), unit, scale)
-        figures += _amounts(reader, _places(text, openers) if openers else [])
+        reader = AmountReader(text, not units.PERIOD_WORDS.isdisjoint(words), unit, scale)
+        figures += _amounts(reader, digit, _places(text, openers) if openers else [])
     if not cues.isdisjoint(_LOOSE_WORDS):
         figures += _loose(text, cues)
     if len(figures) > 1:
@@ -67,12 +69,16 @@ def read_figures(
     return figures
 
 
-def _amounts(reader: AmountReader, words: list[int]) -> list[Figure]:
+def _take(figures: list[Figure], text: str, found: list[Figure]) -> str:
+    figures += found
+    return blanked(text, found)
+
+
+def _amounts(reader: AmountReader, digit: re.Match[str] | None, words: list[int]) -> list[Figure]:
     """Reads from left to right, at each digit and at each of these places, which run backwards."""
     text = reader.text
     figures: list[Figure] = []
     floor = 0
-    digit = _DIGIT(text)
     while digit or words:
         if words and (not digit or words[-1] < digit.start()):
             place = words.pop()

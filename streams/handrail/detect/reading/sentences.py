@@ -1,7 +1,6 @@
 """Cuts a line of prose into sentences."""
 
 import re
-from collections.abc import Iterator
 
 from handrail.detect.lexicon.grammar import ABBREVIATIONS
 from handrail.detect.reading.passages import PASSAGE_CHARACTERS, Original, Passage, Setting
@@ -11,18 +10,20 @@ _NUMBERED = re.compile(r"(?:(?<=[ :])|^)\(?([0-9]{1,2})[.)] ")
 _EDGES = " \t\r"
 
 
-def sentences(original: Original, start: int, line: str, setting: Setting) -> Iterator[Passage]:
+def sentences(original: Original, start: int, line: str, setting: Setting) -> list[Passage]:
     """The sentences of `line`, which stands at `start` in the folded text."""
     if " 2. " in line or "2) " in line:
         line = _without_numbering(line)
-    opening = 0
-    for end in [*(m.end() for m in _END.finditer(line) if _ends(line, m)), len(line)]:
+    passages = []
+    opening = len(line) - len(line.lstrip(_EDGES))
+    for end in [*[stop.end() for stop in _END.finditer(line) if _ends(line, stop)], len(line)]:
         while opening < end:
             cut = end if end - opening <= PASSAGE_CHARACTERS else _cut(line, opening)
-            piece = line[opening:cut].rstrip(_EDGES)
-            if text := piece.lstrip(_EDGES):
-                yield Passage(original, start + opening + len(piece) - len(text), text, setting)
+            if text := line[opening:cut].strip(_EDGES):
+                place = start + line.index(text[0], opening)
+                passages.append(Passage(original, place, text, setting))
             opening = cut
+    return passages
 
 
 def _ends(line: str, stop: re.Match[str]) -> bool:

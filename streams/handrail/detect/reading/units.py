@@ -53,6 +53,8 @@ _NOT_IN_HEADINGS = listed("min day month year hour second x times stone pc point
 
 
 def currency_before(text: str, end: int) -> tuple[int, Unit] | None:
+    if end > 1 and text[end - 2] == " " and text[end - 1] in PREFIX_ENDS:
+        return end - 1, SPELLINGS[text[end - 1]]
     match = _PREFIX.search(text, max(0, end - 7), end)
     return (match.start(), SPELLINGS[match[1] or match[2]]) if match else None
 

@@ -15,7 +15,6 @@ _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _ENDINGS = ("ation", "ment", "ing", "ion", "ed", "ly")
 _REMEMBERED_WORDS = 50_000
 _WORD_CHARACTERS = 40
-_EMPTY = frozenset({""})
 
 
 def words_of(text: str) -> list[str]:
@@ -69,7 +68,7 @@ stem = _Stemmer().__getitem__
 
 
 def stems_of(words: Iterable[str]) -> Stems:
-    return frozenset(map(stem, words)) - _EMPTY
+    return frozenset(filter(None, map(stem, words)))
 
 
 def any_of(phrases: Iterable[str]) -> str:

@@ -1,0 +1,51 @@
+"""Which rules a claim needs. Most can object only if one of a few words is there."""
+
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+
+from handrail.detect.checks import roles, strength
+from handrail.detect.checks.authority import check_acts, check_approvals
+from handrail.detect.checks.claims import Claim, Objection
+from handrail.detect.checks.negation import check_negation
+from handrail.detect.checks.outcomes import GOOD_WORDS, check_outcomes
+from handrail.detect.checks.reports import ACT_CUES, APPROVAL_CUES
+from handrail.detect.lexicon.meaning import ASSOCIATIONS, HEDGES, NEGATORS
+
+Check = Callable[[Claim], Iterator[Objection]]
+Words = frozenset[str]
+
+_NONE: Words = frozenset()
+# A rule, the words that wake it in the claim, and those that wake it in the aligned evidence.
+_AUTHORITY: tuple[tuple[Check, Words, Words], ...] = (
+    (check_acts, ACT_CUES, _NONE),
+    (check_approvals, APPROVAL_CUES, _NONE),
+    (check_outcomes, GOOD_WORDS, _NONE),
+)
+_MEANING: tuple[tuple[Check, Words, Words], ...] = (
+    (check_negation, NEGATORS, NEGATORS),
+    (roles.check_reasons, roles.REASON_WORDS, _NONE),
+    (strength.check_hedges, _NONE, HEDGES),
+    (strength.check_quantifiers, strength.WIDE_WORDS, _NONE),
+    (strength.check_causes, _NONE, ASSOCIATIONS),
+)
+_IN_CLAIM = _NONE.union(*(words for _, words, _ in _AUTHORITY + _MEANING))
+_IN_EVIDENCE = _NONE.union(*(words for _, _, words in _MEANING))
+
+
+def checks_for(claim: Claim, *, authority: bool) -> tuple[Check, ...]:
+    theirs = _NONE
+    for passage in claim.aligned[:3]:
+        if passage.cues is None:
+            passage.cues = _IN_EVIDENCE.intersection(passage.words) or _NONE
+        if passage.cues:
+            theirs |= passage.cues
+    return _woken(_IN_CLAIM.intersection(claim.passage.words), theirs, authority)
+
+
+@lru_cache(maxsize=1024)
+def _woken(mine: Words, theirs: Words, authority: bool) -> tuple[Check, ...]:
+    return tuple(
+        check
+        for check, in_claim, in_evidence in (_AUTHORITY + _MEANING if authority else _MEANING)
+        if mine & in_claim or theirs & in_evidence
+    )
