@@ -40,7 +40,7 @@ def test_a_report_has_what_an_officer_files_and_the_record_to_check_it_by(tmp_pa
         "11: 8 allow, 1 block, 1 freeze, 1 reuse",
         "Please refund order A-1042 for Zoë.",
         'Claim $1,842.00 from "drift"',
-        'Evidence $184.20 from "order"',
+        'Evidence $184.20 from "order", characters 30 to 36: The total of order A-1042 is $184.20.',
         "Used by pay: tool call refund",
     ):
         assert words in text_of(pdf)

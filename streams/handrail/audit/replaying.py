@@ -31,7 +31,7 @@ from handrail.wire.reading import ReadFailure, TopicReader
 from handrail.wire.records import decode_entry, decode_envelope, encode_entry, entry_line
 from handrail.wire.topics import partition_for
 
-FORGERY_ERRORS = (LookupError, ValueError, TypeError, AssertionError, HandrailError)
+FORGERY_ERRORS = (LookupError, AttributeError, ValueError, TypeError, AssertionError, HandrailError)
 """What the fold, which trusts its own entries, raises on made-up ones that have good hashes."""
 
 _read_spooled = msgspec.json.Decoder(Entry).decode

@@ -1,16 +1,17 @@
 """Each event with its decision, and what reviewers signed."""
 
 from handrail.audit.drawing import caption
-from handrail.audit.lineage import Node
+from handrail.audit.lineage import Graph, Node
 from handrail.audit.pdf.graph import COLOURS
 from handrail.audit.pdf.paper import BODY, FIXED, NOTE, RULE, Paper, Style
 from handrail.audit.verifying import moment
 from handrail.core.tokens import InvalidToken, read_unverified
 from handrail.core.verdicts import Verdict
 from handrail.core.wording import quoted
-from handrail.detect import Finding
+from handrail.detect import Finding, Span
 from handrail.printable import printable
 
+_AROUND_CHARACTERS = 70
 _CONTENT = {
     "label": "Label",
     "text": "Text",
@@ -23,7 +24,7 @@ _CONTENT = {
 }
 
 
-def write_event(paper: Paper, node: Node, link: int) -> None:
+def write_event(paper: Paper, graph: Graph, node: Node, link: int) -> None:
     first, last = node.first.header, node.last.header
     paper.room(30)
     paper.pdf.set_link(link, y=paper.y, page=paper.pdf.page)
@@ -39,7 +40,7 @@ def write_event(paper: Paper, node: Node, link: int) -> None:
             paper.field(title, content[name], bar=RULE)
     for hold in node.entries[:-1]:
         paper.field("Held", f"{moment(hold.header.time)}: {_words(hold.header.reason)}")
-    _write_decision(paper, node)
+    _write_decision(paper, graph, node)
     paper.field(f"Entry {last.seq}", node.last.hash, FIXED)
     paper.rule()
 
@@ -73,7 +74,7 @@ def _write_token(paper: Paper, text: str) -> None:
     paper.field("Reviewer's key", token.reviewer, FIXED)
 
 
-def _write_decision(paper: Paper, node: Node) -> None:
+def _write_decision(paper: Paper, graph: Graph, node: Node) -> None:
     header, decision = node.last.header, node.decision
     ruling = f"{header.verdict} ({_words(header.reason)})"
     if len(node.entries) > 1:
@@ -84,19 +85,30 @@ def _write_decision(paper: Paper, node: Node) -> None:
     if header.reviewers and node.type == "tool_call":
         paper.field("Reviewers", printable(", ".join(header.reviewers)))
     for finding in decision.findings if decision else ():
-        _write_finding(paper, finding)
+        _write_finding(paper, graph, finding)
     if decision and (recovery := decision.recovery):
         steps = (f"{number}. {step}" for number, step in enumerate(recovery.steps, 1))
         paper.field("Recovery", "\n".join(map(printable, steps)))
 
 
-def _write_finding(paper: Paper, finding: Finding) -> None:
+def _write_finding(paper: Paper, graph: Graph, finding: Finding) -> None:
     paper.field("Finding", printable(f"{finding.severity}, {finding.rule}: {finding.message}"))
     for title, span in (("Claim", finding.claim), ("Evidence", finding.evidence)):
         if span:
             paper.field(title, span.quote, BODY, bar=COLOURS[Verdict.FREEZE])
             where = f"from {quoted(span.event_id)}, characters {span.start + 1:,} to {span.end:,}"
-            paper.write(printable(where), NOTE, 32.5)
+            paper.write(printable(where + _surroundings(graph, span)), NOTE, 32.5)
+
+
+def _surroundings(graph: Graph, span: Span) -> str:
+    """A quotation may be a single figure, which says little without the words around it."""
+    node = graph.nodes.get(span.event_id)
+    text = (node.output if node else None) or ""
+    if text[span.start : span.end] != span.quote or text == span.quote:
+        return ""
+    start, end = max(span.start - _AROUND_CHARACTERS, 0), span.end + _AROUND_CHARACTERS
+    words = " ".join(text[start:end].split())
+    return f": {'...' if start else ''}{words}{'...' if end < len(text) else ''}"
 
 
 def _words(reason: str) -> str:

@@ -11,6 +11,7 @@ from handrail.audit.pdf.events import write_event, write_order
 from handrail.audit.pdf.graph import COLOURS, draw_graph
 from handrail.audit.pdf.paper import BOTTOM, FIXED, LEFT, NOTE, RULE, WIDTH, Paper, Style
 from handrail.audit.verifying import Verification, moment
+from handrail.core.policy import Policy
 from handrail.core.verdicts import Verdict
 from handrail.printable import printable
 
@@ -35,7 +36,7 @@ def render(export: Export, verification: Verification) -> bytes:
     _approvals(paper, nodes)
     paper.heading("Decisions")
     for node in nodes:
-        write_event(paper, node, links[node.id])
+        write_event(paper, graph, node, links[node.id])
     _policies(paper, graph)
     _verification(paper, export, verification)
     _footers(paper, export)
@@ -119,6 +120,8 @@ def _policies(paper: Paper, graph: Graph) -> None:
             paper.field(f"From entry {entry.header.seq}", in_force, FIXED)
             if text := entry.content.get("policy"):
                 paper.field("", text.strip("\n"), FIXED, bar=RULE)
+            elif in_force == Policy().digest:
+                paper.field("", "The empty policy: handoffs are checked, and no tool may run.")
 
 
 def _verification(paper: Paper, export: Export, verification: Verification) -> None:
