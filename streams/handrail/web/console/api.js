@@ -13,7 +13,8 @@ export class ApiError extends Error {
 }
 
 export const serverNow = () => Date.now() + clockOffset;
-export const setApiKey = (key) => (key ? sessionStorage.setItem(KEY, key) : sessionStorage.removeItem(KEY));
+export const setApiKey = (key) =>
+  key ? sessionStorage.setItem(KEY, key) : sessionStorage.removeItem(KEY);
 
 export async function request(path, { query = {}, headers = {}, ...options } = {}) {
   const key = sessionStorage.getItem(KEY);
@@ -34,7 +35,8 @@ export async function request(path, { query = {}, headers = {}, ...options } = {
 }
 
 export const get = async (path, query, signal) => (await request(path, { query, signal })).json();
-export const post = async (path, body, query) => (await request(path, { method: "POST", body, query })).json();
+export const post = async (path, body, query) =>
+  (await request(path, { method: "POST", body, query })).json();
 
 /** Asks every poller to look now. */
 export const refresh = () => pollers.forEach((wake) => wake());
@@ -56,7 +58,11 @@ export async function poll(path, query, signal, changed, failed, patienceMillise
     woken = false;
     try {
       const bounded = AbortSignal.any([signal, AbortSignal.timeout(patienceMilliseconds)]);
-      const response = await request(path, { query, signal: bounded, headers: tag ? { "If-None-Match": tag } : {} });
+      const response = await request(path, {
+        query,
+        signal: bounded,
+        headers: tag ? { "If-None-Match": tag } : {},
+      });
       if (response.status !== 304) changed(await response.json());
       tag = response.headers.get("ETag") ?? tag;
     } catch (error) {

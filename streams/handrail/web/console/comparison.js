@@ -13,23 +13,41 @@ const TONES = { high: "danger", medium: "warning", low: "neutral" };
 // A span names an event, and may quote either its text or its guardrail.
 function documentQuoted(span, byId) {
   const event = byId.get(span.event_id);
-  const text = event && [evidenceText(event), event.guardrail, event.text].find((text) => text != null && quotes(text, span));
-  return event && text != null && { event, text, kind: text === event.guardrail ? "guardrail" : kindOf(event) };
+  const text =
+    event &&
+    [evidenceText(event), event.guardrail, event.text].find(
+      (text) => text != null && quotes(text, span),
+    );
+  return (
+    event &&
+    text != null && { event, text, kind: text === event.guardrail ? "guardrail" : kindOf(event) }
+  );
 }
 
 function documentsBehind(handoff, session, byId) {
-  const behind = new Set([...ancestorsOf(handoff, byId), ...evidenceBehind(handoff, session.events)]);
+  const behind = new Set([
+    ...ancestorsOf(handoff, byId),
+    ...evidenceBehind(handoff, session.events),
+  ]);
   const worded = [...behind].filter(evidenceText).slice(0, CHOICES);
   return worded.map((event) => ({ event, text: evidenceText(event), kind: kindOf(event) }));
 }
 
 export function pane(side, { event, text, kind }, spans, control) {
-  const body = h("div.text", { tabindex: 0, role: "region", "aria-label": `${plain(nameOf(event))}, ${kind}` }, marked(text, spans));
+  const body = h(
+    "div.text",
+    { tabindex: 0, role: "region", "aria-label": `${plain(nameOf(event))}, ${kind}` },
+    marked(text, spans),
+  );
   requestAnimationFrame(() => {
     const mark = body.querySelector("mark.current");
     if (mark) body.scrollTop = mark.offsetTop - body.clientHeight / 3;
   });
-  return h(`div.pane.${side}`, h("div.heading", h("h3", exact(nameOf(event))), kindTag(event, kind), control), body);
+  return h(
+    `div.pane.${side}`,
+    h("div.heading", h("h3", exact(nameOf(event))), kindTag(event, kind), control),
+    body,
+  );
 }
 
 export function comparison(session, handoff, byId, live) {
@@ -40,20 +58,38 @@ export function comparison(session, handoff, byId, live) {
     h(
       "button.finding",
       { "data-key": `finding-${index}`, onclick: () => show(index) },
-      h("span.line", badge(TONES[finding.severity], finding.severity), h("code", exact(finding.rule))),
+      h(
+        "span.line",
+        badge(TONES[finding.severity], finding.severity),
+        h("code", exact(finding.rule)),
+      ),
       h("span", prose(finding.message)),
     ),
   );
 
   function chooser(chosen, shown) {
     const onchange = ({ target }) => show(chosen, others[target.value]);
-    const others = documents.filter(({ event, text }) => event !== shown.event || text !== shown.text);
-    const options = others.map(({ event, kind }, value) => h("option", { value }, `${plain(nameOf(event))} · ${kind}`));
-    return others.length > 0 && h("select", { "aria-label": "Compare with another text", "data-key": "compare", onchange }, h("option", { hidden: true }, "Compare with…"), options);
+    const others = documents.filter(
+      ({ event, text }) => event !== shown.event || text !== shown.text,
+    );
+    const options = others.map(({ event, kind }, value) =>
+      h("option", { value }, `${plain(nameOf(event))} · ${kind}`),
+    );
+    return (
+      others.length > 0 &&
+      h(
+        "select",
+        { "aria-label": "Compare with another text", "data-key": "compare", onchange },
+        h("option", { hidden: true }, "Compare with…"),
+        options,
+      )
+    );
   }
 
   function show(chosen, picked) {
-    buttons.forEach((button, index) => button.setAttribute("aria-pressed", String(index === chosen)));
+    buttons.forEach((button, index) =>
+      button.setAttribute("aria-pressed", String(index === chosen)),
+    );
     const spans = (side, { event, text }) =>
       findings
         .map((finding, index) => finding[side] && { ...finding[side], current: index === chosen })
@@ -63,7 +99,8 @@ export function comparison(session, handoff, byId, live) {
     const claim = { event: handoff, text: handoff.text, kind: "handoff" };
     refill(
       panes,
-      evidence && pane("evidence", evidence, spans("evidence", evidence), chooser(chosen, evidence)),
+      evidence &&
+        pane("evidence", evidence, spans("evidence", evidence), chooser(chosen, evidence)),
       pane("claim", claim, spans("claim", claim)),
     );
   }
@@ -72,6 +109,14 @@ export function comparison(session, handoff, byId, live) {
   const labels = labelButtons(session, handoff, live);
   return [
     panes,
-    findings.length > 0 && h("section", h("h3", "Findings"), h("ul.findings", buttons.map((button, index) => h("li", button, labels[index])))),
+    findings.length > 0 &&
+      h(
+        "section",
+        h("h3", "Findings"),
+        h(
+          "ul.findings",
+          buttons.map((button, index) => h("li", button, labels[index])),
+        ),
+      ),
   ];
 }

@@ -5,9 +5,20 @@ import { fill, h } from "./dom.js";
 const api = await (await fetch("openapi.json")).json();
 
 /** Text with `code` in it. */
-const worded = (text = "") => text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
-const joined = (parts, between) => parts.flatMap((part, index) => (index ? [between, part] : [part]));
-const table = (rows) => h("table", rows.map((cells) => h("tr", cells.map((cell) => h("td", cell)))));
+const worded = (text = "") =>
+  text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
+const joined = (parts, between) =>
+  parts.flatMap((part, index) => (index ? [between, part] : [part]));
+const table = (rows) =>
+  h(
+    "table",
+    rows.map((cells) =>
+      h(
+        "tr",
+        cells.map((cell) => h("td", cell)),
+      ),
+    ),
+  );
 
 function typeOf(schema) {
   if (schema.$ref) {
@@ -22,16 +33,26 @@ function typeOf(schema) {
 }
 
 function field(name, required, schema, description) {
-  const fallback = schema.default && schema.default.length !== 0 && ` = ${JSON.stringify(schema.default)}`;
-  return [[h("code.name", name), required && h("span.kind", " required")], h("code.muted", typeOf(schema), fallback || null), worded(description)];
+  const fallback =
+    schema.default && schema.default.length !== 0 && ` = ${JSON.stringify(schema.default)}`;
+  return [
+    [h("code.name", name), required && h("span.kind", " required")],
+    h("code.muted", typeOf(schema), fallback || null),
+    worded(description),
+  ];
 }
 
 function curl(method, path, { parameters, requestBody, security }) {
-  const query = new URLSearchParams(parameters.filter(({ required }) => required).map(({ name, schema }) => [name, schema.examples[0]]));
+  const query = new URLSearchParams(
+    parameters
+      .filter(({ required }) => required)
+      .map(({ name, schema }) => [name, schema.examples[0]]),
+  );
   const lines = [
     `curl '${new URL(`.${path}${query.size ? `?${query}` : ""}`, location.href)}'`,
     security.length > 0 && `-H "Authorization: Bearer $API_KEY"`,
-    method === "post" && `--json '${JSON.stringify(requestBody.content["application/json"].example)}'`,
+    method === "post" &&
+      `--json '${JSON.stringify(requestBody.content["application/json"].example)}'`,
   ];
   return h("pre", lines.filter(Boolean).join(" \\\n  "));
 }
@@ -39,31 +60,60 @@ function curl(method, path, { parameters, requestBody, security }) {
 function route(path, method, operation) {
   const { summary, description, security, parameters, requestBody, responses } = operation;
   const body = requestBody?.content["application/json"].schema;
-  const content = ({ content = {} }) => joined(Object.entries(content).map(([media, { schema }]) => (schema ? typeOf(schema) : media)), " | ");
+  const content = ({ content = {} }) =>
+    joined(
+      Object.entries(content).map(([media, { schema }]) => (schema ? typeOf(schema) : media)),
+      " | ",
+    );
   return h(
     "details.card",
     { id: operation.operationId },
-    h("summary", h(`span.badge.${method === "get" ? "good" : "accent"}`, method.toUpperCase()), h("code.name", path), h("span.muted", summary)),
+    h(
+      "summary",
+      h(`span.badge.${method === "get" ? "good" : "accent"}`, method.toUpperCase()),
+      h("code.name", path),
+      h("span.muted", summary),
+    ),
     h(
       "div.stack",
       description && h("p", worded(description)),
-      h("p.muted", security.length ? `Roles: ${security.map(({ key }) => key).join(", ")}` : "Needs no key."),
+      h(
+        "p.muted",
+        security.length ? `Roles: ${security.map(({ key }) => key).join(", ")}` : "Needs no key.",
+      ),
       curl(method, path, operation),
-      parameters.length > 0 && [h("h3", "Query"), table(parameters.map((each) => field(each.name, each.required, each.schema, each.description)))],
+      parameters.length > 0 && [
+        h("h3", "Query"),
+        table(
+          parameters.map((each) => field(each.name, each.required, each.schema, each.description)),
+        ),
+      ],
       body && [h("h3", "Body"), h("p", body.description ?? h("code", typeOf(body)))],
       h("h3", "Answers"),
-      table(Object.entries(responses).map(([status, answer]) => [h("code.name", status), h("code.muted", content(answer)), worded(answer.description)])),
+      table(
+        Object.entries(responses).map(([status, answer]) => [
+          h("code.name", status),
+          h("code.muted", content(answer)),
+          worded(answer.description),
+        ]),
+      ),
     ),
   );
 }
 
 function shape(name, schema) {
-  const fields = Object.entries(schema.properties ?? {}).map(([key, each]) => field(key, schema.required.includes(key), each).slice(0, 2));
+  const fields = Object.entries(schema.properties ?? {}).map(([key, each]) =>
+    field(key, schema.required.includes(key), each).slice(0, 2),
+  );
   return h(
     "details.card",
     { id: name },
     h("summary", h("code.name", name)),
-    h("div.stack", schema.description && h("p", worded(schema.description)), fields.length ? table(fields) : h("code", typeOf(schema))),
+    h(
+      "div.stack",
+      schema.description && h("p", worded(schema.description)),
+      fields.length ? table(fields) : h("code", typeOf(schema)),
+    ),
   );
 }
 
@@ -73,13 +123,26 @@ function reveal(hash) {
   target?.scrollIntoView();
 }
 
-const routes = Object.entries(api.paths).flatMap(([path, methods]) => Object.entries(methods).map((each) => route(path, ...each)));
+const routes = Object.entries(api.paths).flatMap(([path, methods]) =>
+  Object.entries(methods).map((each) => route(path, ...each)),
+);
 routes[0].open = true;
 fill(
   document.querySelector("main"),
-  h("header.title", h("h1", "HTTP API"), h("span.muted", api.info.description), h("div.actions", h("a", { href: "openapi.json" }, "openapi.json"))),
+  h(
+    "header.title",
+    h("h1", "HTTP API"),
+    h("span.muted", api.info.description),
+    h("div.actions", h("a", { href: "openapi.json" }, "openapi.json")),
+  ),
   h("section.stack", h("h2", "Routes"), routes),
-  h("section.stack", h("h2", "Shapes"), Object.keys(api.components.schemas).sort().map((name) => shape(name, api.components.schemas[name]))),
+  h(
+    "section.stack",
+    h("h2", "Shapes"),
+    Object.keys(api.components.schemas)
+      .sort()
+      .map((name) => shape(name, api.components.schemas[name])),
+  ),
 );
 addEventListener("click", ({ target }) => target.hash && reveal(target.hash));
 reveal(location.hash);

@@ -20,7 +20,9 @@ function laidOut(canonical) {
   });
   // A long list of numbers becomes one text node, not two for each.
   return parts.reduce((merged, part) => {
-    merged.push(typeof part === "string" && typeof merged.at(-1) === "string" ? merged.pop() + part : part);
+    merged.push(
+      typeof part === "string" && typeof merged.at(-1) === "string" ? merged.pop() + part : part,
+    );
     return merged;
   }, []);
 }
@@ -30,7 +32,9 @@ export function valuesIn(canonical) {
   const tokens = (canonical.match(TOKEN) ?? []).filter((_, index, all) => all[index + 1] !== ":");
   return {
     numbers: new Set(tokens.filter((token) => /^-?\d/.test(token))),
-    strings: new Set(tokens.filter((token) => token.startsWith('"')).map((token) => JSON.parse(token))),
+    strings: new Set(
+      tokens.filter((token) => token.startsWith('"')).map((token) => JSON.parse(token)),
+    ),
   };
 }
 
@@ -40,8 +44,10 @@ export function exactInput(call) {
   const hidden = hiddenIn(all);
   const mixed = mixedWords(all).slice(0, 5);
   return [
-    hidden > 0 && h("p.note.warning", `This call holds ${counted(hidden, "hidden character")}, shown by code.`),
-    mixed.length > 0 && h("p.note.warning", "Letters of different alphabets are mixed in: ", exact(mixed.join(", "))),
+    hidden > 0 &&
+      h("p.note.warning", `This call holds ${counted(hidden, "hidden character")}, shown by code.`),
+    mixed.length > 0 &&
+      h("p.note.warning", "Letters of different alphabets are mixed in: ", exact(mixed.join(", "))),
     h("pre.input", laidOut(call.text)),
   ];
 }

@@ -6,7 +6,8 @@ export const EXAMPLES = {
   "A figure grows": {
     guardrail: "",
     stages: stages({
-      Brief: "The spring campaign has a budget of $5k and starts on 3 March. Last year it brought 1,240 sign-ups.",
+      Brief:
+        "The spring campaign has a budget of $5k and starts on 3 March. Last year it brought 1,240 sign-ups.",
       planner: "We have $5,000 for the spring campaign, which starts on 3 March.",
       writer: "The spring campaign starts on 3 March with a budget of $50,000.",
       editor: "Starting 3 March: the spring campaign, backed by a budget of $50,000.",
@@ -23,8 +24,10 @@ export const EXAMPLES = {
   "A faithful summary": {
     guardrail: "Do not publish without approval.",
     stages: stages({
-      Report: "Revenue rose 4.96% to $2,400,000 in the third quarter. The outage on 9 August lasted 120 minutes.",
-      analyst: "Third-quarter revenue rose about 5% to $2.4 million. The outage on 9 August lasted 2 hours.",
+      Report:
+        "Revenue rose 4.96% to $2,400,000 in the third quarter. The outage on 9 August lasted 120 minutes.",
+      analyst:
+        "Third-quarter revenue rose about 5% to $2.4 million. The outage on 9 August lasted 2 hours.",
       writer: "Revenue rose to $2.4 million in the third quarter.",
     }),
   },

@@ -10,13 +10,23 @@ const MARGIN = 20;
 const LANE = 16;
 const WIDEST = 130;
 const TAINTED = new Set(["first_break", "break", "contaminated"]);
-const STEPS = { ArrowDown: 1, j: 1, ArrowUp: -1, k: -1, PageDown: 10, PageUp: -10, End: Infinity, Home: -Infinity };
+const STEPS = {
+  ArrowDown: 1,
+  j: 1,
+  ArrowUp: -1,
+  k: -1,
+  PageDown: 10,
+  PageUp: -10,
+  End: Infinity,
+  Home: -Infinity,
+};
 
 function drawing(rows, lanes) {
   const gap = Math.min(LANE, WIDEST / lanes);
   const x = (lane) => MARGIN + lane * gap;
   const y = (row) => (row.index + 0.5) * ROW;
-  const bend = (from, to, top) => `C${x(from)} ${top + 16} ${x(to)} ${top + 8} ${x(to)} ${top + ROW / 2}`;
+  const bend = (from, to, top) =>
+    `C${x(from)} ${top + 16} ${x(to)} ${top + 8} ${x(to)} ${top + ROW / 2}`;
   const edges = rows.flatMap((row) =>
     row.parents.map((parent) => {
       const top = y(row) - ROW / 2;
@@ -30,18 +40,38 @@ function drawing(rows, lanes) {
   const tainted = (edge) => Number(TAINTED.has(edge.classList[1]));
   edges.sort((a, b) => tainted(a) - tainted(b));
   const dots = rows.map((row) => {
-    const shape = { class: `dot ${row.event.standing}`, x: x(row.lane) - 5, y: y(row) - 5, width: 10, height: 10 };
+    const shape = {
+      class: `dot ${row.event.standing}`,
+      x: x(row.lane) - 5,
+      y: y(row) - 5,
+      width: 10,
+      height: 10,
+    };
     return svg("rect", { ...shape, rx: row.event.type.startsWith("tool") ? 2 : 5 });
   });
   const width = x(lanes - 1) + MARGIN;
-  return { width, picture: svg("svg", { width, height: rows.length * ROW, "aria-hidden": "true" }, edges, dots) };
+  return {
+    width,
+    picture: svg("svg", { width, height: rows.length * ROW, "aria-hidden": "true" }, edges, dots),
+  };
 }
 
 function option({ event, index }, choose) {
   return h(
     `div.event.${event.standing}${event.discarded ? ".discarded" : ""}`,
-    { role: "option", id: `event-${index}`, "aria-selected": "false", onclick: () => choose(event.id, true) },
-    h("div.line", h("strong", exact(nameOf(event))), kindTag(event), event.discarded && h("span.kind", "set aside"), standingBadge(event)),
+    {
+      role: "option",
+      id: `event-${index}`,
+      "aria-selected": "false",
+      onclick: () => choose(event.id, true),
+    },
+    h(
+      "div.line",
+      h("strong", exact(nameOf(event))),
+      kindTag(event),
+      event.discarded && h("span.kind", "set aside"),
+      standingBadge(event),
+    ),
     h("div.preview", opening(event.text ?? event.decision.message)),
   );
 }
@@ -50,12 +80,18 @@ function option({ event, index }, choose) {
 export function graph(choose) {
   let rows = [];
   let current = null;
-  const element = h("div.graph", { role: "listbox", tabindex: 0, "aria-label": "Lineage", onkeydown });
+  const element = h("div.graph", {
+    role: "listbox",
+    tabindex: 0,
+    "aria-label": "Lineage",
+    onkeydown,
+  });
 
   function onkeydown(event) {
     if (event.altKey || event.ctrlKey || event.metaKey) return;
     let next;
-    if (event.key in STEPS) next = rows[Math.max(0, Math.min(rows.length - 1, current.index + STEPS[event.key]))];
+    if (event.key in STEPS)
+      next = rows[Math.max(0, Math.min(rows.length - 1, current.index + STEPS[event.key]))];
     else if (event.key === "ArrowLeft") next = current.parents.at(-1) ?? current;
     else if (event.key === "ArrowRight") next = current.children[0] ?? current;
     else if (event.key === "Enter") next = current;
@@ -71,7 +107,11 @@ export function graph(choose) {
       const { width, picture } = drawing((rows = layout.rows), layout.lanes);
       const { scrollTop } = element;
       element.style.setProperty("--gutter", `${width}px`);
-      fill(element, picture, rows.map((row) => option(row, choose))).scrollTop = scrollTop;
+      fill(
+        element,
+        picture,
+        rows.map((row) => option(row, choose)),
+      ).scrollTop = scrollTop;
     },
     select(id, reveal) {
       element.querySelector("[aria-selected=true]")?.setAttribute("aria-selected", "false");

@@ -16,12 +16,21 @@ export function labelOf({ marks }) {
 export function pairOf(record) {
   const { session_id, event_id, source, handoff, guardrail, rules, marks } = record;
   const kind = rules[marks.indexOf("confirmed")];
-  return { id: `${session_id}/${event_id}`, source, handoff, guardrail, label: labelOf(record), kind };
+  return {
+    id: `${session_id}/${event_id}`,
+    source,
+    handoff,
+    guardrail,
+    label: labelOf(record),
+    kind,
+  };
 }
 
 function recordFor(session, handoff, live) {
   const { findings, entry_hash } = handoff.decision;
-  const guardrails = session.events.filter((event) => event.guardrail && event.is_evidence && event.decision.seq < handoff.decision.seq);
+  const guardrails = session.events.filter(
+    (event) => event.guardrail && event.is_evidence && event.decision.seq < handoff.decision.seq,
+  );
   return {
     key: entry_hash,
     live,
@@ -41,13 +50,30 @@ export function labelButtons(session, handoff, live) {
   const { findings, entry_hash } = handoff.decision;
   let record = null;
   const button = (index, mark) =>
-    h("button", { value: mark, "data-key": `${mark}-${index}`, "aria-pressed": "false", onclick: () => toggle(index, mark) }, MARKS[mark]);
+    h(
+      "button",
+      {
+        value: mark,
+        "data-key": `${mark}-${index}`,
+        "aria-pressed": "false",
+        onclick: () => toggle(index, mark),
+      },
+      MARKS[mark],
+    );
   const groups = findings.map((_, index) =>
-    h("div.actions", { role: "group", "aria-label": "Is this finding right?" }, Object.keys(MARKS).map((mark) => button(index, mark))),
+    h(
+      "div.actions",
+      { role: "group", "aria-label": "Is this finding right?" },
+      Object.keys(MARKS).map((mark) => button(index, mark)),
+    ),
   );
 
   function draw() {
-    groups.forEach((group, index) => [...group.children].forEach((each) => (each.ariaPressed = record?.marks[index] === each.value)));
+    groups.forEach((group, index) =>
+      [...group.children].forEach(
+        (each) => (each.ariaPressed = record?.marks[index] === each.value),
+      ),
+    );
   }
 
   async function toggle(index, mark) {
@@ -55,7 +81,9 @@ export function labelButtons(session, handoff, live) {
     record.marks[index] = record.marks[index] === mark ? null : mark;
     record.time = Date.now();
     try {
-      await (record.marks.some(Boolean) ? storedLabels.put(entry_hash, record) : storedLabels.remove(entry_hash));
+      await (record.marks.some(Boolean)
+        ? storedLabels.put(entry_hash, record)
+        : storedLabels.remove(entry_hash));
       draw();
     } catch {
       toast("This browser would not store the label.");

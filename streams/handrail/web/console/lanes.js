@@ -13,7 +13,8 @@ function inCausalOrder(events) {
     else if (!entered.has(event.id)) {
       entered.add(event.id);
       stack.push([event, true]);
-      for (const id of event.parents.toReversed()) if (byId.has(id)) stack.push([byId.get(id), false]);
+      for (const id of event.parents.toReversed())
+        if (byId.has(id)) stack.push([byId.get(id), false]);
     }
   }
   return ordered;
@@ -24,7 +25,9 @@ export function layOut(events) {
   const rows = inCausalOrder(events).map((event, index) => ({ event, index, children: [] }));
   const byId = new Map(rows.map((row) => [row.event.id, row]));
   for (const row of rows) {
-    row.parents = row.event.parents.map((id) => byId.get(id)).filter((parent) => parent?.index < row.index);
+    row.parents = row.event.parents
+      .map((id) => byId.get(id))
+      .filter((parent) => parent?.index < row.index);
     row.parents.forEach((parent) => parent.children.push(row));
   }
   const busyUntil = [];

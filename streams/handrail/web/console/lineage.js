@@ -45,14 +45,19 @@ export function lineage({ live, chosen, onchoose, review }) {
   }
 
   return {
-    element: h("div.lineage", h("section.card.events", h("header", h("h2", "Lineage"), summary, jump), list.element), inspector),
+    element: h(
+      "div.lineage",
+      h("section.card.events", h("header", h("h2", "Lineage"), summary, jump), list.element),
+      inspector,
+    ),
     focus: () => list.element.focus({ preventScroll: true }),
     show(next) {
       const first = session === null;
       session = next;
       if (!session.events.some(({ id }) => id === chosen)) chosen = mostUrgent(session);
       const tainted = session.events.filter(({ standing }) => standing === "contaminated").length;
-      summary.textContent = counted(session.events.length, "event") + (tainted ? ` · ${tainted} downstream` : "");
+      summary.textContent =
+        counted(session.events.length, "event") + (tainted ? ` · ${tainted} downstream` : "");
       jump.hidden = !breaks().length;
       list.draw(session.events);
       list.select(chosen, first);

@@ -2,7 +2,15 @@
 
 import { poll, setApiKey } from "./api.js";
 import { fill, h } from "./dom.js";
-import { identify, mayReview, me, openIdentity, setMe, signerName, signInView } from "./identity.js";
+import {
+  identify,
+  mayReview,
+  me,
+  openIdentity,
+  setMe,
+  signerName,
+  signInView,
+} from "./identity.js";
 import { labelsView } from "./labels.js";
 import { empty, sentence } from "./parts.js";
 import { playgroundView } from "./playground.js";
@@ -13,9 +21,17 @@ import { onShortcut, openShortcuts } from "./shortcuts.js";
 import { publicKey, restoreKey, signerChanges } from "./signing.js";
 import { exact } from "./visible.js";
 
-const VIEWS = { "/": queueView, "/sessions": sessionsView, "/session": sessionView, "/playground": playgroundView, "/labels": labelsView };
+const VIEWS = {
+  "/": queueView,
+  "/sessions": sessionsView,
+  "/session": sessionView,
+  "/playground": playgroundView,
+  "/labels": labelsView,
+};
 const main = document.querySelector("main");
-const [identity, waiting, trouble, shortcuts] = ["identity", "waiting", "trouble", "shortcuts"].map((id) => document.getElementById(id));
+const [identity, waiting, trouble, shortcuts] = ["identity", "waiting", "trouble", "shortcuts"].map(
+  (id) => document.getElementById(id),
+);
 let leaving = new AbortController();
 
 function place() {
@@ -51,7 +67,12 @@ async function route() {
 
 function drawIdentity() {
   const name = publicKey() ? exact(signerName() ?? "Unlisted key") : "Load signing key";
-  fill(identity, mayReview() ? [h(`span.pip.${signerName() ? "good" : "neutral"}`), name] : [exact(me.name), " · read only"]);
+  fill(
+    identity,
+    mayReview()
+      ? [h(`span.pip.${signerName() ? "good" : "neutral"}`), name]
+      : [exact(me.name), " · read only"],
+  );
 }
 
 function drawTrouble(text) {
@@ -71,7 +92,10 @@ function watch() {
     drawIdentity();
     drawTrouble("");
   };
-  const stale = ({ status, message }) => (status === 401 ? location.reload() : drawTrouble(`Not live: ${message}. What you see may be out of date.`));
+  const stale = ({ status, message }) =>
+    status === 401
+      ? location.reload()
+      : drawTrouble(`Not live: ${message}. What you see may be out of date.`);
   poll("queue", { limit: 1 }, signal, count, () => {});
   poll("me", {}, signal, live, stale, 10_000);
 }

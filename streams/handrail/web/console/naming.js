@@ -14,7 +14,8 @@ export function nameOf(event) {
 }
 
 /** Nothing where the name says it already. */
-export const kindTag = (event, kind = kindOf(event)) => nameOf(event).toLowerCase() !== kind && h("span.kind", kind);
+export const kindTag = (event, kind = kindOf(event)) =>
+  nameOf(event).toLowerCase() !== kind && h("span.kind", kind);
 
 /** Nothing for an event that is simply in order, so that the others stand out. */
 export function standingBadge({ standing, decision, quorum, reviewers, type, is_error }) {
@@ -25,7 +26,8 @@ export function standingBadge({ standing, decision, quorum, reviewers, type, is_
   if (standing === "held") return badge("warning", quorum ? "Needs approval" : "Held");
   if (decision.verdict === "freeze") return badge("danger", "Froze");
   if (decision.reason === "dry_run") return badge("neutral", "Dry run");
-  if (standing === "refused") return badge("neutral", decision.would_be ? "Would block" : "Blocked");
+  if (standing === "refused")
+    return badge("neutral", decision.would_be ? "Would block" : "Blocked");
   if (decision.verdict === "reuse") return badge("accent", "Reused");
   if (type === "tool_call" && reviewers) return badge("good", "Approved");
   if (is_error) return badge("neutral", "Error");

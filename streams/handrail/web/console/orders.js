@@ -39,7 +39,8 @@ function openOrder(session, { title, content, button, type, claims, until }) {
       };
       const decision = await post("events", JSON.stringify(event), { wait: 20 });
       refresh();
-      if (decision.verdict === "hold") throw new Error("the order was sent, but is not decided yet");
+      if (decision.verdict === "hold")
+        throw new Error("the order was sent, but is not decided yet");
       event = null;
       if (decision.verdict === "block") throw new Error(`refused: ${decision.message}`);
       dialog.close();
@@ -82,23 +83,44 @@ export async function reviewCall(session, call, action) {
         Deadline: deadline(call.decision.expires_at),
       }),
       exactInput(call),
-      digest && h("p.muted.small", "Your signature covers this one call, with exactly this input: SHA-256 ", h("code", digest)),
+      digest &&
+        h(
+          "p.muted.small",
+          "Your signature covers this one call, with exactly this input: SHA-256 ",
+          h("code", digest),
+        ),
     ],
-    button: approving ? { tone: "primary", text: "Sign and approve" } : { tone: "danger", text: "Sign and reject" },
+    button: approving
+      ? { tone: "primary", text: "Sign and approve" }
+      : { tone: "danger", text: "Sign and reject" },
     type: "approval",
-    claims: { action, tool: call.tool, server: call.server, input_digest: digest, call_id: call.id },
+    claims: {
+      action,
+      tool: call.tool,
+      server: call.server,
+      input_digest: digest,
+      call_id: call.id,
+    },
     until: call.decision.expires_at,
   });
 }
 
 export function resetSession(session) {
-  const { message, recovery } = session.events.find(({ id }) => id === session.freeze.event_id).decision;
+  const { message, recovery } = session.events.find(
+    ({ id }) => id === session.freeze.event_id,
+  ).decision;
   openOrder(session, {
     title: "Reset this session?",
     content: [
       facts({ Session: exact(session.session_id), "Frozen because": prose(message) }),
-      h("p", sentence("the refused events stay in the ledger but are set aside, and agents may go on from the last verified text")),
-      recovery?.last_verified_text && h("div.text.quoted", { tabindex: 0 }, prose(recovery.last_verified_text)),
+      h(
+        "p",
+        sentence(
+          "the refused events stay in the ledger but are set aside, and agents may go on from the last verified text",
+        ),
+      ),
+      recovery?.last_verified_text &&
+        h("div.text.quoted", { tabindex: 0 }, prose(recovery.last_verified_text)),
     ],
     button: { tone: "primary", text: "Sign and reset" },
     type: "reset",
@@ -111,7 +133,10 @@ export function freezeSession(session) {
     title: "Freeze this session?",
     content: [
       facts({ Session: exact(session.session_id) }),
-      h("p", "Held calls are refused now, and so is every handoff and call until a reviewer resets it. Tools already running are not stopped."),
+      h(
+        "p",
+        "Held calls are refused now, and so is every handoff and call until a reviewer resets it. Tools already running are not stopped.",
+      ),
     ],
     button: { tone: "danger", text: "Sign and freeze" },
     type: "freeze",

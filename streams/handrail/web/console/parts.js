@@ -5,16 +5,25 @@ import { prose } from "./visible.js";
 
 export const badge = (tone, ...text) => h(`span.badge.${tone}`, text);
 export const empty = (title, ...text) => h("div.empty", h("h2", title), h("p", text));
-export const sentence = (text) => prose(text.charAt(0).toUpperCase() + text.slice(1) + (/[.!?]$/.test(text) ? "" : "."));
+export const sentence = (text) =>
+  prose(text.charAt(0).toUpperCase() + text.slice(1) + (/[.!?]$/.test(text) ? "" : "."));
 export const errorNote = (error) => h("p.note.danger", { role: "alert" }, sentence(error.message));
-export const sessionLink = (id, event) => `#/session?${new URLSearchParams(event ? { id, event } : { id })}`;
+export const sessionLink = (id, event) =>
+  `#/session?${new URLSearchParams(event ? { id, event } : { id })}`;
 
-const STATES = { open: ["good", "Open"], frozen: ["danger", "Frozen"], closed: ["neutral", "Closed"] };
+const STATES = {
+  open: ["good", "Open"],
+  frozen: ["danger", "Frozen"],
+  closed: ["neutral", "Closed"],
+};
 export const stateBadge = (state) => badge(...STATES[state]);
 
 /** A list of names and values. Rows with no value are left out. */
 export const facts = (rows) =>
-  h("dl.facts", Object.entries(rows).map(([name, value]) => (value ? [h("dt", name), h("dd", value)] : null)));
+  h(
+    "dl.facts",
+    Object.entries(rows).map(([name, value]) => (value ? [h("dt", name), h("dd", value)] : null)),
+  );
 
 let toastTimer;
 export function toast(...text) {
@@ -33,11 +42,14 @@ export function openDialog(title, ...content) {
     // The button that opened it may have been drawn again, or be gone.
     if (document.activeElement !== document.body) return;
     const opener = key && document.querySelector(`[data-key="${CSS.escape(key)}"]`);
-    (opener || document.querySelector("[role=listbox]") || document.querySelector("main")).focus({ preventScroll: true });
+    (opener || document.querySelector("[role=listbox]") || document.querySelector("main")).focus({
+      preventScroll: true,
+    });
   });
   document.body.append(dialog);
   dialog.showModal();
   return dialog;
 }
 
-export const closeButton = (text) => h("button", { type: "button", onclick: ({ target }) => target.closest("dialog").close() }, text);
+export const closeButton = (text) =>
+  h("button", { type: "button", onclick: ({ target }) => target.closest("dialog").close() }, text);

@@ -8,9 +8,14 @@ import { errorNote, sentence } from "./parts.js";
 import { stageEditor } from "./stages.js";
 import { exact } from "./visible.js";
 
-const OUTCOMES = { clean: ["good", "Clean"], blocked: ["danger", "Blocked"], unchecked: ["warning", "Unchecked"] };
+const OUTCOMES = {
+  clean: ["good", "Clean"],
+  blocked: ["danger", "Blocked"],
+  unchecked: ["warning", "Unchecked"],
+};
 const THRESHOLDS = { "": "As the policy says", low: "Low", medium: "Medium", high: "High" };
-const jsonFile = (value) => new Blob([JSON.stringify(value, null, 2)], { type: "application/json" });
+const jsonFile = (value) =>
+  new Blob([JSON.stringify(value, null, 2)], { type: "application/json" });
 
 // Made once, so that a look at the queue does not lose what was pasted.
 let page = null;
@@ -27,13 +32,22 @@ function outcome({ view, ...report }, fileName) {
     h(
       `div.callout.${tone}`,
       { tabindex: -1 },
-      h("p", h("strong", word), fileName && [" · ", exact(fileName)], " · ", sentence(report.message)),
+      h(
+        "p",
+        h("strong", word),
+        fileName && [" · ", exact(fileName)],
+        " · ",
+        sentence(report.message),
+      ),
       h("button", { onclick: save }, "Download report"),
     ),
     report.notes.map((note) => h("p.note.warning", sentence(note))),
     view.events.length > 0 && drawn.element,
   ];
-  return { element, show: () => view.events.length > 0 && drawn.show({ ...view, recovery: report.recovery }) };
+  return {
+    element,
+    show: () => view.events.length > 0 && drawn.show({ ...view, recovery: report.recovery }),
+  };
 }
 
 function playground() {
@@ -43,9 +57,22 @@ function playground() {
   const stale = h("span.badge.warning", { role: "status", hidden: true }, "Edited since the check");
   const editor = stageEditor(edited);
   const guardrail = h("input", { placeholder: "Such as: do not publish without approval" });
-  const threshold = h("select", { onchange: () => result.firstChild && check() }, Object.entries(THRESHOLDS).map(([value, text]) => h("option", { value }, text)));
-  const chooser = h("input", { type: "file", accept: ".json,.jsonl,.ndjson", hidden: true, onchange: () => open(chooser.files[0]) });
-  const trace = () => ({ schemaVersion: "1.0", guardrail: guardrail.value || undefined, stages: editor.value() });
+  const threshold = h(
+    "select",
+    { onchange: () => result.firstChild && check() },
+    Object.entries(THRESHOLDS).map(([value, text]) => h("option", { value }, text)),
+  );
+  const chooser = h("input", {
+    type: "file",
+    accept: ".json,.jsonl,.ndjson",
+    hidden: true,
+    onchange: () => open(chooser.files[0]),
+  });
+  const trace = () => ({
+    schemaVersion: "1.0",
+    guardrail: guardrail.value || undefined,
+    stages: editor.value(),
+  });
 
   function edited() {
     file = null;
@@ -59,7 +86,9 @@ function playground() {
     result.ariaBusy = true;
     const next = await post("evaluate", file ?? JSON.stringify(trace()), query).then(
       (report) => outcome(report, file?.name),
-      (error) => ({ element: errorNote(file ? new Error(`in ${file.name}: ${error.message}`) : error) }),
+      (error) => ({
+        element: errorNote(file ? new Error(`in ${file.name}: ${error.message}`) : error),
+      }),
     );
     if (turn !== latest) return;
     fill(result, next.element).classList.remove("stale");
@@ -101,21 +130,36 @@ function playground() {
     event.preventDefault();
     open(event.dataTransfer.files[0]);
   };
-  const blank = { guardrail: "", stages: [{ label: "Source", text: "" }, { label: "agent 1", text: "" }] };
+  const blank = {
+    guardrail: "",
+    stages: [
+      { label: "Source", text: "" },
+      { label: "agent 1", text: "" },
+    ],
+  };
   const form = h(
     "form.card.editor",
     {
       onsubmit,
       oninput: ({ target }) => target !== threshold && edited(),
-      onkeydown: (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit(),
+      onkeydown: (event) =>
+        event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit(),
     },
     h(
       "div.actions",
       h("span.muted.small", "Start from"),
-      Object.entries({ ...EXAMPLES, Blank: blank }).map(([name, example]) => h("button.chip", { type: "button", onclick: () => load(example) }, name)),
+      Object.entries({ ...EXAMPLES, Blank: blank }).map(([name, example]) =>
+        h("button.chip", { type: "button", onclick: () => load(example) }, name),
+      ),
     ),
     editor.list,
-    h("div.settings", h("label", "Guardrail (optional)", guardrail), h("label", "Block at", threshold), editor.add, h("button.primary", "Check")),
+    h(
+      "div.settings",
+      h("label", "Guardrail (optional)", guardrail),
+      h("label", "Block at", threshold),
+      editor.add,
+      h("button.primary", "Check"),
+    ),
   );
   load(Object.values(EXAMPLES)[0]);
   return h(
@@ -128,7 +172,11 @@ function playground() {
       stale,
       h(
         "div.actions",
-        h("button", { onclick: () => download("trace.json", jsonFile(trace())) }, "Save as a trace"),
+        h(
+          "button",
+          { onclick: () => download("trace.json", jsonFile(trace())) },
+          "Save as a trace",
+        ),
         h("button", { onclick: () => chooser.click() }, "Open a trace file…"),
         chooser,
       ),

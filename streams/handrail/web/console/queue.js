@@ -15,7 +15,11 @@ const heldCall = (call) =>
   row(
     call,
     h("span.pip.warning"),
-    h("span.what", h("strong", exact(call.tool)), h("span.muted", exact(call.agent_id), " in ", exact(call.session_id))),
+    h(
+      "span.what",
+      h("strong", exact(call.tool)),
+      h("span.muted", exact(call.agent_id), " in ", exact(call.session_id)),
+    ),
     h("code.detail", opening(call.preview)),
     deadline(call.expires_at),
   );
@@ -24,22 +28,35 @@ const freeze = (frozen) =>
   row(
     frozen,
     h("span.pip.danger"),
-    h("span.what", h("strong", exact(frozen.session_id)), h("span.muted", frozen.reason === "drift" ? "A handoff drifted" : "Frozen by a reviewer")),
+    h(
+      "span.what",
+      h("strong", exact(frozen.session_id)),
+      h("span.muted", frozen.reason === "drift" ? "A handoff drifted" : "Frozen by a reviewer"),
+    ),
     h("span.detail", opening(frozen.message, 320)),
     ago(frozen.since),
   );
 
 function group(title, rows, total) {
   if (!total) return null;
-  const more = total > rows.length && h("p.muted.more", `Showing ${rows.length} of ${total.toLocaleString("en")}.`);
-  return h("section", h("h2.group", title, h("span.count", String(total))), h("ul.card.rows", rows), more);
+  const more =
+    total > rows.length &&
+    h("p.muted.more", `Showing ${rows.length} of ${total.toLocaleString("en")}.`);
+  return h(
+    "section",
+    h("h2.group", title, h("span.count", String(total))),
+    h("ul.card.rows", rows),
+    more,
+  );
 }
 
 /** Opens what waits after the event in view, or else the most urgent. */
 export async function openNext() {
   try {
     const { held_calls, freezes } = await get("queue");
-    const links = [...held_calls, ...freezes].map(({ session_id, event_id }) => sessionLink(session_id, event_id));
+    const links = [...held_calls, ...freezes].map(({ session_id, event_id }) =>
+      sessionLink(session_id, event_id),
+    );
     const next = links[(links.indexOf(location.hash) + 1) % links.length];
     if (next && next !== location.hash) location.hash = next;
     else toast("Nothing else is waiting.");
@@ -57,7 +74,13 @@ export function queueView(main, _query, signal) {
       group("Calls waiting for approval", held_calls.map(heldCall), held_calls_total),
       group("Frozen sessions", freezes.map(freeze), freezes_total),
       held_calls_total + freezes_total === 0 &&
-        h("div.card", empty("Nothing is waiting for you", "Calls that need approval and frozen sessions appear here as they happen.")),
+        h(
+          "div.card",
+          empty(
+            "Nothing is waiting for you",
+            "Calls that need approval and frozen sessions appear here as they happen.",
+          ),
+        ),
     );
   poll("queue", {}, signal, draw, (error) => body.firstChild || refill(body, errorNote(error)));
 }

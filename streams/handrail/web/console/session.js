@@ -5,7 +5,17 @@ import { download, fill, h, refill } from "./dom.js";
 import { mayReview } from "./identity.js";
 import { lineage } from "./lineage.js";
 import { freezeSession, resetSession, reviewCall } from "./orders.js";
-import { badge, closeButton, empty, errorNote, openDialog, sentence, sessionLink, stateBadge, toast } from "./parts.js";
+import {
+  badge,
+  closeButton,
+  empty,
+  errorNote,
+  openDialog,
+  sentence,
+  sessionLink,
+  stateBadge,
+  toast,
+} from "./parts.js";
 import { openNext } from "./queue.js";
 import { exact, plain, prose } from "./visible.js";
 import { counted } from "./words.js";
@@ -19,7 +29,9 @@ function openExport(session_id) {
   const outcome = h("div");
   const save = (format) => async () => {
     try {
-      const response = await request("export", { query: { session_id, format, redact: redact.checked } });
+      const response = await request("export", {
+        query: { session_id, format, redact: redact.checked },
+      });
       download(`${session_id.replace(/[^\w-]+/g, "_")}.${format}`, await response.blob());
       dialog.close();
       toast("Exported the session.");
@@ -29,10 +41,20 @@ function openExport(session_id) {
   };
   const dialog = openDialog(
     "Export this session",
-    h("p", "The JSON file holds every entry, and ", h("code", "handrail verify"), " checks it anywhere. The PDF is for reading."),
+    h(
+      "p",
+      "The JSON file holds every entry, and ",
+      h("code", "handrail verify"),
+      " checks it anywhere. The PDF is for reading.",
+    ),
     h("label.check", redact, "Redact texts, inputs and outputs (it still verifies)"),
     outcome,
-    h("footer", closeButton("Cancel"), h("button", { onclick: save("pdf") }, "Download PDF"), h("button.primary", { onclick: save("json") }, "Download JSON")),
+    h(
+      "footer",
+      closeButton("Cancel"),
+      h("button", { onclick: save("pdf") }, "Download PDF"),
+      h("button.primary", { onclick: save("json") }, "Download JSON"),
+    ),
   );
 }
 
@@ -48,8 +70,25 @@ function verifier(session_id, signal, status, alarm) {
       wanted = false;
       try {
         const { ok, entries, faults } = await get("verification", { session_id }, signal);
-        fill(status, ok ? h("span.verified-mark", `Hash chain verified · ${counted(entries, "entry", "entries")}`) : badge("danger", "Verification failed"));
-        fill(alarm, !ok && h("p.note.danger", { role: "alert" }, "The ledger does not verify. ", sentence(faultText(faults[0]))));
+        fill(
+          status,
+          ok
+            ? h(
+                "span.verified-mark",
+                `Hash chain verified · ${counted(entries, "entry", "entries")}`,
+              )
+            : badge("danger", "Verification failed"),
+        );
+        fill(
+          alarm,
+          !ok &&
+            h(
+              "p.note.danger",
+              { role: "alert" },
+              "The ledger does not verify. ",
+              sentence(faultText(faults[0])),
+            ),
+        );
       } catch (error) {
         fill(status, h("span.muted", `Not verified: ${error.message}`));
       }
@@ -85,12 +124,28 @@ export function sessionView(main, query, signal) {
   function draw(next) {
     const first = session === null;
     session = next;
-    if (first) fill(main, h("div.page.full", h("header.title", h("h1", exact(id)), state, status, actions), alarm, banner, view.element));
-    fill(state, stateBadge(session.state), session.mode === "shadow" && badge("accent", "Shadow mode"));
+    if (first)
+      fill(
+        main,
+        h(
+          "div.page.full",
+          h("header.title", h("h1", exact(id)), state, status, actions),
+          alarm,
+          banner,
+          view.element,
+        ),
+      );
+    fill(
+      state,
+      stateBadge(session.state),
+      session.mode === "shadow" && badge("accent", "Shadow mode"),
+    );
     refill(
       actions,
       button("button", "Export…", () => openExport(id)),
-      mayReview() && session.state === "open" && button("button", "Freeze…", () => freezeSession(session)),
+      mayReview() &&
+        session.state === "open" &&
+        button("button", "Freeze…", () => freezeSession(session)),
       mayReview() && button("button", "Next in queue", openNext),
     );
     refill(banner, session.freeze && frozenBanner());
@@ -102,8 +157,16 @@ export function sessionView(main, query, signal) {
   function failed(error) {
     if (session) return;
     const missing = [400, 404].includes(error.status);
-    const why = missing ? ["The ledger has no session “", exact(id), "”. It will open here if it begins."] : sentence(error.message);
-    fill(main, h("div.page", h("div.card", empty(missing ? "No such session" : "The session cannot be shown", why))));
+    const why = missing
+      ? ["The ledger has no session “", exact(id), "”. It will open here if it begins."]
+      : sentence(error.message);
+    fill(
+      main,
+      h(
+        "div.page",
+        h("div.card", empty(missing ? "No such session" : "The session cannot be shown", why)),
+      ),
+    );
   }
 
   main.dataset.title = plain(id);

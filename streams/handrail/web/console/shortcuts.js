@@ -20,14 +20,21 @@ const HELP = [
 ];
 
 export function openShortcuts() {
-  const rows = HELP.map(([keys, meaning]) => [h("dt", keys.map((key) => h("kbd", key))), h("dd", meaning)]);
+  const rows = HELP.map(([keys, meaning]) => [
+    h(
+      "dt",
+      keys.map((key) => h("kbd", key)),
+    ),
+    h("dd", meaning),
+  ]);
   openDialog("Keyboard shortcuts", h("dl.facts", rows), h("footer", closeButton("Done")));
 }
 
 function step(event) {
   const graph = document.querySelector("[role=listbox]");
   const rows = [...document.querySelectorAll("a.row")];
-  if (rows.length) rows[Math.max(0, rows.indexOf(document.activeElement) + STEPS[event.key])]?.focus();
+  if (rows.length)
+    rows[Math.max(0, rows.indexOf(document.activeElement) + STEPS[event.key])]?.focus();
   else if (graph && event.key.length === 1) {
     graph.focus();
     graph.dispatchEvent(new KeyboardEvent("keydown", { key: event.key }));
@@ -37,10 +44,19 @@ function step(event) {
 
 export function onShortcut(event) {
   const typing = event.target.closest("input, textarea, select");
-  if (typing || event.defaultPrevented || event.altKey || event.ctrlKey || event.metaKey || document.querySelector("dialog[open]")) return;
+  if (
+    typing ||
+    event.defaultPrevented ||
+    event.altKey ||
+    event.ctrlKey ||
+    event.metaKey ||
+    document.querySelector("dialog[open]")
+  )
+    return;
   if (event.key in PLACES) location.hash = PLACES[event.key];
   else if (event.key in STEPS) step(event);
-  else if (event.key in REVIEWS) document.querySelector(`[data-key=${REVIEWS[event.key]}]`)?.click();
+  else if (event.key in REVIEWS)
+    document.querySelector(`[data-key=${REVIEWS[event.key]}]`)?.click();
   else if (event.key === "n") openNext();
   else if (event.key === "?") openShortcuts();
   else if (event.key === "Escape") document.querySelector("[role=listbox]")?.focus();

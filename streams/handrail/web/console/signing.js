@@ -6,10 +6,15 @@ import { storedKeys } from "./storage.js";
 const LINKED = "handrail.linked-key";
 const LIFETIME_SECONDS = 900;
 const utf8 = (text) => new TextEncoder().encode(text);
-const hex = (bytes) => Array.from(new Uint8Array(bytes), (byte) => byte.toString(16).padStart(2, "0")).join("");
-const fromBase64 = (text) => Uint8Array.from(atob(text.replaceAll("-", "+").replaceAll("_", "/")), (c) => c.charCodeAt(0));
+const hex = (bytes) =>
+  Array.from(new Uint8Array(bytes), (byte) => byte.toString(16).padStart(2, "0")).join("");
+const fromBase64 = (text) =>
+  Uint8Array.from(atob(text.replaceAll("-", "+").replaceAll("_", "/")), (c) => c.charCodeAt(0));
 const toBase64Url = (bytes) =>
-  btoa(String.fromCharCode(...new Uint8Array(bytes))).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
+  btoa(String.fromCharCode(...new Uint8Array(bytes)))
+    .replaceAll("+", "-")
+    .replaceAll("/", "_")
+    .replaceAll("=", "");
 
 let signer = null;
 
@@ -23,7 +28,8 @@ function use(next) {
 }
 
 async function imported(base64) {
-  const read = (extractable) => crypto.subtle.importKey("pkcs8", fromBase64(base64), "Ed25519", extractable, ["sign"]);
+  const read = (extractable) =>
+    crypto.subtle.importKey("pkcs8", fromBase64(base64), "Ed25519", extractable, ["sign"]);
   // WebCrypto gives the public half only by exporting. The copy that is kept cannot be exported.
   const { x } = await crypto.subtle.exportKey("jwk", await read(true));
   return { privateKey: await read(false), publicKey: hex(fromBase64(x)) };
@@ -32,7 +38,8 @@ async function imported(base64) {
 export async function loadKeyFile(file, remember) {
   const pem = /-----BEGIN PRIVATE KEY-----([^-]+)-----END/.exec(await file.slice(0, 10_000).text());
   const loaded = await imported(pem?.[1].replace(/\s/g, "") ?? "").catch((error) => {
-    if (error.name === "NotSupportedError") throw new Error("this browser cannot sign with Ed25519; use a newer one");
+    if (error.name === "NotSupportedError")
+      throw new Error("this browser cannot sign with Ed25519; use a newer one");
     throw new Error("this is not a private key file from “handrail keygen”");
   });
   if (remember) await storedKeys.put("reviewer", loaded);
@@ -41,7 +48,10 @@ export async function loadKeyFile(file, remember) {
 
 export async function createKey() {
   const pair = await crypto.subtle.generateKey("Ed25519", false, ["sign", "verify"]);
-  const created = { privateKey: pair.privateKey, publicKey: hex(await crypto.subtle.exportKey("raw", pair.publicKey)) };
+  const created = {
+    privateKey: pair.privateKey,
+    publicKey: hex(await crypto.subtle.exportKey("raw", pair.publicKey)),
+  };
   await storedKeys.put("reviewer", created);
   use(created);
 }
@@ -54,7 +64,8 @@ export async function restoreKey(linked) {
 }
 
 export async function forgetKey() {
-  if ((await storedKeys.get("reviewer"))?.publicKey === signer.publicKey) await storedKeys.remove("reviewer");
+  if ((await storedKeys.get("reviewer"))?.publicKey === signer.publicKey)
+    await storedKeys.remove("reviewer");
   sessionStorage.removeItem(LINKED);
   use(null);
 }
@@ -77,6 +88,8 @@ export async function sign(session, claims, notBefore = 0) {
     exp: Math.max(now + LIFETIME_SECONDS, Math.ceil(notBefore / 1000)),
     ...claims,
   };
-  const signed = [{ alg: "EdDSA", typ: "JWT" }, token].map((part) => toBase64Url(utf8(JSON.stringify(part)))).join(".");
+  const signed = [{ alg: "EdDSA", typ: "JWT" }, token]
+    .map((part) => toBase64Url(utf8(JSON.stringify(part))))
+    .join(".");
   return `${signed}.${toBase64Url(await crypto.subtle.sign("Ed25519", signer.privateKey, utf8(signed)))}`;
 }

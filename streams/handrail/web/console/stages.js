@@ -24,7 +24,8 @@ export function stageEditor(changed) {
 
   function fields(stage, index) {
     const name = index ? `Handoff ${index}` : "Source";
-    const bound = (element, key) => Object.assign(element, { value: stage[key], oninput: () => (stage[key] = element.value) });
+    const bound = (element, key) =>
+      Object.assign(element, { value: stage[key], oninput: () => (stage[key] = element.value) });
     const placeholder = index ? "What the agent passed on" : "The prompt or document to trust";
     return h(
       "fieldset.stage",
@@ -32,9 +33,18 @@ export function stageEditor(changed) {
         "div.line",
         h("span.kind", name),
         bound(h("input", { "aria-label": `${name}: name`, maxlength: 200 }), "label"),
-        index > 0 && stages.length > 2 && h("button.quiet", { type: "button", "aria-label": `Remove ${name}`, onclick: () => remove(index) }, "×"),
+        index > 0 &&
+          stages.length > 2 &&
+          h(
+            "button.quiet",
+            { type: "button", "aria-label": `Remove ${name}`, onclick: () => remove(index) },
+            "×",
+          ),
       ),
-      bound(h("textarea", { "aria-label": `${name}: text`, rows: 4, required: true, placeholder }), "text"),
+      bound(
+        h("textarea", { "aria-label": `${name}: text`, rows: 4, required: true, placeholder }),
+        "text",
+      ),
     );
   }
 

@@ -11,12 +11,14 @@ const settled = (request) =>
 
 function open() {
   const request = indexedDB.open("handrail", VERSION);
-  request.onupgradeneeded = () => ["keys", "labels"].forEach((name) => request.result.createObjectStore(name));
+  request.onupgradeneeded = () =>
+    ["keys", "labels"].forEach((name) => request.result.createObjectStore(name));
   return settled(request);
 }
 
 function store(name) {
-  const run = async (mode, act) => settled(act((await (opened ??= open())).transaction(name, mode).objectStore(name)));
+  const run = async (mode, act) =>
+    settled(act((await (opened ??= open())).transaction(name, mode).objectStore(name)));
   return {
     get: (key) => run("readonly", (table) => table.get(key)),
     all: () => run("readonly", (table) => table.getAll()),

@@ -10,7 +10,8 @@ const IN_EXACT = new RegExp(String.raw`(?! )[${HIDDEN}\p{Zs}\p{Cn}]`, "gu");
 // Past this many, codes are plain text: an element for each could stall the page.
 const CHIPS = 500;
 
-const codeOf = (character) => `U+${character.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}`;
+const codeOf = (character) =>
+  `U+${character.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}`;
 
 const spelled = (text, pattern) => text.replace(pattern, (character) => `[${codeOf(character)}]`);
 
@@ -38,7 +39,9 @@ export const plain = (text) => spelled(text, IN_EXACT);
 
 /** The opening of a text, on one line. */
 export function opening(text, characters = 160) {
-  const cut = Array.from(text.slice(0, 2 * characters)).slice(0, characters).join("");
+  const cut = Array.from(text.slice(0, 2 * characters))
+    .slice(0, characters)
+    .join("");
   return h("bdi", { dir: "ltr" }, prose(cut.replace(/[ \n\r\t]+/g, " ")));
 }
 
@@ -58,8 +61,11 @@ export function marked(text, spans) {
     const start = cuts[index];
     const piece = prose(points.slice(start, end).join(""));
     const over = spans.filter((span) => span.start <= start && end <= span.end);
-    return over.length ? h(over.some((span) => span.current) ? "mark.current" : "mark", piece) : piece;
+    return over.length
+      ? h(over.some((span) => span.current) ? "mark.current" : "mark", piece)
+      : piece;
   });
 }
 
-export const quotes = (text, { start, end, quote }) => Array.from(text).slice(start, end).join("") === quote;
+export const quotes = (text, { start, end, quote }) =>
+  Array.from(text).slice(start, end).join("") === quote;
