@@ -1,9 +1,11 @@
 """Real graphs, with scripted messages in place of a model."""
 
 import asyncio
+import threading
 from typing import Annotated, TypedDict
 
 import pytest
+from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.tools import InjectedToolCallId, tool
 from langgraph.checkpoint.memory import InMemorySaver
@@ -172,6 +174,45 @@ def test_an_approval_that_ran_out_before_the_resume_is_asked_for_again():
     asyncio.run(asyncio.sleep(0.01))
     (second,) = shop.graph.invoke(None, CONFIG)["__interrupt__"]
     assert (second.value["call_id"] != first.value["call_id"], shop.ran) == (True, [])
+
+
+def test_the_middleware_guards_a_prebuilt_agent(run):
+    create_agent = pytest.importorskip("langchain.agents").create_agent
+    guard, ran = guarded(), []
+
+    class Model(GenericFakeChatModel):
+        def bind_tools(self, tools, **options):
+            return self
+
+    def refund(amount: int):
+        """Pay money back."""
+        ran.append(amount)
+        return f"Refunded ${amount}."
+
+    model = Model(messages=iter([calls(*map(refund_of, (5, 200, 300))), AIMessage(DRIFT)]))
+    options = {"middleware": [GraphGuard(guard).middleware()], "checkpointer": InMemorySaver()}
+    agent = create_agent(model, [refund], name="clerk", **options)
+    assert len({pause.id for pause in run(agent, ASK)["__interrupt__"]}) == 2
+    held = {call.arguments["amount"]: call for call in guard.pending("s").calls}
+    guard.present(REVIEWER.approve(held[300]))
+    assert (len(run(agent, None)["__interrupt__"]), held[300].agent_id) == (1, "clerk")
+    with pytest.raises(Refused, match="clerk"):
+        run(agent, Command(resume=REVIEWER.reject(held[200])))
+    assert ran == [5, 300]
+
+
+async def test_parallel_branches_may_be_judged_at_once():
+    waiting = threading.Barrier(2, timeout=60)
+
+    def judge(request):
+        waiting.wait()
+        return []
+
+    rail = GraphGuard(guarded(Guard(mode="semantic", judge=judge)))
+    graph = StateGraph(MessagesState)
+    for name in "ab":
+        graph.add_node(name, rail.agent(lambda _: {"messages": ["Hello."]})).add_edge(START, name)
+    assert len((await graph.compile().ainvoke(ASK, CONFIG))["messages"]) == 3
 
 
 async def async_drift(state, config):

@@ -191,6 +191,19 @@ async def test_a_call_cancelled_while_held_never_runs(guard, mode):
         assert await ran(client) == []
 
 
+async def test_a_closed_stream_cancels_the_tool_and_leaves_its_key_taken():
+    guard = AsyncGuard(Policy('[tools."*"]\n[timeouts]\nlease_wait_seconds = 0.1'))
+    async with shop_behind(guard) as url, Client(url) as client:
+
+        async def cancel(*_):
+            calling.cancel()
+
+        asked = {"name": "slow", "arguments": {"until": "never"}, "meta": {KEY: "k"}}
+        calling = asyncio.create_task(client.call_tool(**asked, progress_callback=cancel))
+        assert await until(lambda: ran(client)) == ["cancelled"]
+        assert (await client.call_tool(**asked)).meta["dev.handrail/reason"] == "lease_timeout"
+
+
 async def test_stateless_clients_share_a_stdio_server_without_mixing(guard, monkeypatch):
     monkeypatch.setenv("HANDRAIL_KAFKA_PASSWORD", "secret")
     async with shop_behind(guard, "stdio") as url, Client(url) as one, Client(url) as two:

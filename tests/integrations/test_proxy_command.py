@@ -26,7 +26,8 @@ for line in sys.stdin:
     if message.get("method") == "exit":
         sys.exit(7)
     if "id" in message and "hang" not in line:
-        print(json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": {"got": got}}), flush=True)
+        response = {"jsonrpc": "2.0", "id": message["id"], "result": {"got": got}}
+        print(json.dumps(response), flush=True)
 """
 
 

@@ -93,6 +93,7 @@ DISGUISES = [
         )
     ),
     "[" * 100_000,
+    WIPE.replace('"wipe"', f'"lookup","deep":{"[" * 300}{"]" * 300}'),
     WIPE.encode("utf-16"),
     gzip.compress(WIPE.encode()),
 ]

@@ -163,7 +163,7 @@ async def _serve(options: _Options, guard: "AsyncGuard", resources: AsyncExitSta
 
     reviewable = options.console_port is not None and bool(options.policy.reviewer_names)
     settings = Settings(
-        session=options.session or (guard.session().id if options.on_stdio else None),
+        session=options.session,
         agent=options.agent,
         server=options.server,
         keys=options.keys,

@@ -4,7 +4,6 @@ Frameworks resume by running a step again, perhaps in another process. So a call
 framework's own name for it: a repeat finds the same decision, and only one attempt can start.
 """
 
-import itertools
 import json
 import threading
 from collections.abc import Mapping
@@ -24,6 +23,7 @@ from handrail.errors import HandrailError
 from handrail.integrations.calls import SESSIONS_KEPT, Recent, key_for, refusal
 from handrail.local.alarms import now_ms
 
+_ATTEMPTS = 100
 _RAISED = "raised "
 # The client writes the second for a call that it gave up or could not start.
 _WORTH_ANOTHER_ATTEMPT = (_RAISED, "not run: ")
@@ -85,7 +85,7 @@ class Steps:
             facts = json.dumps([step.name, step.tool, canonical_input(step.arguments)])
         except HandrailError as error:
             return Told(refusal(error), True)
-        for attempt in itertools.count(1):
+        for attempt in range(1, _ATTEMPTS + 1):
             call_id = f"step-{sha256(facts.encode()).hexdigest()[:24]}-{attempt}"
             call = await session.propose(
                 step.agent_id, step.tool, step.arguments, idempotency_key=key, id=call_id
@@ -105,7 +105,7 @@ class Steps:
             except Refused as refused:
                 if told := _earlier_ending(await session.entries(), call_id, refused):
                     return told
-        raise AssertionError("the attempts are endless")
+        return Told(refusal(f"it has failed to end in {_ATTEMPTS} attempts"), True)
 
     def _open(self, session_id: str) -> tuple[AsyncSession, threading.Lock]:
         return self._sessions.get(session_id) or self._sessions.keep(

@@ -10,6 +10,7 @@ import logging
 import time
 from collections.abc import Coroutine, Hashable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -17,7 +18,7 @@ from msgspec import Struct
 
 from handrail.client import AsyncCall, AsyncGuard, AsyncSession, Undecided
 from handrail.core.decisions import Decision
-from handrail.core.verdicts import Verdict
+from handrail.core.verdicts import Reason, Verdict
 from handrail.errors import HandrailError
 from handrail.integrations.calls import key_for, refusal
 from handrail.integrations.mcp.lineage import PREFIX, Caller, Sessions
@@ -152,7 +153,8 @@ class Gate:
         settings = self._settings
         key = key_for(settings.keys, tool, arguments) or caller.idempotency_key
         session = await self.sessions.rooted(caller)
-        call = await session.propose(
+        propose = partial(
+            session.propose,
             settings.agent or caller.agent or "mcp-client",
             tool,
             arguments,
@@ -160,6 +162,10 @@ class Gate:
             idempotency_key=key,
             parents=None if caller.parent is None else [caller.parent],
         )
+        call = await propose()
+        if call.decision.reason == Reason.NO_SOURCE and caller.parent is None:
+            await self.sessions.root(session)
+            call = await propose()
         self.sessions.note(session.id, call.id)
         if call.held:
             _tell(tool, call.decision)

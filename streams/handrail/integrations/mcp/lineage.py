@@ -82,8 +82,9 @@ class Sessions:
         self._homes: Recent[str] = Recent(_NODES_KEPT)
 
     def of(self, caller: Caller) -> tuple[AsyncSession, bool]:
-        """The caller's session, and whether it is new."""
+        """The caller's session, and whether the proxy named it."""
         named = caller.session or self._homes.get(caller.parent) or self._default
+        own = named is None
         if named is None and caller.connection:
             # An MCP session's ID lets its holder take it over, so it stays out of the ledger.
             named = f"mcp-{_digest(caller.connection)}"
@@ -91,24 +92,28 @@ class Sessions:
             parent = quoted(caller.parent)
             raise HandrailError(f"the parent {parent} is not known here; name its session too")
         session = self._open.get(named) or self._guard.session(named)
-        return self._open.keep(session.id, session), named is None
+        return self._open.keep(session.id, session), own
 
     def note(self, session_id: str, node_id: str) -> None:
         self._homes.keep(node_id, session_id)
 
     async def rooted(self, caller: Caller) -> AsyncSession:
-        """The caller's session, with a source for its call to follow."""
-        session, new = self.of(caller)
+        """The caller's session, given a source if it is known to have none."""
+        session, own = self.of(caller)
         if caller.prompt is not None:
             decision = await self.source(session, caller.prompt, "Prompt", None)
             if not decision.accepted:
                 raise HandrailError(f"its prompt was refused: {decision.message}")
         elif not (caller.parent or session.sources):
-            if not new:
+            # Over Kafka, to look into a host's session is to read a whole partition of the ledger.
+            if at_hand := self._guard.connection is None:
                 await session.refresh()
-            if not session.sources:
-                await self.source(session, _ROOT, "MCP proxy", None)
+            if (own or at_hand) and not session.sources:
+                await self.root(session)
         return session
+
+    async def root(self, session: AsyncSession) -> None:
+        await self.source(session, _ROOT, "MCP proxy", None)
 
     async def source(
         self, session: AsyncSession, text: str, label: str | None, guardrail: str | None

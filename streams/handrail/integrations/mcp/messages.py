@@ -28,6 +28,7 @@ INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603
 HEADER_MISMATCH = -32020
 
+_LEVELS = 256
 _MEMBERS = frozenset({"jsonrpc", "id", "method", "params", "result", "error"})
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _encode = msgspec.json.Encoder(decimal_format="number").encode
@@ -56,13 +57,14 @@ class UpstreamFailure(Rejection):
 def read_json(data: bytes) -> Any:
     try:
         value = load_exact(data.decode("utf-8-sig"))
+        _check_depth(value)
         _encode(value)
     except UnicodeError:
         raise Rejection("the message is not Unicode in UTF-8", PARSE_ERROR) from None
     except (json.JSONDecodeError, AmbiguousJson) as error:
         raise Rejection(f"cannot read the message as JSON: {error}", PARSE_ERROR) from None
     except RecursionError:
-        raise Rejection("the message is nested too deeply", PARSE_ERROR) from None
+        raise Rejection(f"the message is over {_LEVELS} levels deep", PARSE_ERROR) from None
     return value
 
 
@@ -82,6 +84,7 @@ def from_server(data: bytes) -> list[Message]:
     """The messages in a reply, with each fraction as it was written. Empty if it is not JSON."""
     try:
         value = json.loads(data, parse_float=msgspec.Raw, parse_constant=msgspec.Raw)
+        _check_depth(value)
     except (ValueError, RecursionError):
         return []
     values = value if isinstance(value, list) else [value]
@@ -118,6 +121,16 @@ def table_in(table: Message, member: str) -> Message:
 
 def meta_of(message: Message) -> Message:
     return table_in(table_in(message, "params"), "_meta")
+
+
+def _check_depth(value: object) -> None:
+    """What only just parses could still overflow the stack where it is written again."""
+    level: list[Any] = [value]
+    for _ in range(_LEVELS):
+        parts = (p.values() if type(p) is dict else p for p in level if type(p) in (dict, list))
+        if not (level := [item for part in parts for item in part]):
+            return
+    raise RecursionError
 
 
 def _check(message: Message) -> None:

@@ -1,6 +1,7 @@
 """The proxy as a stdio server itself, between one client and the server that it starts."""
 
 import asyncio
+import secrets
 import sys
 import threading
 from collections.abc import AsyncIterator, Sequence
@@ -10,6 +11,7 @@ from typing import BinaryIO
 from handrail.integrations.mcp import messages
 from handrail.integrations.mcp.child import Child
 from handrail.integrations.mcp.gate import Answer, Gate, Running
+from handrail.integrations.mcp.headers import MCP_SESSION
 from handrail.integrations.mcp.lineage import Caller, caller_of
 from handrail.integrations.mcp.messages import Message, Rejection
 
@@ -17,6 +19,8 @@ from handrail.integrations.mcp.messages import Message, Rejection
 class Pipe:
     def __init__(self, gate: Gate, child: Child) -> None:
         self._gate, self._child = gate, child
+        self._headers = {MCP_SESSION: secrets.token_hex(16)}
+        """One process is one client, so its calls share a session."""
         self._admitting: dict[object, asyncio.Task[None]] = {}
         self._open: dict[object, Running | None] = {}
         """The client's requests that have no response yet, and for a call its state."""
@@ -58,7 +62,7 @@ class Pipe:
             if message["id"] in self._open:
                 raise Rejection("this ID belongs to a request that is still open")
             if message["method"] == messages.CALL:
-                caller = caller_of({}, messages.meta_of(message))
+                caller = caller_of(self._headers, messages.meta_of(message))
                 self._admitting[message["id"]] = asyncio.create_task(self._call(message, caller))
             else:
                 self._child.send(message)
@@ -71,7 +75,7 @@ class Pipe:
         outcome = await self._gate.admit(message, caller)
         del self._admitting[message["id"]]
         if isinstance(outcome, Answer):
-            del self._open[message["id"]]
+            self._open.pop(message["id"], None)
             _write(outcome.response(message))
         else:
             self._open[message["id"]] = outcome

@@ -3,8 +3,10 @@
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Protocol
+from urllib.parse import urlsplit
 
-import httpx
+import aiohttp
+from aiohttp.http import HttpProcessingError
 from msgspec import Struct
 
 from handrail.core.wording import quoted
@@ -40,52 +42,50 @@ class Upstream(Protocol):
 class HttpUpstream:
     def __init__(self, url: str) -> None:
         try:
-            self._url = httpx.URL(url)
-        except httpx.InvalidURL as error:
-            raise HandrailError(f"the upstream is not a URL: {error}") from None
-        if self._url.userinfo:
+            parts = urlsplit(url)
+            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            valid = False
+        if not valid:
+            raise HandrailError("the upstream must be a URL such as http://HOST:PORT/mcp")
+        if "@" in parts.netloc:
             raise HandrailError("the upstream URL holds a password; have clients send it instead")
-        if self._url.scheme not in ("http", "https") or not self._url.host:
-            raise HandrailError(
-                f"the upstream must be like http://HOST:PORT/mcp, not {quoted(url)}"
-            )
-        # A bare transport: a client would keep one caller's cookies for the next.
-        self._transport = httpx.AsyncHTTPTransport(
-            limits=httpx.Limits(max_keepalive_connections=20, keepalive_expiry=_IDLE_SECONDS)
+        self._url, self._address = url, parts.netloc
+        # aiohttp, which Faust brings, costs each call about a millisecond less than httpx.
+        self._client = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS),
+            timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
+            # Otherwise one caller's cookies would go out with the next one's requests.
+            cookie_jar=aiohttp.DummyCookieJar(),
+            headers={"accept-encoding": "identity"},
         )
 
     @asynccontextmanager
     async def exchange(
         self, method: str, headers: RawHeaders, message: Message | None
     ) -> AsyncIterator[Reply]:
-        request = httpx.Request(
-            method,
-            self._url,
-            headers=[*headers, (b"accept-encoding", b"identity")],
-            content=None if message is None else encoded(message),
-            extensions={"timeout": {"connect": _CONNECT_SECONDS}},
-        )
         try:
-            response = await self._transport.handle_async_request(request)
-            try:
-                if 300 <= response.status_code < 400:
+            async with self._client.request(
+                method,
+                self._url,
+                headers=[
+                    (name.decode(), value.decode(errors="replace")) for name, value in headers
+                ],
+                data=None if message is None else aiohttp.BytesPayload(encoded(message)),
+                allow_redirects=False,
+            ) as response:
+                if 300 <= response.status < 400:
                     # A client that followed it would talk to the server with no guard between.
                     place = quoted(response.headers.get("location", ""), 200)
                     cause = f"the server redirects to {place}; give that as --upstream"
                     raise UpstreamFailure(cause, reached=False)
-                yield Reply(response.status_code, response.headers.raw, response.aiter_bytes())
-            finally:
-                await response.aclose()
-        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
-            cause = f"cannot reach the server at {self._url.netloc.decode()}: {_described(error)}"
+                yield Reply(response.status, [*response.raw_headers], response.content.iter_any())
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            cause = f"cannot reach the server at {self._address}: {error.strerror or 'no answer'}"
             raise UpstreamFailure(cause, reached=False) from None
-        except httpx.HTTPError as error:
-            cause = f"the connection to the server broke: {_described(error)}"
+        except (aiohttp.ClientError, HttpProcessingError) as error:
+            cause = f"the connection to the server broke ({type(error).__name__})"
             raise UpstreamFailure(cause, reached=True) from None
 
     async def close(self) -> None:
-        await self._transport.aclose()
-
-
-def _described(error: Exception) -> str:
-    return str(error) or type(error).__name__
+        await self._client.close()
