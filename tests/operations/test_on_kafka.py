@@ -18,6 +18,8 @@ from handrail.wire.connection import Connection, Security, Unreachable
 from tests.operations.commands import complaints, handrail, rows
 from tests.operations.servers import DEPLOY, PASSWORD, ROLES, start_redis
 
+pytestmark = pytest.mark.stream
+
 WRITES = {
     "host": {"handoffs", "tool-calls"},
     "reviewer": {"approvals"},

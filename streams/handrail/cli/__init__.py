@@ -2,7 +2,6 @@
 
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from io import TextIOWrapper
 from typing import Any
 
@@ -39,10 +38,9 @@ class _Commands(click.Group):
         return [name for names in _SECTIONS.values() for name in names]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        module = f"{__name__}.{cmd_name.replace('-', '_')}"
-        if cmd_name not in self.list_commands(ctx) or not find_spec(module):
+        if cmd_name not in self.list_commands(ctx):
             return None
-        command: click.Command = import_module(module).command
+        command: click.Command = import_module(f".{cmd_name.replace('-', '_')}", __name__).command
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
