@@ -191,6 +191,17 @@ async def test_a_call_cancelled_while_held_never_runs(guard, mode):
         assert await ran(client) == []
 
 
+async def test_a_proxy_that_stops_withdraws_its_held_calls_and_says_so(guard):
+    params = {"name": "refund", "arguments": {"amount": 500}}
+    async with httpx2.AsyncClient(timeout=60) as http:
+        async with shop_behind(guard) as url:
+            message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+            posting = asyncio.create_task(http.post(url, json=message))
+            await held(guard)
+        assert "cancelled" in (await posting).json()["error"]["message"]
+    assert (await guard.pending()).calls == []
+
+
 async def test_a_closed_stream_cancels_the_tool_and_leaves_its_key_taken():
     guard = AsyncGuard(Policy('[tools."*"]\n[timeouts]\nlease_wait_seconds = 0.1'))
     async with shop_behind(guard) as url, Client(url) as client:

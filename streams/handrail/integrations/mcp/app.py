@@ -1,7 +1,8 @@
 """The proxy's HTTP side, as an ASGI application."""
 
 import asyncio
-from collections.abc import Coroutine, Hashable
+from collections.abc import Coroutine, Hashable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import msgspec
@@ -33,6 +34,7 @@ class Proxy:
         self._gate, self._key = gate, key
         self._relay = Relay(gate, upstream)
         self._admitting: dict[Hashable, set[asyncio.Task[Any]]] = {}
+        self._passing: set[asyncio.Task[Any]] = set()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -54,6 +56,11 @@ class Proxy:
             await responder.reject(rejection)
         except ClientDisconnect:
             pass
+
+    def wind_down(self) -> None:
+        """End each request but the running calls, whose results are worth a short wait."""
+        for task in self._passing.union(*self._admitting.values()):
+            task.cancel()
 
     async def close(self) -> None:
         await self._relay.close()
@@ -77,18 +84,17 @@ class Proxy:
                 return
             if message.get("method") == messages.CANCELLED:
                 self._cancel(request.headers, message)
-        await self._relay.pass_on(request.method, request.headers, message, responder)
+        with _listed_in(self._passing):
+            await self._relay.pass_on(request.method, request.headers, message, responder)
 
     async def _call(self, headers: Headers, message: Message, responder: Responder) -> None:
         caller = caller_of(headers, messages.meta_of(message))
-        key, task = (conversation_of(headers), message["id"]), asyncio.current_task()
-        assert task is not None
+        key = (conversation_of(headers), message["id"])
         waiting = self._admitting.setdefault(key, set())
-        waiting.add(task)
         try:
-            outcome = await self._gate.admit(message, caller)
+            with _listed_in(waiting):
+                outcome = await self._gate.admit(message, caller)
         finally:
-            waiting.discard(task)
             if not waiting:
                 del self._admitting[key]
         if call := outcome.call:
@@ -119,6 +125,17 @@ class Proxy:
             raise Rejection(decision.message, status=422)
         responder.headers |= {SESSION_HEADER: session.id, NODE_HEADER: decision.event_id}
         await responder.json({"session": session.id, "node": decision.event_id})
+
+
+@contextmanager
+def _listed_in(tasks: set[asyncio.Task[Any]]) -> Iterator[None]:
+    task = asyncio.current_task()
+    assert task is not None
+    tasks.add(task)
+    try:
+        yield
+    finally:
+        tasks.discard(task)
 
 
 async def _body_of(request: Request) -> bytes:

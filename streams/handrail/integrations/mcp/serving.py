@@ -1,6 +1,7 @@
 """Runs ASGI applications on sockets that are bound first, so that a mistake shows at once."""
 
 import asyncio
+import logging
 import os
 import socket
 from collections.abc import Mapping
@@ -11,6 +12,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from handrail.errors import HandrailError
+from handrail.integrations.mcp.app import Proxy
 
 _DRAIN_SECONDS = 5
 # Longer than clients keep an idle connection, so that the proxy never hangs up on a new call.
@@ -61,6 +63,14 @@ async def serve_http(apps: Mapping[socket.socket, ASGIApp]) -> None:
     try:
         await asyncio.shield(serving)
     finally:
+        logging.getLogger("uvicorn.error").addFilter(_is_no_cancellation)
         for server in servers.values():
             server.should_exit = True
+        for app in apps.values():
+            if isinstance(app, Proxy):
+                app.wind_down()
         await serving
+
+
+def _is_no_cancellation(record: logging.LogRecord) -> bool:
+    return not (record.exc_info and record.exc_info[0] is asyncio.CancelledError)
