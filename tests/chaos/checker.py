@@ -21,6 +21,7 @@ from handrail.wire.intake import read_event
 from handrail.wire.reading import TopicReader
 
 _GRANTS_NOTHING_LATE = ("awaiting_approval", "awaiting_lease", "awaiting_judge")
+_NEGLECT_SECONDS = 5
 
 
 def check_topics(connection, *, grace_ms=120_000):
@@ -103,14 +104,23 @@ class Checker:
                 self._fault("decision before its entry", key)
 
     def _every_hold_ends_in_time(self):
+        # The seconds in which a partition had a worker that was deciding events as they came.
+        served = {
+            (record.partition, record.timestamp // 1000)
+            for entry, record in self._ledger.values()
+            if record.timestamp - entry.header.time < 1000
+        }
         holds = {}
         for key, entry in self._entries.items():
             header = entry.header
             if held := holds.pop((header.session_id, header.event_id), None):
                 self.counts["holds"] += 1
-                late_ms = self._ledger[key][1].timestamp - held.expires_at
-                self.counts["latest hold, ms"] = max(self.counts["latest hold, ms"], late_ms)
-                if late_ms > self._grace_ms:
+                ended = self._ledger[key][1]
+                late_ms = ended.timestamp - held.expires_at
+                seconds = range(held.expires_at // 1000 + 1, ended.timestamp // 1000)
+                neglected = sum((ended.partition, second) in served for second in seconds)
+                self.counts |= {"latest hold, ms": late_ms, "latest hold, s served": neglected}
+                if late_ms > self._grace_ms or neglected > _NEGLECT_SECONDS:
                     self._fault("hold past its deadline", key)
                 overdue = header.time >= held.expires_at
                 if overdue and header.verdict == "allow" and held.reason in _GRANTS_NOTHING_LATE:

@@ -190,6 +190,6 @@ if __name__ == "__main__":
     first, number = map(int, sys.argv[1:])
     totals = Counter()
     failure = first_failure(range(first, first + number), totals)
-    del totals["latest hold, ms"]
+    del totals["latest hold, ms"], totals["latest hold, s served"]
     print(*(f"{total:>9,}  {name}" for name, total in sorted(totals.items())), sep="\n")
     sys.exit(failure)

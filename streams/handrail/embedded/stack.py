@@ -11,6 +11,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
+from confluent_kafka import KafkaException
+
 from handrail.core.policy import Policy
 from handrail.embedded.broker import Broker
 from handrail.embedded.keeper import Child, Keeper
@@ -155,7 +157,12 @@ class Stack:
 
     def _watch(self, ended: threading.Event) -> None:
         while not ended.wait(_WATCH_SECONDS):
-            for topic in sorted(self.dropped() - self._dropped):
+            try:
+                dropped = self.dropped()
+            except KafkaException:
+                # Records that have gone stay gone, so the next look will find them.
+                continue
+            for topic in sorted(dropped - self._dropped):
                 self._dropped.add(topic)
                 log.warning(
                     f"The embedded broker has reached its memory limit of about 5 MB a partition "

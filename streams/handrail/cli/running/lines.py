@@ -1,5 +1,6 @@
 """A JSON Lines file of events, read in a thread so that a quiet pipe holds nothing up."""
 
+import re
 import sys
 import threading
 from collections.abc import Iterator
@@ -20,6 +21,8 @@ from handrail.wire.topics import MESSAGE_BYTES
 # Room for the key and Kafka's own framing.
 LINE_BYTES = MESSAGE_BYTES - 4096
 _UTF16_MARKS = ("\udcff\udcfe", "\udcfe\udcff")
+_NOT_JSON_LINES = re.compile(r"\s*+(?:\[|{\s*+$)")
+_ONE_A_LINE = "; write each event on one line, and no array around them"
 
 
 @dataclass(eq=False)
@@ -84,7 +87,8 @@ class Lines:
                 if text.strip():
                     yield Line(number, value.strip(), read_event(value.strip(), self._limits))
             except Unreadable as error:
-                yield Line(number, b"", None, dead_letter=f"{error} [unreadable]")
+                hint = _ONE_A_LINE if _NOT_JSON_LINES.match(text) else ""
+                yield Line(number, b"", None, dead_letter=f"{error}{hint} [unreadable]")
 
 
 def _open(path: Path) -> TextIO:
