@@ -20,6 +20,7 @@ from handrail.core.verdicts import Reason
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+ARCHITECTURE = ROOT / "docs" / "architecture.md"
 
 
 def blocks(page, *languages):
@@ -98,3 +99,9 @@ def test_every_link_leads_somewhere(page):
 def test_every_reason_is_explained():
     manual = (ROOT / "docs" / "events.md").read_text()
     assert not [reason for reason in Reason if f"`{reason}`" not in manual]
+
+
+def test_the_architecture_names_only_files_that_exist():
+    paths = re.findall(r"`((?!tests|schemas|requirements)\w+/[\w/.]*)`", ARCHITECTURE.read_text())
+    assert paths
+    assert not [path for path in paths if not (ROOT / "streams" / "handrail" / path).exists()]
