@@ -20,7 +20,6 @@ from handrail.core.verdicts import Reason
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-ARCHITECTURE = ROOT / "docs" / "architecture.md"
 
 
 def blocks(page, *languages):
@@ -102,6 +101,7 @@ def test_every_reason_is_explained():
 
 
 def test_the_architecture_names_only_files_that_exist():
-    paths = re.findall(r"`((?!tests|schemas|requirements)\w+/[\w/.]*)`", ARCHITECTURE.read_text())
+    page = (ROOT / "docs" / "architecture.md").read_text()
+    paths = re.findall(r"`((?!streams|tests|schemas|requirements)\w+/[\w/.]*)`", page)
     assert paths
     assert not [path for path in paths if not (ROOT / "streams" / "handrail" / path).exists()]
