@@ -4,11 +4,11 @@ import socket
 
 import pytest
 from aiohttp import web
-from tests.judges.cases import request
 
 from handrail.core.envelopes import Judged, JudgeFailed
 from handrail.detect import Severity, Span
 from handrail.judges import EndpointJudge, JudgeRunner, endpoint, load_judge
+from tests.judges.cases import request
 
 KEY = "sk-test-123"
 

@@ -1,10 +1,10 @@
 import msgspec
 import pytest
-from tests.judges.cases import request
 
 from handrail.detect import Finding, Severity, Span
 from handrail.judges import JudgeError
 from handrail.judges.objections import read_objections
+from tests.judges.cases import request
 
 FINDING = Finding(
     "judge_objection", Severity.HIGH, "changed", Span("b", 14, 17, "$9k"), Span("a", 14, 17, "$5k")

@@ -5,7 +5,6 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tests.judges.cases import request
 
 from handrail.detect import Document, Kind
 from handrail.judges.claims import claims_of
@@ -13,6 +12,7 @@ from handrail.judges.excerpts import Index
 from handrail.judges.sentences import MAX_SENTENCE_CHARACTERS, sentences
 from handrail.judges.statements import evidence_statements, statements
 from handrail.judges.talk import Speech, speech_of, unwrapped
+from tests.judges.cases import request
 
 PIECES = [*"{}[]\"':,.|-\n\\ ", "a", "Dr", "12", "true", "```", "```py\n", "|---|\n", "é", "。"]
 JUMBLES = st.lists(st.sampled_from(PIECES), max_size=60).map("".join)

@@ -5,10 +5,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from tests.judges.cases import request
 
 from handrail.core.envelopes import Judged, JudgeFailed
 from handrail.judges import JudgeError, JudgeRunner
+from tests.judges.cases import request
 
 PATIENCE = 60
 

@@ -1,12 +1,14 @@
 """Picks out the sentences of a handoff that the local model should read."""
 
+import functools
 import re
 from collections.abc import Iterator
 
 from msgspec import Struct
 
+from handrail.core.limits import FINDINGS
 from handrail.core.questions import JudgeRequest
-from handrail.detect import Span
+from handrail.detect import Context, Corpus, Document, Kind, Span
 from handrail.judges.excerpts import Index
 from handrail.judges.statements import Statement, statements
 from handrail.judges.talk import Speech, speech_of, unwrapped
@@ -22,18 +24,21 @@ class Claim(Struct, frozen=True):
     span: Span
     needs_support: bool
     """If not, only a contradiction counts against it."""
+    restates_figure: bool = False
+    """It rounds, converts or derives a figure, and the rules find that it does so correctly."""
 
 
 def claims_of(request: JudgeRequest, index: Index) -> Iterator[Claim]:
     seen = set()
+    faulty = functools.cache(lambda: _faulty_figures(request))
     for statement in statements(request.event_id, _without_code(request.text)):
         text = unwrapped(statement.text)
         speech = Speech.CLAIM if statement.from_fields else speech_of(text)
-        if speech is Speech.TALK or text in seen:
+        if speech is Speech.TALK or text in seen or index.holds(statement.text):
             continue
         seen.add(text)
         nearest = index.nearest(text)
-        if nearest and _repeats(statement, nearest):
+        if nearest and _repeats_fields(statement, nearest):
             continue
         if speech is Speech.INSTRUCTION and not (nearest and speech_of(nearest.text) is speech):
             continue
@@ -41,13 +46,25 @@ def claims_of(request: JudgeRequest, index: Index) -> Iterator[Claim]:
         if needs_support or index.known_share(text) >= _SAME_TOPIC_SHARE:
             quote = request.text[statement.start : statement.end]
             span = Span(request.event_id, statement.start, statement.end, quote)
-            yield Claim(text, span, needs_support)
+            restates = index.lacks_a_numeral_of(text) and not any(
+                figure.start < span.end and span.start < figure.end for figure in faulty()
+            )
+            yield Claim(text, span, needs_support, restates)
 
 
-def _repeats(statement: Statement, nearest: Statement) -> bool:
-    if statement.from_fields and nearest.from_fields:
-        return _fields(statement) <= _fields(nearest)
-    return statement.text == nearest.text
+def _faulty_figures(request: JudgeRequest) -> list[Span]:
+    corpus = Corpus()
+    numbers = [corpus.add(document) for document in request.evidence]
+    handoff = Document(request.event_id, Kind.HANDOFF, request.agent_id, request.text)
+    findings = corpus.check(handoff, Context(parents=numbers, evidence=2 ** len(numbers) - 1))
+    if len(findings) == FINDINGS:
+        # The list was cut, so it clears no part of the text.
+        return [Span(request.event_id, 0, len(request.text), "")]
+    return [found.claim for found in findings if found.claim and found.rule.startswith("figure_")]
+
+
+def _repeats_fields(statement: Statement, nearest: Statement) -> bool:
+    return statement.from_fields and nearest.from_fields and _fields(statement) <= _fields(nearest)
 
 
 def _fields(statement: Statement) -> set[str]:

@@ -1,16 +1,19 @@
 """The local judge: an entailment model reads each claim against the evidence nearest to it.
 
 1. Every claim is read against a short excerpt. Most are supported there, and cost no more.
-2. A doubted claim is read again against other excerpts, since the fault may be the excerpt's. One
-   reading that supports it is enough.
+2. A doubted claim is read again against a wide one, since the fault may be the excerpt's.
+3. If it is still doubted, the latest of the excerpt's documents may yet support it.
 """
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Sequence
+from itertools import islice
+from typing import NamedTuple
 
 from handrail.core.questions import JudgeRequest
 from handrail.core.wording import quoted
 from handrail.detect import Finding, Severity, Span
+from handrail.judges.bars import CONTRADICTED, Bar, bar_for, pooled
 from handrail.judges.claims import Claim, claims_of
 from handrail.judges.excerpts import Index
 from handrail.judges.model import Scores, load_model
@@ -23,15 +26,15 @@ MAX_OBJECTIONS = 3
 """Reading on would only risk the time-out, which under `on_failure = "warn"` is a pass."""
 
 _BATCH_CLAIMS = 4
-_NARROW_CHARACTERS, _FIRST_CHARACTERS, _WIDE_CHARACTERS = 200, 600, 1500
-
-_SUPPORT_BAR = 0.35
-"""Shared among a handoff's claims, or a long faithful one would be sure to trip on some claim."""
-_LOWEST_BAR = 0.01
-"""Padding cannot lower the bar past this. It is also the bar for fields, which the model doubts."""
-_CONTRADICTION_BAR = 0.9
+_FIRST_CHARACTERS, _WIDE_CHARACTERS = 600, 1700
 
 Excerpt = list[Statement]
+
+
+class _Case(NamedTuple):
+    claim: Claim
+    excerpt: Excerpt
+    bar: Bar
 
 
 class LocalJudge:
@@ -41,78 +44,65 @@ class LocalJudge:
         self._model = load_model(model)
 
     async def __call__(self, request: JudgeRequest) -> list[Finding]:
-        index, claims = await asyncio.to_thread(_prepare, request)
-        bar = max(_SUPPORT_BAR / max(len(claims), 1), _LOWEST_BAR)
+        index, cases = await asyncio.to_thread(_prepare, request)
         doubted = []
-        for start in range(0, len(claims), _BATCH_CLAIMS):
-            batch = claims[start : start + _BATCH_CLAIMS]
-            for (claim, excerpt), scores in zip(batch, await self._read(batch), strict=True):
-                if _doubts(claim, excerpt, scores, bar):
-                    doubted.append((claim, excerpt, scores))
+        for start in range(0, len(cases), _BATCH_CLAIMS):
+            batch = cases[start : start + _BATCH_CLAIMS]
+            readings = await self._read([(case.excerpt, case.claim) for case in batch])
+            doubted += [(c, r) for c, r in zip(batch, readings, strict=True) if c.bar.doubts(r)]
         findings = []
-        for claim, first, scores in sorted(doubted, key=lambda doubt: -doubt[2].contradiction):
-            if finding := await self._objection(request, index, claim, first, scores, bar):
-                findings.append(finding)
+        for case, first in sorted(doubted, key=lambda doubt: -doubt[1].contradiction):
+            if scores := await self._lasting_doubt(index, case, first):
+                nearest = await asyncio.to_thread(index.nearest, case.claim.text)
+                contradicted = scores.contradiction >= CONTRADICTED
+                findings.append(_finding(request, case.claim, nearest, contradicted))
             if len(findings) == MAX_OBJECTIONS:
                 break
         return findings
 
-    async def _objection(
-        self,
-        request: JudgeRequest,
-        index: Index,
-        claim: Claim,
-        first: Excerpt,
-        scores: Scores,
-        bar: float,
-    ) -> Finding | None:
-        contradicted = scores.contradiction >= _CONTRADICTION_BAR
-        others = await asyncio.to_thread(list, _other_excerpts(index, claim, first, contradicted))
-        for excerpt in others:
-            [again] = await self._read([(claim, excerpt)])
-            if not _doubts(claim, first, again, bar):
+    async def _lasting_doubt(self, index: Index, case: _Case, scores: Scores) -> Scores | None:
+        claim, excerpt, bar = case
+        wide = await asyncio.to_thread(index.excerpt, claim.text, _WIDE_CHARACTERS)
+        if wide != excerpt:
+            scores = pooled([scores, *await self._read([(wide, claim)])])
+        if not bar.doubts(scores):
+            return None
+        # Tool results change with time: "pending" in one does not deny "refunded" in the next.
+        latest = [statement for statement in excerpt if statement.event_id == excerpt[-1].event_id]
+        if latest != excerpt:
+            [alone] = await self._read([(latest, claim)])
+            if alone.entailment > 0.5:
                 return None
-        nearest = await asyncio.to_thread(index.nearest, claim.text)
-        return _finding(request, claim, nearest, contradicted)
+        return scores
 
-    async def _read(self, batch: list[tuple[Claim, Excerpt]]) -> list[Scores]:
+    async def _read(self, batch: Sequence[tuple[Excerpt, Claim]]) -> list[Scores]:
         """One batch a job, so that cancellation stops the work and other handoffs get a turn."""
-        pairs = [(" ".join(s.text for s in excerpt), claim.text) for claim, excerpt in batch]
+        pairs = [(" ".join(s.text for s in excerpt), claim.text) for excerpt, claim in batch]
         return await asyncio.wrap_future(self._model.thread.submit(self._model.score, pairs))
 
 
-def _prepare(request: JudgeRequest) -> tuple[Index, list[tuple[Claim, Excerpt]]]:
+def _prepare(request: JudgeRequest) -> tuple[Index, list[_Case]]:
     # Earlier handoffs vouch for nothing, or drift could pass in small steps.
     index = Index(s for document in request.evidence for s in evidence_statements(document))
-    claims: list[tuple[Claim, Excerpt]] = []
-    for claim in claims_of(request, index):
-        if len(claims) == MAX_CLAIMS:
-            raise JudgeError(f"the local judge reads at most {MAX_CLAIMS} claims in a handoff")
-        claims.append((claim, index.excerpt(claim.text, _FIRST_CHARACTERS)))
-    return index, claims
+    claims = list(islice(claims_of(request, index), MAX_CLAIMS + 1))
+    if len(claims) > MAX_CLAIMS:
+        raise JudgeError(f"the local judge reads at most {MAX_CLAIMS} claims in a handoff")
+    cases = []
+    for claim in claims:
+        excerpt = index.excerpt(claim.text, _FIRST_CHARACTERS)
+        bar = bar_for(
+            claim,
+            claims=len(claims),
+            fields=_is_mostly_fields(excerpt),
+            short=index.characters <= _FIRST_CHARACTERS,
+            seen_whole=index.characters <= _WIDE_CHARACTERS,
+        )
+        cases.append(_Case(claim, excerpt, bar))
+    return index, cases
 
 
-def _doubts(claim: Claim, excerpt: Excerpt, scores: Scores, bar: float) -> bool:
-    if not claim.needs_support:
-        return scores.contradiction >= _CONTRADICTION_BAR
-    from_fields = any(statement.from_fields for statement in excerpt)
-    return scores.entailment < (_LOWEST_BAR if from_fields else bar)
-
-
-def _other_excerpts(
-    index: Index, claim: Claim, first: Excerpt, contradicted: bool
-) -> Iterator[Excerpt]:
-    """Cheapest first."""
-    wide = index.excerpt(claim.text, _WIDE_CHARACTERS)
-    # A few words out of context must not outvote the passage that denies them.
-    if wide != first and not contradicted:
-        yield index.excerpt(claim.text, _NARROW_CHARACTERS)
-    # Tool results change with time: "pending" in one does not deny "refunded" in the next.
-    latest = [statement for statement in first if statement.event_id == first[-1].event_id]
-    if latest != first and claim.needs_support:
-        yield latest
-    if wide != first:
-        yield wide
+def _is_mostly_fields(excerpt: Excerpt) -> bool:
+    return sum(len(s.text) if s.from_fields else -len(s.text) for s in excerpt) > 0
 
 
 def _finding(

@@ -40,7 +40,8 @@ class Index:
         for number, held in enumerate(self._stems):
             for stem in held:
                 self._holders[stem].append(number)
-        self._characters = sum(len(statement.text) + 1 for statement in self._statements)
+        self.characters = sum(len(statement.text) + 1 for statement in self._statements)
+        self._texts = frozenset(statement.text for statement in self._statements)
         # A bare request, such as "Write a slogan", can support nothing that answers it.
         self.states_facts = any(
             statement.from_fields or speech_of(statement.text) in (Speech.CLAIM, Speech.OPINION)
@@ -51,6 +52,12 @@ class Index:
         ranked = self._ranked(self._weights(claim))
         return self._statements[ranked[0]] if ranked else None
 
+    def holds(self, sentence: str) -> bool:
+        return sentence in self._texts
+
+    def lacks_a_numeral_of(self, claim: str) -> bool:
+        return any(stem[0].isdigit() and stem not in self._holders for stem in stems(claim))
+
     def known_share(self, claim: str) -> float:
         """The share of the claim's words that occur somewhere in the evidence."""
         words = stems(claim)
@@ -58,7 +65,7 @@ class Index:
 
     def excerpt(self, claim: str, characters: int) -> list[Statement]:
         """The statements that together cover most of the claim, in the evidence's order."""
-        if self._characters <= characters:
+        if self.characters <= characters:
             return self._statements
         chosen: set[int] = set()
         for number in self._by_use(claim):
