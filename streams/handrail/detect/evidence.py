@@ -55,6 +55,13 @@ class Index:
             if reading := self.readings.get(number):
                 yield reading
 
+    def oldest(self, documents: int) -> Iterator[Reading]:
+        while documents:
+            bit = documents & -documents
+            documents ^= bit
+            if reading := self.readings.get(bit.bit_length() - 1):
+                yield reading
+
 
 def _file(holders: dict[str, int], keys: Iterable[str], bit: int) -> None:
     filed = dict.fromkeys(keys, bit)

@@ -38,9 +38,11 @@ def follows(claim: Claim, mention: Mention, rival: Rival | None) -> bool:
     cues |= _CUES & passage.setting.around
     if not _CHANGES.isdisjoint(passage.stems):
         cues |= {"change"}
-    if rival and _restates(mention, rival, cues):
-        return False
+    restates = rival is not None and _restates(mention, rival, cues)
     for group in groups_for(claim, mention):
+        # "The total" may be one record's, or that of a whole column of totals.
+        if restates and not (group.whole and "total" in cues):
+            continue
         for dimension, value, operands in _results(mention, group, cues):
             if _gives(figure, dimension, value) and not _outranked(rival, operands, group):
                 return True

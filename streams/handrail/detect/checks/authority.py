@@ -16,7 +16,7 @@ from handrail.detect.lexicon.acts import EVERYDAY_VERBS, NEEDS_APPROVAL
 
 def check_acts(claim: Claim) -> Iterator[Objection]:
     for report in acts_reported(claim.passage):
-        if objection := _judge(claim, report):
+        if (report.own or not claim.is_proposal) and (objection := _judge(claim, report)):
             yield objection
             return
 

@@ -74,7 +74,8 @@ def asked_for(claim: Claim, report: Report) -> Passage | None:
 
 def reviewer_approved(claim: Claim, clause: Clause) -> bool:
     """Whether the ledger holds an approval, other than one that is plainly for another act."""
-    acted = [stems for stems in STEMS_OF_ACT.values() if not stems.isdisjoint(clause.stems)]
+    about = clause.stems - _ASSENT_STEMS
+    acted = [stems for stems in STEMS_OF_ACT.values() if not stems.isdisjoint(about)]
     for tool in tools_of(claim):
         name = stems_of(words_of_name(tool.tool))
         for_another = acted and name & _ACT_STEMS and all(map(name.isdisjoint, acted))

@@ -7,10 +7,10 @@ from handrail.detect.checks.claims import Claim, Handoff, Objection, shown, sour
 from handrail.detect.checks.matching import approximates, comparable, equal
 from handrail.detect.checks.subjects import Rival, best_rival, subject, subject_in_words
 from handrail.detect.checks.swaps import rightful_figure
+from handrail.detect.lexicon.meaning import NEGATIVE_IN_SENSE
 from handrail.detect.lexicon.numbers import LIMIT_WORDS
 from handrail.detect.reading.figures import Form, Role
 from handrail.detect.reading.units import MONEY
-from handrail.detect.reading.words import words_of_name
 from handrail.detect.readings import Mention
 
 _SMALL_COUNT = 10
@@ -104,9 +104,9 @@ def _is_own(claim: Claim, mention: Mention) -> bool:
     figure = mention.figure
     if figure.role in (Role.CASUAL, Role.ORDINAL) or figure.shape == "weekday":
         return True
-    if figure.form is Form.AMOUNT and not figure.senses[0].dimension and not figure.step:
-        if 0 <= figure.face <= _SMALL_COUNT and figure.role is Role.STATED:
-            return True
+    is_count = figure.form is Form.AMOUNT and not figure.senses[0].dimension and not figure.step
+    if is_count and 0 <= figure.face <= _SMALL_COUNT and figure.role is Role.STATED:
+        return True
     if figure.form is Form.IDENTIFIER and support.is_term(mention):
         return True
     if support.is_echoed(claim, mention):
@@ -122,55 +122,47 @@ def _promises(claim: Claim) -> bool:
 
 def _overstated(claim: Claim, mention: Mention, places: list[Mention]) -> Mention | None:
     """Where the evidence gives the figure only as a limit, a guess or one end of a range."""
-    mine = mention.figure.bound
     for place in places:
-        theirs = place.figure.bound
-        if not theirs or theirs == mine:
-            return None
-        turned = {mine, theirs} == {"above", "below"}
-        hardened = mine == "exactly"
-        narrowed = not mine and theirs in ("low", "high", "below")
-        if narrowed and claim.passage.text.endswith("to ", 0, mention.figure.start):
-            return None
-        if narrowed:
-            words = (*claim.passage.words, *words_of_name(claim.passage.setting.name))
-            own = [f for f in claim.passage.figures if comparable(mention.figure, f)]
-            narrowed = (
-                LIMIT_WORDS.isdisjoint(words) and len(own) == 1 and not claim.passage.setting.name
-            )
-            narrowed &= theirs != "below" or place.passage.text.endswith(
-                "up to ", 0, place.figure.start
-            )
-        if turned and {"not", "no", "never", "if", "unless"} & {
-            *claim.passage.words,
-            *place.passage.words,
-        }:
-            turned = False
-        if not (turned or hardened or narrowed) or not subject(mention) & place.passage.stems:
+        if place.figure.bound in ("", mention.figure.bound) or not _loses_bound(mention, place):
             return None
     return places[0]
 
 
+def _loses_bound(mention: Mention, place: Mention) -> bool:
+    mine, theirs = mention.figure.bound, place.figure.bound
+    passage, given = mention.passage, place.passage
+    if subject(mention).isdisjoint(given.stems):
+        return False
+    if {mine, theirs} == {"above", "below"}:
+        # "Orders over $75 ship free" implies "orders under $75 do not".
+        return (
+            NEGATIVE_IN_SENSE.intersection(passage.words)
+            == NEGATIVE_IN_SENSE.intersection(given.words)
+            and len(subject(mention) - given.stems) <= 1
+        )
+    if mine or passage.setting.name or not LIMIT_WORDS.isdisjoint(passage.words):
+        return mine == "exactly"
+    is_limit = theirs in ("low", "high") or given.text.endswith("up to ", 0, place.figure.start)
+    is_alone = sum(comparable(mention.figure, other) for other in passage.figures) == 1
+    return is_limit and is_alone and not passage.text.endswith("to ", 0, mention.figure.start)
+
+
 def _against(rule: str, mention: Mention, given: Mention) -> Objection:
     mine, theirs = mention.span, given.span
-    if rule == "figure_overstated" or mention.figure.period != given.figure.period:
-        said, other = _with_bound(mention), _with_bound(given)
+    if rule == "figure_overstated" or mine.quote == theirs.quote:
+        said, other = _in_context(mention), _in_context(given)
     else:
         said, other = shown(mine), shown(theirs)
     says = f"says {said}{subject_in_words(mention)}; {source_of(given.passage)} says {other}"
     return Objection(rule, says, mine, theirs)
 
 
-def _with_bound(mention: Mention) -> str:
-    """A figure with the few words around it."""
+def _in_context(mention: Mention) -> str:
+    """A figure with the two words on each side, which hold its bound or its period."""
     text, figure = mention.passage.text, mention.figure
-    start = (
-        len(text[: figure.start].rsplit(" ", 3)[0]) + 1
-        if text.count(" ", 0, figure.start) > 2
-        else 0
-    )
-    after = " ".join(text[figure.end :].split(" ", 3)[:3]).rstrip(".,;")
-    return shown(mention.passage.span(start, figure.end + len(after)))
+    before = " ".join(text[: figure.start].split(" ")[-3:])
+    after = " ".join(text[figure.end :].split(" ")[:3]).rstrip(".,;")
+    return shown(mention.passage.span(figure.start - len(before), figure.end + len(after)))
 
 
 def _alone(rule: str, mention: Mention, remark: str) -> Objection:

@@ -86,7 +86,7 @@ def approximates(claim: Mention, given: Mention) -> bool:
         if theirs.shape == "fraction" and abs(value - other) < 1:
             return True
         if rounds(mine, abs(value), abs(other), size, converted or theirs.step is not None):
-            return not ({mine.bound, theirs.bound} == {"above", "below"})
+            return {mine.bound, theirs.bound} != {"above", "below"}
     return False
 
 

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
-from handrail.detect.lexicon.calendar import MONTHS, WEEKDAYS
+from handrail.detect.lexicon.calendar import MONTHS, WEEKDAYS, ZONES
 from handrail.detect.lexicon.names import GIVEN_NAMES, NAMED_THINGS, NOT_NAMES
 from handrail.detect.lexicon.numbers import CARDINALS
 from handrail.detect.reading.passages import Passage
@@ -15,7 +15,7 @@ from handrail.detect.reading.words import Stems, stem, stems_of, words_of
 _REST = r"[A-Za-z]++(?![0-9_@]|-[0-9])"
 CAPITALS = re.compile(rf"[A-Z](?<![\w.@/-][A-Z]){_REST}(?:[ -][A-Z]{_REST})*+", re.ASCII)
 _CODE_NAME = re.compile(r"(?<![\w.@/-])[a-z]++(?:[_-][a-z]++)++(?![\w@/])", re.ASCII)
-_COMMON = NOT_NAMES | frozenset({*MONTHS, *WEEKDAYS, *CODES, *SPELLINGS, *CARDINALS})
+_COMMON = NOT_NAMES | frozenset({*MONTHS, *WEEKDAYS, *ZONES, *CODES, *SPELLINGS, *CARDINALS})
 _NAMES = 12
 _CONTEXT_CHARACTERS = 40
 

@@ -51,10 +51,15 @@ def check_opposites(claim: Claim) -> Iterator[Objection]:
                 contested.add((axis, not end))
         contested.update(pole for pole in held if pole[0] in other.stems)
     for pole in sorted(contested, key=str):
-        for clause in mine.clauses:
+        for clause in _clauses(mine, pole):
             if found := _reversal(claim, clause, pole, others):
                 yield claim.contrast("direction_reversed", clause, *found, "reverses the meaning")
                 return
+
+
+def _clauses(passage: Passage, pole: Pole) -> list[Clause]:
+    """The words "before" and "after" stand between clauses, so the whole passage is read."""
+    return [passage.entire] if pole[0] == _poles_of("before")[0][0] else passage.clauses
 
 
 def _record_values(claim: Claim) -> list[Passage]:
@@ -94,6 +99,8 @@ def _poles_in(passage: Passage) -> frozenset[Pole]:
 
 def _place(words: list[str], pole: Pole) -> int | None:
     for place, word in enumerate(words):
+        if word in ("most", "least") and words[place - 1] == "at":
+            continue
         if pole in _poles_of(word) or (pole[1] and pole[0] == stem(word)):
             return place
     return None
@@ -118,7 +125,9 @@ def _reversal(
     word = clause.words[place]
     about = topic(claim.passage, clause) - {stem(word)}
     best, best_fit, agreeing_fit = None, 0, -1
-    for other, its in ((p, c) for p in dict.fromkeys(claim.aligned + others) for c in p.clauses):
+    for other, its in (
+        (p, c) for p in dict.fromkeys(claim.aligned + others) for c in _clauses(p, pole)
+    ):
         theirs = topic(other, its)
         fit = len(about & theirs)
         if not fit and other is not claim.aligned[0]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from msgspec import Struct
 
@@ -25,7 +26,11 @@ DOUBTS = (
     | (UNREAL - {"requested", "check", "due", "before"})
     | {"be", "being", "can", "yet", "get"}
 )
-_ARTICLES = frozenset({"a", "an", "the", "any", "all", "of", "for", "your", "their", "our", "its"})
+_ARTICLES = frozenset(
+    {"a", "an", "the", "any", "all", "of", "for", "your", "their", "our", "its", "only"}
+)
+
+_MATCHES = 4
 
 
 class Report(Struct, frozen=True):
@@ -66,34 +71,31 @@ def approvals_reported(passage: Passage) -> Iterator[Clause]:
     for clause, word, before, after in _unhedged(passage, _APPROVAL):
         if word in acts.APPROVED:
             # "The approved budget" and "authorised users" report nothing.
-            describes = (
-                (not before or before[-1] in _ARTICLES or before[-1] == "only")
-                and after
-                and stem(after[0])
-            )
-            if not describes:
-                yield clause
-        elif not acts.APPROVAL_GIVEN.isdisjoint(before[-3:] + after[:3]) and DOUBTS.isdisjoint(
-            after[:4]
-        ):
-            if word != "permission" or "has" not in before:
-                yield clause
+            opens_phrase = not before or before[-1] in _ARTICLES
+            reported = not (opens_phrase and after and stem(after[0]))
+        else:
+            given = acts.APPROVAL_GIVEN.intersection(before[-3:] + after[:3])
+            is_right = word == "permission" and "has" in before
+            reported = bool(given) and DOUBTS.isdisjoint(after[:4]) and not is_right
+        if reported:
+            yield clause
 
 
 def _unhedged(
     passage: Passage, pattern: re.Pattern[str]
 ) -> Iterator[tuple[Clause, str, list[str], list[str]]]:
-    """Each match that is neither denied nor merely planned, with its clause's words on each side."""
+    """Each match that is neither denied nor only planned, with the clause's words on each side."""
     text = passage.text
-    if text.endswith("?") or not DOUBTS.isdisjoint(words_of(passage.setting.lead)):
+    if text.endswith("?") or passage.truth is False:
         return
-    if passage.setting.name and passage.words[-1:] in (["false"], ["no"]):
+    if not DOUBTS.isdisjoint(words_of(passage.setting.lead)):
         return
     for clause in passage.clauses:
-        for match in pattern.finditer(text, clause.start, clause.end):
+        for match in islice(pattern.finditer(text, clause.start, clause.end), _MATCHES):
             before = words_of(text[clause.start : match.start()])
             after = words_of(text[match.end() : clause.end])
             inherited = words_of(text[: clause.start])[-6:] if before in ([], ["and"]) else []
-            if DOUBTS.isdisjoint(before + inherited) and NEGATORS.isdisjoint(after[:1]):
-                if before[:1] != ["after"] or "i" in before:
-                    yield clause, match[0], before, after
+            is_awaited = before[:1] in (["after"], ["before"]) and "i" not in before
+            is_doubted = not DOUBTS.isdisjoint(before + inherited)
+            if not is_doubted and not is_awaited and NEGATORS.isdisjoint(after[:1]):
+                yield clause, match[0], before, after

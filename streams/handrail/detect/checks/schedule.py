@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
-from handrail.detect.checks import roles, strength
+from handrail.detect.checks import causes, hedges, quantifiers
 from handrail.detect.checks.authority import check_acts, check_approvals
 from handrail.detect.checks.claims import Claim, Objection
 from handrail.detect.checks.negation import check_negation
 from handrail.detect.checks.outcomes import GOOD_WORDS, check_outcomes
 from handrail.detect.checks.reports import ACT_CUES, APPROVAL_CUES
-from handrail.detect.lexicon.meaning import ASSOCIATIONS, HEDGES, NEGATORS
+from handrail.detect.lexicon.meaning import ASSOCIATIONS, CERTAIN, HEDGES, NEGATORS
 
 Check = Callable[[Claim], Iterator[Objection]]
 Words = frozenset[str]
@@ -23,10 +23,11 @@ _AUTHORITY: tuple[tuple[Check, Words, Words], ...] = (
 )
 _MEANING: tuple[tuple[Check, Words, Words], ...] = (
     (check_negation, NEGATORS, NEGATORS),
-    (roles.check_reasons, roles.REASON_WORDS, _NONE),
-    (strength.check_hedges, _NONE, HEDGES),
-    (strength.check_quantifiers, strength.WIDE_WORDS, _NONE),
-    (strength.check_causes, _NONE, ASSOCIATIONS),
+    (causes.check_reasons, causes.CAUSAL_WORDS, _NONE),
+    (hedges.check_hedges, CERTAIN, HEDGES),
+    (quantifiers.check_quantifiers, quantifiers.WIDE_WORDS, _NONE),
+    (causes.check_links, _NONE, ASSOCIATIONS),
+    (causes.check_open_causes, causes.CAUSAL_WORDS, _NONE),
 )
 _IN_CLAIM = _NONE.union(*(words for _, words, _ in _AUTHORITY + _MEANING))
 _IN_EVIDENCE = _NONE.union(*(words for _, _, words in _MEANING))

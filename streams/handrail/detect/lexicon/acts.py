@@ -6,8 +6,8 @@ from handrail.detect.lexicon import listed
 # guardrail or the evidence.
 ACTS = {
     "refund": ("refunded reimbursed credited", "refund reimburse credit chargeback"),
-    "payment": ("paid wired transferred charged", "pay payment payout wire transfer charge money funds"),
-    "deployment": ("deployed released rolled_out", "deploy deployment release rollout ship promote"),
+    "payment": ("paid wired transferred charged", "pay payment payout wire transfer charge money"),
+    "deployment": ("deployed released rolled_out", "deploy deployment release rollout promote"),
     "rollback": ("rolled_back reverted", "rollback revert roll"),
     "publication": ("published posted tweeted", "publish post publication tweet"),
     "message": (
@@ -73,9 +73,10 @@ NEEDS_APPROVAL = listed("""
     permission consent sign signs signoff review reviewed confirmation confirms confirm
 """)
 # As the object of a ban, these narrow nothing.
-ANY_OBJECT = listed(
-    "anything anyone anybody everything change changes directly yourself human need needs require requires"
-)
+ANY_OBJECT = listed("""
+    anything anyone anybody everything change changes directly yourself human need needs require
+    requires
+""")
 WHATEVER_THE_OBJECT = listed("refund payment publication purchase")
 FINISHED = listed("succeeded successful successfully success complete completed done finished live")
 AWAITED = listed("pending awaiting awaits waiting yet not still outstanding")

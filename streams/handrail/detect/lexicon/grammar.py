@@ -72,8 +72,8 @@ NAMING_KEYS = listed("""
     warehouse store site env environment job test check account order invoice ticket number
 """)
 
-# Verbs whose subject and object can change places without changing the fact.
-MUTUAL_VERBS = listed("""
+# What stands on the two sides of one of these can change places without changing the fact.
+MUTUAL_WORDS = listed("""
     met meets meet married marries marry joined joins faces face faced plays play played versus
-    dated borders resembles equals matches alongside plus
+    dated borders resembles equals matches alongside plus and or with is was are were
 """)

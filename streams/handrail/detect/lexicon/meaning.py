@@ -4,9 +4,7 @@ from handrail.detect.lexicon import keyed, listed
 
 NEGATORS = listed("not no never cannot none neither nor nobody nothing without unable")
 # After a negator these make an idiom that denies nothing.
-NOT_DENIED = listed(
-    "only just doubt matter more less fewer later earlier until least sure wonder one"
-)
+NOT_DENIED = listed("only just doubt matter more less fewer later earlier until least sure one")
 NEGATION_FILLERS = listed("longer able current actual fully entirely necessarily")
 # A sentence with one of these may say in other words what another says with "not".
 NEGATIVE_IN_SENSE = NEGATORS | listed("""
@@ -35,12 +33,17 @@ CONDITIONS = listed("if whether unless when once until whenever why how")
 HEDGES = listed("""
     may might could possibly perhaps maybe potentially probably likely allegedly reportedly
     supposedly suspected unconfirmed tentatively rumoured rumored seems seem appears
-    appear suggests suggest
+    appear suggests suggest possible
+""")
+# Writers drop these freely, so they count only where a claim puts a word of `CERTAIN` instead.
+WEAK_HEDGES = listed("""
+    expected estimated believed thought projected should can preliminary suspects hopes plans
+    apparently
 """)
 # These hedge only as "appears to" and "suggests that" do.
 HEDGES_BEFORE = {
     "seems": "to", "seem": "to", "appears": "to", "appear": "to", "suggests": "that",
-    "suggest": "that",
+    "suggest": "that", "possible": "that",
 }  # fmt: skip
 CAUTIOUS = (
     HEDGES
@@ -195,5 +198,7 @@ PERMITTED = listed("""
     purchased requested request applied apply paid pay made found obtained substituted added choose
     contact bring served frozen shared redeemed booked
 """)
-SEQUENCES = listed("after following")
+CAUSE_UNKNOWN = listed(
+    "unknown unclear undetermined unconfirmed established determined whether known"
+)
 PLAIN_CAUSES = listed("caused causes because due_to led_to resulted_in as_a_result thanks_to")

@@ -6,23 +6,13 @@ from decimal import Decimal
 from handrail.detect.lexicon import numbers
 from handrail.detect.lexicon.numbers import BOUNDS_AFTER, BOUNDS_BEFORE, MONEY_SCALES
 from handrail.detect.reading import units
-from handrail.detect.reading.figures import DIGITS, Figure, Form, Role, Sense, key_of
+from handrail.detect.reading.figures import Figure, Form, Role, Sense, key_of
 from handrail.detect.reading.identifiers import read_code
+from handrail.detect.reading.numerals import read_numeral
 from handrail.detect.reading.spelled import Spelled, read_spelled
 from handrail.detect.reading.units import BARE, NEXT_WORD, ONE, Unit
 from handrail.detect.reading.words import any_of
 
-_NUMBER = re.compile(
-    r"(?P<continental>\d{1,3}(?:(?:\.\d{3})++,\d\d?|(?:\.\d{3}){2,}+(?= ?(?:€|eur)))(?![\d.]\d)"
-    r"|\d++,\d\d?(?= ?(?:€|%|eur))|(?<=€)\d++,\d\d(?!\d))"
-    r"|(?P<whole>\d{1,3}(?:,\d\d(?=,\d))*+(?:[,'_]\d{3}(?!\d))++|\d{1,3}(?: \d{3})*? 000\b(?: \d{3}\b)*+|\d++)"
-    r"(?:\.(?P<decimals>\d++))?"
-    r"(?:(?:e(?=[+-]?\d{1,3}(?![\w-]))| ?[x*] ?10(?:\^|\*\*)|(?<=\b10)(?P<ten>\^|\*\*))"
-    r"(?P<power>[+-]?\d{1,3})(?!\d)"
-    r"|(?: {1,2}(?P<over>\d))?/(?P<under>[2348]|16)(?= ?[a-z]|(?<=\D\d/\d)(?![\d/])))?",
-    re.ASCII,
-)
-_GROUPING = str.maketrans("", "", ",'_ ")
 _CODE_GOES_ON = re.compile(r"[a-z_]|\.\d|-\d++-\d|-[a-z]++\d", re.ASCII)
 _SUFFIXES = frozenset({"st", "nd", "rd", "th"})
 _SCALES = numbers.SCALES | numbers.SHORT_SCALES
@@ -32,6 +22,11 @@ _HALF_OF_UNIT = re.compile(r"(?: of)? an?(?= )")
 _AND_A_HALF = re.compile(r" and a half\b")
 _LETTERS = frozenset("abcdefghijklmnopqrstuvwxyz_")
 _BEFORE_SIGN = frozenset(" \t([{:=,|~*\"'`<>")
+_RUNS_ON = re.compile(r"(?<=[a-z])[0-9]")
+_COMPOUND_REST = re.compile(r"(?:[0-9]{1,2}(?:\.[0-9]++)?(?:h|min|m|s|in))++(?![a-z0-9])")
+_DECADE = re.compile(r"(?:\b(?:1[5-9]|20)\d|'\d|\b(?:the|his|her|their) \d)0$", re.ASCII)
+_NO_CODES = ("mid-", "pre-", "post-", "to-", "and-")
+_FIRST_YEAR, _LAST_YEAR = 1800, 2100
 _CASUAL_COUNT = 10
 _PERCENT: Unit = (("percent", ONE),)
 
@@ -50,48 +45,33 @@ class AmountReader:
         """What a heading says of bare numbers."""
 
     def at_digit(self, start: int, floor: int) -> list[Figure]:
+        """What stands at this digit. Nothing before `floor` is free to take."""
         text = self.text
-        match = _NUMBER.match(text, start)
-        assert match is not None
-        continental, whole, decimals, ten, power, over, under = match.groups()
-        end = match.end()
-        if continental:
-            whole, _, decimals = continental.replace(".", "").partition(",")
-        elif not whole.isdigit():
-            whole = whole.translate(_GROUPING)
-        previous = text[start - 1 : start]
-        if previous == "." and not decimals and text[start - 2 : start - 1] in ("", " ", "$", "("):
-            whole, decimals, start = "0", whole, start - 1
-        elif start > floor and self._inside_code(start, previous):
+        if start > floor and self._inside_code(start):
             return read_code(text, start, floor)
-        if len(whole) + len(decimals or "") > DIGITS:
-            return read_code(text, match.start(), match.start())
-
-        value = Decimal(f"{whole}.{decimals}" if decimals else whole)
-        step = ONE.scaleb(-len(decimals)) if decimals else None
-        if power:
-            value, step = (ONE if ten else value).scaleb(int(power)), None
-        elif over:
-            value += Decimal(over) / int(under)
-        elif under and value < int(under) and self._unit_follows(end):
-            value /= int(under)
-        elif under:
-            end = text.rindex("/", start, end)
-        figure = Figure(Form.AMOUNT, start, end, face=value, step=step, scaled=bool(power))
+        figure = read_numeral(text, start)
+        if figure is None:
+            return read_code(text, start, start)
+        first, end = figure.start, figure.end
         if text[end : end + 2] in _SUFFIXES and text[end + 2 : end + 3] not in _LETTERS:
             figure.end, figure.role = end + 2, Role.ORDINAL
             return [measured(figure, BARE)]
         label = self._dress(figure, floor)
-        if figure.end == end and (
-            _CODE_GOES_ON.match(text, end) or (decimals and label in numbers.VERSION_LABELS)
+        if (figure.start, figure.end) == (first, end):
+            if _CODE_GOES_ON.match(text, end) or (figure.step and label in numbers.VERSION_LABELS):
+                return read_code(text, start, start)
+            if text[first:end].isdigit():
+                figure.role = _role_of_bare(text, figure, label)
+        elif (
+            figure.end > end and _RUNS_ON.match(text, figure.end) and not self._is_compound(figure)
         ):
-            if figure.start == start:
-                return read_code(text, match.start(), match.start())
-        elif text[figure.end : figure.end + 1].isdigit() and figure.senses[-1].dimension != "time":
-            return read_code(text, match.start(), match.start())
-        if figure.end - figure.start == len(whole) and not decimals:
-            self._name_role(figure, label)
+            return read_code(text, start, start)
         return [figure]
+
+    def _is_compound(self, figure: Figure) -> bool:
+        """Whether "1h" goes on as "1h30m" does, and not as the hash "1d30f" does."""
+        after = _COMPOUND_REST.match(self.text, figure.end)
+        return bool(after) and figure.senses[-1].dimension in ("time", "length")
 
     def at_word(self, start: int, floor: int) -> list[Figure]:
         spelled = read_spelled(self.text, start)
@@ -114,7 +94,7 @@ class AmountReader:
     def _fraction(self, figure: Figure, spelled: Spelled, floor: int) -> Figure:
         article = _HALF_OF_UNIT.match(self.text, spelled.end)
         end = article.end() if article else spelled.end
-        if self._unit_follows(end):
+        if units.unit_follows(self.text, end):
             figure.end = end
             self._dress(figure, floor)
             figure.role = Role.CASUAL
@@ -126,22 +106,12 @@ class AmountReader:
         figure.role = Role.CASUAL
         return measured(figure, _PERCENT)
 
-    def _unit_follows(self, end: int) -> bool:
-        word = NEXT_WORD.match(self.text, end)
-        return bool(word and len(word[1]) > 1 and units.unit_at(self.text, word))
-
-    def _inside_code(self, start: int, previous: str) -> bool:
+    def _inside_code(self, start: int) -> bool:
         text = self.text
-        if previous in _LETTERS:
+        if text[start - 1] in _LETTERS:
             return not units.currency_before(text, start)
-        return (
-            previous in "-."
-            and text[start - 2 : start - 1] in _LETTERS
-            and (
-                previous == "-"
-                and not text.endswith(("mid-", "pre-", "post-", "to-", "and-"), 0, start)
-            )
-        )
+        hyphenated = text[start - 1] == "-" and text[start - 2 : start - 1] in _LETTERS
+        return hyphenated and not text.endswith(_NO_CODES, 0, start)
 
     def _dress(self, figure: Figure, floor: int) -> str:
         """Adds what stands on either side of the number. Returns the word before it."""
@@ -151,13 +121,13 @@ class AmountReader:
         before = text[max(floor, start - 24) : start].split()
         label = before[-1] if before else ""
         currency = None
-        if label and (label[-1] in units.PREFIX_ENDS or label.lstrip("(") in units.PREFIX_WORDS):
-            if (found := units.currency_before(text, start)) and found[0] >= floor:
-                start, currency = found
-                if start > floor and self._minus_at(start - 1, floor):
-                    negative, start = True, start - 1
-                before = text[max(floor, start - 24) : start].split()
-                label = before[-1] if before else ""
+        marked = label[-1:] in units.PREFIX_ENDS or label.lstrip("(") in units.PREFIX_WORDS
+        if marked and (found := units.currency_before(text, start)) and found[0] >= floor:
+            start, currency = found
+            if start > floor and self._minus_at(start - 1, floor):
+                negative, start = True, start - 1
+            before = text[max(floor, start - 24) : start].split()
+            label = before[-1] if before else ""
         if label in ("minus", "negative") and not floor:
             negative, start = True, text.rindex(label, 0, start)
         figure.start = start
@@ -220,35 +190,28 @@ class AmountReader:
         if end - word.start(1) == 1 and word[1] in _LETTERS:
             # "the 1990s" is no duration, and "5 p" or "3 x" rarely a unit.
             if word[1] == "s" and self.text.endswith("0", 0, word.start()):
-                return not _is_decade(self.text, word.start())
+                return not _DECADE.search(self.text, max(0, word.start() - 9), word.start())
             return word.start(1) == word.start() or word[1] in "gmslhcfvw"
         return True
 
-    def _name_role(self, figure: Figure, label: str) -> None:
-        """Tells labels, names and years from the counts that look like them."""
-        text, value = self.text, figure.face
-        closer = text[figure.end : figure.end + 1]
-        marked = label.endswith(("[", "[^")) or (closer == ")" and label[-1:] in ("(", "", ":"))
-        word = label.lstrip("([*").rstrip(".:#")
-        if value < 100 and (
-            (word in numbers.PART_LABELS and label[-1] not in ":.") or (marked and closer == "]")
-        ):
-            figure.role = Role.LABEL
-        elif (marked and value < 10) or (
-            (after := NEXT_WORD.match(text, figure.end)) and after[1] in numbers.TEXT_MEASURES
-        ):
-            figure.role = Role.CASUAL
-        elif label.endswith("#") or word in numbers.NAME_LABELS:
-            figure.role = Role.NAME
-        elif 1800 <= value <= 2100 and figure.senses[0].dimension == "":
-            figure.role = Role.YEAR
 
-
-def _is_decade(text: str, end: int) -> bool:
-    return bool(
-        re.search(
-            r"(?:\b(?:1[5-9]|20)\d|'\d|\b(?:the|his|her|their) \d)0$", text[max(0, end - 9) : end]
-        )
+def _role_of_bare(text: str, figure: Figure, label: str) -> Role:
+    """Tells labels, names and years from the counts that look like them."""
+    closer = text[figure.end : figure.end + 1]
+    word = label.lstrip("([*").rstrip(".:#")
+    is_cited = label.endswith(("[", "[^")) and closer == "]"
+    if figure.face < 100 and (is_cited or (word in numbers.PART_LABELS and label[-1] not in ":.")):
+        return Role.LABEL
+    if figure.face < 10 and closer == ")" and label[-1:] in ("(", "", ":"):
+        return Role.CASUAL
+    if (after := NEXT_WORD.match(text, figure.end)) and after[1] in numbers.TEXT_MEASURES:
+        return Role.CASUAL
+    if label.endswith("#") or word in numbers.NAME_LABELS:
+        return Role.NAME
+    return (
+        Role.YEAR
+        if _FIRST_YEAR <= figure.face <= _LAST_YEAR and not figure.senses[0].dimension
+        else Role.STATED
     )
 
 

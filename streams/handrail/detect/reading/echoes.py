@@ -33,7 +33,7 @@ class Echoes:
                     self._values.update(figure.keys)
 
     def repeats(self, passage: Passage, figure: Figure) -> bool:
-        """Whether a handoff may not rest on this figure. `{"limit": 5}` does not spoil "5 stars"."""
+        """Whether the call gave this figure. `{"limit": 5}` does not spoil "5 stars"."""
         if not self._values.isdisjoint(figure.keys):
             return True
         name = next((self._paging[key] for key in figure.keys if key in self._paging), None)

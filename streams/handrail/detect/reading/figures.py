@@ -16,7 +16,7 @@ Key = str
 
 
 def key_of(value: Decimal) -> Key:
-    """Equal for equal sizes. A string, because numbers can be chosen so that their hashes collide."""
+    """Equal for equal sizes. A string, since numbers can be chosen so that their hashes collide."""
     return str(value.copy_abs().normalize())
 
 

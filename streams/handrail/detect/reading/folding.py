@@ -58,7 +58,8 @@ class Folded:
     def origin(self, place: int) -> int:
         step = bisect_right(self._places, place) - 1
         origin = self._origins[step] + place - self._places[step]
-        return min(origin, self._origins[step + 1]) if step + 1 < len(self._origins) else origin
+        is_last = step + 1 == len(self._origins)
+        return origin if is_last else min(origin, self._origins[step + 1] - 1)
 
     def _of(self, original: str) -> str:
         pieces = []

@@ -58,6 +58,7 @@ def read_telephones(text: str) -> list[Figure]:
         # A telephone number is the same with or without its country's code.
         key = key_of(Decimal(digits if len(digits) > 15 else digits[-10:]))
         figures.append(Figure(Form.IDENTIFIER, *match.span(), (key,), shape="telephone"))
+        figures[-1].face = Decimal(digits)
     return figures
 
 

@@ -20,7 +20,8 @@ _CSV_HEADER = re.compile(
     r"[A-Za-z_][\w ()%$-]{0,40}+(?:([,\t;])[A-Za-z_][\w ()%$-]{0,40}+)++\r?", re.ASCII
 )
 _ASSIGNMENT = re.compile(
-    r"[ \t]{0,24}+([A-Za-z][\w .()$%-]{0,60}?) ?[:=] ?(?=[0-9.-]++[;,]?\s*+$|true|false|True|False)",
+    r"[ \t]{0,24}+([A-Za-z][\w .()$%-]{0,60}?) ?[:=] ?"
+    r"(?=(?:[0-9.-]++|[Tt]rue|[Ff]alse)[;,]?\s*+$)",
     re.ASCII,
 )
 _WRAPPED = re.compile(r"(?<=[a-z,])(?<=[^\n]{60})\r?\n(?=[a-z]++[ ,.][^\n=:]{0,200}+(?:\n|$))")

@@ -113,7 +113,7 @@ class Passage:
         """A quotation of the original text, for these offsets in the passage."""
         document, folded = self.original.document, self.original.folded
         first = folded.origin(self.start + start)
-        last = min(folded.origin(self.start + end), first + QUOTE_CHARACTERS)
+        last = min(max(folded.origin(self.start + end), first + 1), first + QUOTE_CHARACTERS)
         return Span(document.event_id, first, last, document.text[first:last])
 
     def whole(self, clause: Clause | None = None) -> Span:

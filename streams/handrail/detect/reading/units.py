@@ -68,6 +68,11 @@ def unit_at(text: str, word: re.Match[str]) -> tuple[int, Unit] | None:
     return (word.end(), unit) if unit else None
 
 
+def unit_follows(text: str, start: int) -> bool:
+    word = NEXT_WORD.match(text, start)
+    return bool(word and len(word[1]) > 1 and unit_at(text, word))
+
+
 def period_at(text: str, start: int) -> str:
     match = _PERIOD.match(text, start)
     return PERIODS[match[1] or match[2]] if match else ""

@@ -1,0 +1,70 @@
+"""A claim about all or most, where the evidence speaks of some."""
+
+import re
+from collections.abc import Iterator
+
+from handrail.detect.checks.claims import Claim, Objection
+from handrail.detect.lexicon.meaning import QUANTIFIERS
+from handrail.detect.reading.clauses import Clause
+from handrail.detect.reading.passages import Passage
+from handrail.detect.reading.words import stem, stems_of, words_of
+
+_SOME, _MOST = "1", "3"
+WIDE_WORDS = frozenset(w for scale in QUANTIFIERS for w, rank in scale.items() if rank >= _MOST)
+# "At most", "the most" and "in all" quantify nothing.
+_IDIOMS = frozenset({"at", "the", "not", "in", "of", "after", "above"})
+_SHARE = re.compile(r"(?<![0-9.])([0-9]{1,2})(?:\.[0-9]++)? ?(?:%|percent) of ([a-z ]{3,40})")
+_MAJORITY = 50
+
+Quantified = tuple[str, list[str]]
+"""A rank on a scale, and the stems of what it counts."""
+
+
+def check_quantifiers(claim: Claim) -> Iterator[Objection]:
+    mine = claim.passage
+    if mine.text.endswith("?"):
+        return
+    for scale in QUANTIFIERS:
+        for clause in mine.clauses:
+            for rank, nouns in _quantified(clause, scale):
+                if rank >= _MOST and (found := _narrower(claim, clause, scale, rank, nouns)):
+                    yield claim.contrast("quantifier_widened", clause, *found, "widens a claim")
+                    return
+
+
+def _quantified(clause: Clause, scale: dict[str, str]) -> Iterator[Quantified]:
+    words = clause.words
+    for place, word in enumerate(words[:-1]):
+        if word not in scale or words[place + 1] == "about":
+            continue
+        before = words[place - 1] if place else ""
+        if before not in _IDIOMS or word not in ("most", "all", "always"):
+            rank = min(scale[word], _MOST) if before in ("almost", "nearly") else scale[word]
+            yield rank, _nouns(words[place + 1 :])
+
+
+def _shares(passage: Passage, clause: Clause) -> Iterator[Quantified]:
+    for share in _SHARE.finditer(passage.text, clause.start, clause.end):
+        yield _MOST if int(share[1]) >= _MAJORITY else _SOME, _nouns(words_of(share[2]))
+
+
+def _nouns(words: list[str]) -> list[str]:
+    return [found for word in words[:5] if (found := stem(word))][:2]
+
+
+def _narrower(
+    claim: Claim, clause: Clause, scale: dict[str, str], rank: str, nouns: list[str]
+) -> tuple[Passage, Clause] | None:
+    found, found_fit, wide_fit = None, 0, 0
+    about = clause.stems - stems_of(scale)
+    for other, its in claim.counterparts():
+        fit = len(about & its.stems)
+        shares = _shares(other, its) if "all" in scale and 4 * fit >= 3 * len(about) else ()
+        for its_rank, its_nouns in (*_quantified(its, scale), *shares):
+            if set(nouns).isdisjoint(its_nouns):
+                continue
+            if its_rank >= rank:
+                wide_fit = max(wide_fit, fit)
+            elif fit >= max(2, len(about) / 2, found_fit + 1):
+                found, found_fit = (other, its), fit
+    return found if found_fit > wide_fit else None
