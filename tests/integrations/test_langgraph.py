@@ -9,7 +9,7 @@ from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.tools import InjectedToolCallId, tool
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.graph import END, START, MessagesState, StateGraph
+from langgraph.graph import END, START, MessagesState, StateGraph, add_messages
 from langgraph.prebuilt import InjectedState, tools_condition
 from langgraph.types import Command, RetryPolicy, Send, interrupt
 
@@ -213,6 +213,23 @@ async def test_parallel_branches_may_be_judged_at_once():
     for name in "ab":
         graph.add_node(name, rail.agent(lambda _: {"messages": ["Hello."]})).add_edge(START, name)
     assert len((await graph.compile().ainvoke(ASK, CONFIG))["messages"]) == 3
+
+
+@pytest.mark.parametrize("sent", [False, True])
+def test_the_tools_take_a_list_of_messages_or_calls_that_are_sent_to_them(sent):
+    def refund(amount: int):
+        """Pay money back."""
+        return f"Refunded ${amount}."
+
+    turn = calls(refund_of(5), ("wipe", {}))
+    graph = StateGraph(MessagesState if sent else Annotated[list, add_messages])
+    graph.add_node("tools", GraphGuard(guarded()).tools([refund]))
+    if sent:
+        graph.add_conditional_edges(START, lambda _: [Send("tools", [c]) for c in turn.tool_calls])
+        messages = graph.compile().invoke({"messages": [turn]}, CONFIG)["messages"]
+    else:
+        messages = graph.add_edge(START, "tools").compile().invoke([turn], CONFIG)
+    assert [message.status for message in messages[1:]] == ["success", "error"]
 
 
 async def async_drift(state, config):

@@ -109,11 +109,12 @@ async def test_a_sub_call_links_to_its_parent_and_the_tool_is_told_its_node(guar
     assert [e.content["text"] for e in entries if "text" in e.content] == ["Refund A-17."]
 
 
-async def test_the_root_made_for_a_call_grounds_nothing_but_a_prompt_or_a_result_does():
+@pytest.mark.parametrize("meta", [None, {KEY: "stored as JSON"}])
+async def test_the_root_made_for_a_call_grounds_nothing_but_a_prompt_or_a_result_does(meta):
     guard = AsyncGuard(Policy('[tools."*"]\n[tools.refund]\ngrounded = ["amount"]'))
     async with shop_behind(guard, session="s") as url, Client(url) as client:
         assert (await client.call_tool("refund", {"amount": 84.2})).is_error
-        await client.call_tool("lookup", {"order_id": "A-17"})
+        await client.call_tool("lookup", {"order_id": "A-17"}, meta=meta)
         assert not (await client.call_tool("refund", {"amount": 84.2})).is_error
         assert (await client.call_tool("refund", {"amount": 12})).is_error
         async with httpx2.AsyncClient() as http:
