@@ -39,6 +39,7 @@ json_values = st.recursive(
         (CALL | {"input": '{"a": 1, "a": 2}'}, 'the key "a" appears twice'),
         (CALL | {"input": {"a": float("nan")}}, "not a JSON number"),
         (CALL | {"input": '{"a": 1e999999999}'}, "more than 400 digits"),
+        (CALL | {"input": {"a": Decimal("0." + "3" * 401)}}, "more than 400 digits"),
         (CALL | {"input": {"a": {1, 2}}}, "cannot carry a set"),
         (CALL | {"input": {1: 2}}, "key must be text"),
     ],
@@ -66,14 +67,26 @@ def test_a_topic_takes_only_its_own_types():
 
 
 def test_fields_of_the_producers_own_are_ignored():
-    assert admit(CALL | {"tenant": "t", "model": "m"}, LIMITS) == admit(CALL, LIMITS)
+    own = {"tenant": "t", "model": "m", "service": "s", "timestamp_ms": 1}
+    assert admit(CALL | own, LIMITS) == admit(CALL, LIMITS)
 
 
 @pytest.mark.parametrize(
-    "moment", ["2027-01-15T08:00:00Z", "2027-01-15T09:00:00+01:00", 1.8e12, 18 * 10**17]
+    "moment",
+    ["2027-01-15T08:00:00Z", "2027-01-15T09:00:00+01:00", 1.8e12, 18 * 10**17, "1800000000000"],
 )
 def test_a_timestamp_is_kept_in_milliseconds(moment):
     assert admit(CALL | {"timestamp": moment}, LIMITS).timestamp == 1_800_000_000_000
+
+
+@pytest.mark.parametrize("time", [-1, 10**30, float("nan"), Decimal("1e999999999")])
+def test_a_time_that_no_header_can_carry_is_left_out_and_loses_no_result(time):
+    result = {"type": "tool_result", "call_id": "c", "output": "ok"} | IDS
+    assert admit(result | {"timestamp": time, "duration_ms": time}, LIMITS) == admit(result, LIMITS)
+
+
+def test_the_zero_time_of_go_and_dotnet_is_left_out():
+    assert admit(CALL | {"timestamp": "0001-01-01T00:00:00Z"}, LIMITS) == admit(CALL, LIMITS)
 
 
 def test_equal_numbers_have_one_form_and_unequal_ones_do_not():

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from handrail.core.envelopes import Granted
 from handrail.core.tokens import public_key_of
 from tests.core.story import KEYS, START, Story
 
@@ -187,3 +188,56 @@ def test_every_check_runs_again_when_the_approval_comes():
     story.policy = story.policy.amended({"revision": 2, "tools": {"refund": {"access": "deny"}}})
     story.approve("refund", REFUND)
     assert story["c"].reason == "tool_denied"
+
+
+def reviewed(story, action, **fields):
+    return story.send("approval", token=story.token(action, tool="refund", input=REFUND), **fields)
+
+
+def test_a_refusal_that_names_its_call_stops_it_while_it_waits_for_a_lease():
+    story = started()
+    story.approve("refund", REFUND, by="finance")
+    held = story.call("refund", REFUND, idempotency_key="k")
+    reviewed(story, "reject", parents=[held.event_id])
+    assert story.answer(held, Granted(1, START + 60_000)).reason == "rejected"
+
+
+def test_a_refusal_that_names_its_call_stops_it_while_it_waits_for_a_parent():
+    story = started('access = "allow"')
+    story.call("refund", REFUND, id="call", parents=["late"])
+    reviewed(story, "reject", parents=["call"])
+    story.source(id="late")
+    assert story["call"].reason == "rejected"
+
+
+def test_the_evidence_behind_a_held_call_lies_behind_its_approval():
+    story = started()
+    approval = reviewed(story, "approve", parents=[story.call("refund", REFUND).event_id])
+    assert story.handoff(parents=[approval.event_id]).verdict == "allow"
+
+
+def test_a_call_may_follow_an_approval_that_overtook_the_source():
+    story = Story("[tools.refund]\nside_effect = true\n")
+    approval = story.approve("refund", REFUND)
+    story.source()
+    assert story.call("refund", REFUND, parents=[approval.event_id]).reason == "approved"
+
+
+@pytest.mark.parametrize(
+    ("parent", "before_the_freeze"), [("ghost", True), ("ghost", False), ("call", False)]
+)
+def test_a_freeze_voids_a_token_whatever_parent_its_event_names(parent, before_the_freeze):
+    story = started()
+    story.call("refund", REFUND, id="call")
+    token = story.token("approve", tool="refund", input=REFUND)
+    steps = [story.freeze, lambda: story.send("approval", token=token, parents=[parent])]
+    for take in reversed(steps) if before_the_freeze else steps:
+        take()
+    story.reset()
+    assert story.send("approval", token=token).reason == "token_spent"
+
+
+def test_a_token_may_keep_the_line_end_that_it_was_printed_with():
+    story = started()
+    story.send("approval", token=story.token("approve", tool="refund", input=REFUND) + "\r\n")
+    assert story.call("refund", REFUND).reason == "approved"

@@ -239,3 +239,47 @@ def test_a_fault_in_the_detector_blocks_the_event_and_stops_nothing(monkeypatch)
     story.source()
     monkeypatch.setattr("handrail.detect.Corpus.check", lambda *_: 1 / 0)
     assert story.handoff().reason == "rule_error"
+
+
+@pytest.mark.parametrize("stop", [Story.freeze, lambda story: story.send("close")])
+def test_shadow_mode_allows_no_oversized_call_in_a_session_that_was_stopped(stop):
+    story = Story("shadow = true\n[limits]\ntext_characters = 50\n")
+    story.source()
+    stop(story)
+    assert story.call("any", {"note": "x" * 50}).verdict == "block"
+
+
+@pytest.mark.parametrize("rule", ["", "[tools.pay]\n", '[tools.pay]\ngrounded = ["to"]\n'])
+def test_a_reviewers_refusal_stands_in_shadow_mode_whatever_else_objects(rule):
+    story = Story(f"shadow = true\n{rule}")
+    story.source()
+    story.reject("pay", {"to": "x"})
+    assert story.call("pay", {"to": "x"}).reason == "rejected"
+
+
+def test_a_custom_rule_is_not_troubled_by_text_that_it_does_not_read():
+    story = Story("[handoffs.custom.promise]\nwhen = \"text.contains('guarantee')\"\n")
+    story.source("The budget is $5k.\0")
+    assert story.handoff().verdict == "allow"
+
+
+def test_a_side_effect_does_not_overtake_an_earlier_handoff_whose_hold_was_extended():
+    story = Story(HYBRID + '[tools.ask]\naccess = "approve"\n')
+    story.source()
+    handoff = story.handoff(parents=["ask"])
+    story.call("ask", id="ask")
+    story.call("pay", id="pay", parents=["ask"])
+    story.expire(handoff)
+    story.approve("ask", {})
+    assert story["pay"].reason == "awaiting_handoff"
+
+
+def test_a_side_effect_outlasts_a_judge_whose_failure_only_warns():
+    story = Story(HYBRID + '[judge]\non_failure = "warn"\n')
+    story.source(id="a")
+    first = story.handoff(parents=["a"])
+    story.handoff(parents=["late"])
+    story.call("pay", id="pay", parents=["a"])
+    story.source(id="late")
+    story.expire(first)
+    assert story["pay"].verdict == "allow"

@@ -2,7 +2,8 @@ from itertools import permutations
 
 import pytest
 
-from handrail.core.envelopes import Expired
+from handrail.core import decide
+from handrail.core.envelopes import Expired, Judged
 from handrail.core.fold import Undecided
 from tests.core.story import Story
 
@@ -45,6 +46,64 @@ def test_a_child_waits_as_long_as_its_parent_waits_for_a_reviewer():
     assert story.expire(child).expires_at == story["pay"].expires_at
     story.approve("pay", {})
     assert story["child"].verdict == "allow"
+
+
+@pytest.mark.parametrize("order", list(permutations(["pay", "result", "report", "merge"])))
+def test_every_descendant_waits_for_the_reviewer_in_any_order_of_arrival(order):
+    story = Story(TOOLS)
+    story.source(id="a")
+    send = {
+        "pay": lambda: story.call("pay", id="pay", parents=["a"]),
+        "result": lambda: story.send("tool_result", id="result", call_id="pay", output="ok"),
+        "report": lambda: story.handoff(id="report", parents=["result"]),
+        "merge": lambda: story.handoff(id="merge", parents=["report", "result"]),
+    }
+    for name in order:
+        send[name]()
+    story.now += 60_000
+    story.approve("pay", {})
+    assert {story[name].verdict for name in order} == {"allow"}
+
+
+@pytest.fixture
+def looks(monkeypatch):
+    """The events that the rules have been asked about."""
+    asked, rules = [], decide.decide
+
+    def counted(case, event):
+        asked.append(event.id)
+        return rules(case, event)
+
+    monkeypatch.setattr(decide, "decide", counted)
+    return asked
+
+
+def test_a_merge_is_looked_at_again_only_when_its_last_parent_is_allowed(looks):
+    story = Story()
+    parents = [f"p{number}" for number in range(50)]
+    story.handoff(id="merge", parents=parents)
+    for parent in parents:
+        story.source(id=parent)
+    assert (story["merge"].verdict, looks.count("merge")) == ("allow", 2)
+
+
+def test_a_merge_is_refused_as_soon_as_one_parent_is():
+    story = Story()
+    story.handoff(id="merge", parents=["ghost", "blank"])
+    story.source(" ", id="blank")
+    assert story["merge"].reason == "parent_refused"
+
+
+def test_a_side_effect_is_looked_at_again_only_after_the_last_verdict(looks):
+    story = Story(
+        '[handoffs]\nmode = "semantic"\n[tools.go]\nside_effect = true\naccess = "allow"\n'
+    )
+    story.source()
+    handoffs = [story.handoff() for _ in range(50)]
+    story.call("go", id="go")
+    for handoff in handoffs:
+        story.answer(handoff, Judged())
+    assert (story["go"].verdict, looks.count("go")) == ("allow", 2)
 
 
 def test_a_cycle_of_parents_times_out():

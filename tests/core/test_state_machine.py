@@ -8,9 +8,11 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from msgspec import json
 
+from handrail.core.decisions import decision_of
 from handrail.core.entries import canonical_header
 from handrail.core.envelopes import Completed, Free, Granted, Judged, JudgeFailed, Unavailable
 from handrail.core.fold import step
+from handrail.core.questions import questions_of
 from handrail.core.recording import envelopes_of
 from handrail.core.session import Session
 from handrail.core.tokens import input_digest, read_unverified
@@ -66,10 +68,15 @@ class Runs(RuleBasedStateMachine):
     def result(self, data, is_error):
         self.story.result(self.pick(data, self.story.entries[-4:]), is_error=is_error)
 
-    @rule(action=st.sampled_from(["approve"] * 4 + ["reject"]), input=inputs, call=st.booleans())
-    def review(self, action, input, call):
+    @rule(
+        action=st.sampled_from(["approve"] * 4 + ["reject"]),
+        input=inputs,
+        call=st.booleans(),
+        p=parents,
+    )
+    def review(self, action, input, call, p):
         self.tokens.append(self.story.token(action, tool="pay", input=input))
-        self.story.send("approval", token=self.tokens[-1])
+        self.story.send("approval", token=self.tokens[-1], parents=p)
         if call:
             self.story.call("pay", input)
 
@@ -167,8 +174,16 @@ class Runs(RuleBasedStateMachine):
             story.expire(story[story.session.holds.earliest().header.event_id])
         final = Counter(e.header.event_id for e in story.entries if e.header.verdict != "hold")
         assert final == Counter(story.session.lineage.nodes.keys())
+        self.check_that_every_decision_and_question_can_be_written()
         self.check_replay_from_stored_entries_at_every_step()
         self.check_replay_from_the_ledger_alone()
+
+    def check_that_every_decision_and_question_can_be_written(self):
+        for entry in self.story.entries:
+            decision = decision_of(entry)
+            assert records.decode_decision(records.encode_decision(decision)) == decision
+            for question in questions_of(entry):
+                assert records.decode_question(records.encode_question(question)) == question
 
     def check_replay_from_stored_entries_at_every_step(self):
         stored = []

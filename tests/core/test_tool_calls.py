@@ -245,3 +245,59 @@ def test_an_allowed_call_is_started_once_in_time_and_never_while_frozen():
     story.reset()
     story.now = story["late"].expires_at
     assert start("late") == "allow_expired"
+
+
+@pytest.mark.parametrize("tool", ["refund ", "\trefund\n", "re\u200bfund", "\uff32efund"])
+def test_a_name_that_a_host_could_tidy_meets_the_tidy_names_rule_but_is_not_registered_by_it(tool):
+    assert started('[tools."*"]\n[tools.refund]\naccess = "deny"\n').call(tool).reason == (
+        "tool_denied"
+    )
+    capped = started('[tools."*"]\n[tools.refund]\nmax_calls = 1\n')
+    assert (capped.call(tool).verdict, capped.call("refund").reason) == ("allow", "cap_exceeded")
+    assert started("[tools.refund]\n").call(tool).reason == "tool_not_registered"
+
+
+@pytest.mark.parametrize(
+    ("rule", "arguments", "verdict"),
+    [
+        ('deny_when = "input.n > 9"', {"n": 1, "N": 99}, "block"),
+        ('deny_when = "has(input.n) && input.n > 9"', {"N": 99}, "block"),
+        ("approve_when = \"input['to'].n > 9\"", {"to": {"n": 1, "N": 99}}, "block"),
+        ('grounded = ["order"]', {"order": "A-17", "ORDER": "B-2"}, "block"),
+        ("max_total = { cents = 9 }", {"cents": 1, "cent\u017f": 99}, "block"),
+        ('lock = "{order}"', {"order": "A-17", "Order": "B-2"}, "block"),
+        ('deny_when = "input.n > 9"', {"n": 1, "notes": {"N": 99}, "x": 1, "X": 2}, "allow"),
+        ('deny_when = "input.n > input.N"', {"n": 1, "N": 2}, "allow"),
+        ('deny_when = "input.size() > 9"', {"Size": 1}, "allow"),
+    ],
+)
+def test_an_argument_that_a_rule_names_cannot_be_given_in_another_case(rule, arguments, verdict):
+    assert started(PAY + rule).call("pay", arguments).verdict == verdict
+
+
+def test_a_result_that_overtook_its_calls_allow_completes_the_key():
+    story = started(PAY)
+    held = story.call("pay", idempotency_key="k")
+    assert story.result(held, "paid").verdict == "hold"
+    granted(story, held)
+    assert [(asked.ask, asked.result) for asked in story.asked] == [("complete", "paid")]
+
+
+@pytest.mark.parametrize("ending", ["freeze", "close"])
+def test_a_held_result_is_recorded_if_its_call_is_allowed_just_before_the_end(ending):
+    story = Story(PAY)
+    story.result(story.call("pay", id="call", parents=["a"]), id="result")
+    if ending == "close":
+        story.send("close", parents=["a"])
+    else:
+        story.handoff("The budget is $50,000.", parents=["a"])
+    story.source(id="a")
+    assert story.session.closed or story.session.freeze
+    assert (story["call"].verdict, story["result"].verdict) == ("allow", "allow")
+
+
+def test_reused_results_count_towards_the_sessions_characters():
+    story = started(PAY + "[limits]\nsession_characters = 250\n")
+    story.result(granted(story, story.call("pay", idempotency_key="k")), "x" * 100)
+    reasons = [story.call("pay", idempotency_key="k").reason for _ in range(3)]
+    assert reasons == ["key_completed", "key_completed", "over_limit"]

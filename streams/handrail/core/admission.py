@@ -41,6 +41,8 @@ class _Malformed(Exception):
 _FIELDS = {name: {"type", *kind.__struct_fields__} for name, kind in EVENT_TYPES.items()}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _STRANGERS_EXAMINED = 50
+_NUMERAL = re.compile(r"-?[0-9]{9,30}(\.[0-9]{1,30})?")
+_ONLY_RECORDED = {"timestamp", "duration_ms", "label"}
 
 
 def admit(
@@ -123,7 +125,7 @@ def _convert(fields: dict[str, Any], limits: Limits, accepted: Container[str]) -
     if name == "tool_call" and "input" in fields:
         fields["input"] = _input(fields["input"], limits)
     if "timestamp" in fields:
-        fields["timestamp"] = _milliseconds(fields["timestamp"])
+        fields["timestamp"] = _whole(_milliseconds(fields["timestamp"]))
     if "duration_ms" in fields:
         fields["duration_ms"] = _whole(fields["duration_ms"])
     try:
@@ -140,10 +142,10 @@ def _convert(fields: dict[str, Any], limits: Limits, accepted: Container[str]) -
 
 def _refuse_misspellings(name: str, fields: dict[str, Any]) -> None:
     # Other fields are ignored, but to ignore "idempotencyKey" or "dryRun" could run a tool twice.
-    absent = sorted(_FIELDS[name] - fields.keys())
+    absent = sorted(_FIELDS[name] - fields.keys() - _ONLY_RECORDED)
     strangers = (key for key in fields if key not in _FIELDS[name])
     for key in islice(strangers, _STRANGERS_EXAMINED):
-        if meant := closest(str(key), absent, cutoff=0.75):
+        if meant := closest(str(key), absent, cutoff=0.8):
             verb = "needs" if meant in _required(name) else "calls this field"
             raise _Malformed(f'{_with_article(name)} {verb} "{meant}" (found {quoted(str(key))})')
 
@@ -179,7 +181,9 @@ def _input(value: object, limits: Limits) -> str:
 
 def _milliseconds(value: object) -> object:
     if not isinstance(value, str):
-        return _whole(value)
+        return value
+    if _NUMERAL.fullmatch(value):
+        return Decimal(value)
     try:
         moment = datetime.fromisoformat(value)
     except ValueError:
@@ -190,13 +194,14 @@ def _milliseconds(value: object) -> object:
 
 
 def _whole(value: object) -> object:
-    # Clocks that count nanoseconds are common, and a time that is never trusted is no cause to
-    # refuse an event.
-    if isinstance(value, int) and 2**53 <= value < 2**63:
-        return value // 10**6
-    if isinstance(value, float | Decimal) and 0 <= float(value) < 2**53:
-        return round(float(value))
-    return value
+    # Clocks that count nanoseconds, step back or were never set are common, and a time that is
+    # never trusted is no cause to refuse an event. One that a header cannot carry is left out.
+    if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
+        return value
+    if not Decimal(value).is_finite() or not 0 <= value < 2**63:
+        return None
+    whole = round(value)
+    return whole if whole < 2**53 else whole // 10**6
 
 
 def _identifier(fields: Mapping[str, Any], name: str) -> str:

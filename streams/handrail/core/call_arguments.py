@@ -18,6 +18,23 @@ from handrail.core.wording import clipped, quoted
 Arguments = dict[str, Any]
 
 
+def check_spelling(paths: tuple[str, ...], arguments: Arguments) -> None:
+    """Some JSON readers ignore case, and would run on an "Amount" that no rule has read."""
+    named = {name for path in paths for name in path.split(".")}
+    for path in paths:
+        value: Any = arguments
+        for name in path.split("."):
+            if not isinstance(value, dict):
+                break
+            folded = name.casefold()
+            for key in value:
+                if key not in named and key.casefold() == folded:
+                    raise ConditionError(
+                        f"the policy reads {quoted(name)}, but the call gives {quoted(key)}"
+                    )
+            value = value.get(name)
+
+
 def first_true(expressions: tuple[str, ...], call: ToolCall, arguments: Arguments) -> str | None:
     if not expressions:
         return None

@@ -55,7 +55,11 @@ def plain_number(number: int | Decimal) -> str:
     if not -NUMBER_DIGITS < number.adjusted() < NUMBER_DIGITS:
         raise AmbiguousJson(_TOO_LONG)
     text = format(number, "f")
-    return text.rstrip("0").rstrip(".") if "." in text else text
+    if "." in text:
+        text = text.rstrip("0").rstrip(".")
+    if len(text.lstrip("-0.").replace(".", "")) > NUMBER_DIGITS:
+        raise AmbiguousJson(_TOO_LONG)
+    return text
 
 
 def too_deep(limits: Limits) -> OverLimit:

@@ -35,8 +35,9 @@ def compiled(expression: str, scope: Scope) -> Any:
 
 
 def holds(expression: str, scope: Scope, variables: dict[str, Any]) -> bool:
+    named = {name: _cel_value(value) for name, value in variables.items() if name in expression}
     try:
-        value = compiled(expression, scope).eval(data=_cel_value(variables)).value()
+        value = compiled(expression, scope).eval(data=named).value()
     except RuntimeError:
         value = None
     if not isinstance(value, bool):

@@ -4,13 +4,14 @@ from msgspec.structs import replace
 
 from handrail.core.admission import characters_of, excess_of
 from handrail.core.cases import Case
-from handrail.core.decide_calls import decide_tool_call
+from handrail.core.decide_calls import decide_tool_call, refuse_rejected
 from handrail.core.decide_orders import decide_order
 from handrail.core.decide_parents import decide_parents
 from handrail.core.decide_results import decide_ending, decide_start
 from handrail.core.decide_stages import decide_handoff, decide_source
 from handrail.core.decisions import WouldBe
 from handrail.core.events import (
+    Approval,
     Close,
     Event,
     Handoff,
@@ -37,8 +38,6 @@ _KEPT_IN_SHADOW = {
     Reason.AWAITING_PARENT,
     Reason.AWAITING_JUDGE,
     Reason.INVALID_EVENT,
-    Reason.SESSION_CLOSED,
-    Reason.SESSION_FROZEN,
     Reason.REJECTED,
 }
 
@@ -54,11 +53,24 @@ def decide(case: Case, event: Event | Invalid) -> Outcome:
         outcome = block(Reason.RULE_ERROR, message)
     if isinstance(event, ToolCall) and event.dry_run:
         return outcome if outcome.reason is Reason.AWAITING_PARENT else _as_dry_run(outcome)
-    if case.policy.tables.shadow and outcome.verdict is not Verdict.ALLOW:
+    stopped = case.session.closed or case.session.freeze is not None
+    if case.policy.tables.shadow and outcome.verdict is not Verdict.ALLOW and not stopped:
         kind = event.event_type if isinstance(event, Invalid) else event.type
         if kind in ("source", "handoff", "tool_call") and outcome.reason not in _KEPT_IN_SHADOW:
-            return _in_shadow(case, kind, outcome)
+            rejected = refuse_rejected(case, event) if isinstance(event, ToolCall) else None
+            return rejected or _in_shadow(case, kind, outcome)
     return outcome
+
+
+def interrupted(case: Case, event: Event | Invalid, refusal: Outcome) -> Outcome:
+    """How a freeze, a reset or a close ends an event's hold."""
+    if isinstance(event, ToolResult):
+        # Its call may have been allowed a moment ago, by the same envelope.
+        call = case.session.lineage.nodes.get(event.call_id)
+        return decide(case, event) if call and call.accepted else refusal
+    if isinstance(event, Approval) and case.session.freeze is not None:
+        return decide(case, event)
+    return refusal
 
 
 def frozen(session: Session) -> Outcome:
@@ -99,6 +111,9 @@ def _enforced(case: Case, event: Event | Invalid) -> Outcome:
         return CLOSED
     if session.freeze is not None and isinstance(event, (Handoff, ToolCall, ToolStart)):
         return frozen(session)
+    if session.freeze is not None and isinstance(event, Approval):
+        # Whatever its parents, its token is used up now, or it could come again after the reset.
+        return decide_order(case, event)
     if unready := decide_parents(case, event):
         return unready
     match event:

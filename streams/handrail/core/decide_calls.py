@@ -61,12 +61,18 @@ def decide_tool_call(case: Case, call: ToolCall) -> Outcome:
     return outcome
 
 
+def refuse_rejected(case: Case, call: ToolCall) -> Outcome | None:
+    return _refuse_rejected(case, _tokens_for(case, call))
+
+
 def _decide(case: Case, call: ToolCall, rule: ToolRule) -> Outcome:
     if rule.access is Access.DENY:
         return block(Reason.TOOL_DENIED, f"the policy denies {quoted(call.tool)}")
-    if not case.session.lineage.behind(case.parents)[0]:
+    if not case.session.lineage.evidence:
         return NO_SOURCE
     arguments: Arguments = load_exact(call.input) if rule.reads_input else {}
+    if rule.paths:
+        call_arguments.check_spelling(rule.paths, arguments)
     if denial := call_arguments.first_true(rule.deny_when, call, arguments):
         return block(Reason.TOOL_DENIED, f"the policy denies {quoted(call.tool)} when `{denial}`")
     if rule.grounded and (refusal := call_arguments.refuse_ungrounded(case, rule, arguments)):
@@ -189,9 +195,9 @@ def _wait_for_earlier_handoffs(case: Case, call: ToolCall) -> Outcome | None:
     nodes = session.lineage.nodes
     arrived = nodes[call.id].first.header.seq if case.held else session.seq
     deadlines = [
-        nodes[event_id].last.header.expires_at or 0
-        for event_id in session.holds.watching(JUDGING)
-        if nodes[event_id].first.header.seq < arrived
+        handoff.last.header.expires_at or 0
+        for handoff in session.waiting_for(JUDGING)
+        if handoff.first.header.seq < arrived
     ]
     if not deadlines:
         return None

@@ -1,6 +1,7 @@
 """Which events an event follows, and whether they let it go on."""
 
 from handrail.core.cases import Case
+from handrail.core.entries import Header
 from handrail.core.envelopes import Expired
 from handrail.core.events import Approval, Event, Signed, Source, ToolResult, ToolStart
 from handrail.core.outcomes import Outcome, after, block, hold
@@ -31,10 +32,8 @@ def decide_parents(case: Case, event: Event) -> Outcome | None:
         if parent is None:
             missing.append(parent_id)
         elif parent.last.header.verdict is Verdict.HOLD:
-            # A reviewer may name the very call that is waiting for them.
-            header = parent.last.header
-            if not (isinstance(event, Signed) and header.reason == Reason.AWAITING_APPROVAL):
-                undecided[parent_id] = header.expires_at or 0
+            if _waits_for(event, parent.last.header):
+                undecided[parent_id] = parent.last.header.expires_at or 0
         elif not parent.accepted and _needs_allowed_parents(event):
             name = quoted(parent_id)
             if parent.discarded:
@@ -53,6 +52,14 @@ def decide_parents(case: Case, event: Event) -> Outcome | None:
     elif deadline <= case.now:
         return block(Reason.PARENT_MISSING, f"its parent {name} was not decided in time")
     return hold(Reason.AWAITING_PARENT, f"waiting for its parent {name}", deadline)
+
+
+def _waits_for(event: Event, held: Header) -> bool:
+    # A refusal that waited for the call that it names would come too late to stop it.
+    if isinstance(event, Approval):
+        return held.type != "tool_call"
+    # A reviewer may name the very call that is waiting for them.
+    return not (isinstance(event, Signed) and held.reason == Reason.AWAITING_APPROVAL)
 
 
 def _needs_allowed_parents(event: Event) -> bool:

@@ -26,9 +26,9 @@ from handrail.core.holds import Cause
 from handrail.core.outcomes import Outcome
 from handrail.core.policy import Policy
 from handrail.core.recording import entry_for, event_of
-from handrail.core.session import JUDGED, Session
+from handrail.core.session import JUDGED, JUDGING, Session
 from handrail.core.tokens import read_unverified
-from handrail.core.verdicts import Verdict
+from handrail.core.verdicts import Reason, Verdict
 from handrail.core.wording import quoted
 
 
@@ -117,8 +117,28 @@ class _Turn:
         return Refusal(Undecided.SESSION_FULL, message)
 
     def _time_out(self) -> None:
-        while (held := self.session.holds.earliest()) and self._overdue(held):
-            self._follow(self._reconsider(held, Expired()))
+        """A hold's turn comes after that of the holds that it waits for, which may extend it."""
+        holds = self.session.holds
+        while (earliest := holds.earliest()) and self._overdue(earliest):
+            path, seen = [(earliest, self._overdue_ahead_of(earliest))], {earliest.header.seq}
+            while path:
+                held, ahead = path[-1]
+                if ahead and (other := ahead.pop()).header.seq not in seen:
+                    seen.add(other.header.seq)
+                    path.append((other, self._overdue_ahead_of(other)))
+                elif not ahead:
+                    path.pop()
+                    if holds.asked_at(held.header.seq):
+                        self._follow(self._reconsider(held, Expired()))
+
+    def _overdue_ahead_of(self, held: Entry) -> list[Entry]:
+        holds = self.session.holds
+        if held.header.reason == Reason.AWAITING_HANDOFF:
+            awaited = holds.watching(JUDGING)
+        else:
+            awaited = [link.id for link in held.header.parents]
+        found = (holds.entries.get(event_id) for event_id in reversed(awaited))
+        return [other for other in found if other and self._overdue(other)]
 
     def _overdue(self, held: Entry) -> bool:
         return (held.header.expires_at or 0) <= self.now
@@ -151,14 +171,14 @@ class _Turn:
         while changed or judged:
             if changed:
                 entry = changed.popleft()
-                causes = self._causes_changed_by(entry)
+                waiting = self._affected_by(entry)
                 judged |= entry.header.type == "handoff"
             else:
                 # Side effects go last, when every handoff that can reach the judge has done so.
-                causes, judged = [JUDGED], False
+                waiting, judged = self._ahead_of_the_judge(), False
             if self._end_every_hold(entry):
                 return
-            for event_id in [waiting for cause in causes for waiting in holds.watching(cause)]:
+            for event_id in waiting:
                 held = holds.entries.get(event_id)
                 reply = Expired() if held and self._overdue(held) else None
                 if held and (later := self._reconsider(held, reply)):
@@ -176,8 +196,28 @@ class _Turn:
         else:
             return False
         for held in list(self.session.holds.entries.values()):
-            self._record(*self._reopen(held, None), outcome)
+            case, event = self._reopen(held, None)
+            self._record(case, event, decide.interrupted(case, event, outcome))
         return True
+
+    def _affected_by(self, entry: Entry) -> list[str]:
+        """In their order of arrival, so that no side effect overtakes an earlier handoff."""
+        holds, nodes = self.session.holds, self.session.lineage.nodes
+        refused = entry.header.verdict is Verdict.BLOCK
+        affected = {
+            event_id
+            for cause in self._causes_changed_by(entry)
+            for event_id in holds.watching(cause)
+            if refused or not holds.awaits_a_parent(event_id)
+        }
+        return sorted(affected, key=lambda event_id: nodes[event_id].first.header.seq)
+
+    def _ahead_of_the_judge(self) -> list[str]:
+        """The waiting side effects that came before every handoff still being judged."""
+        calls = [call.first.header for call in self.session.waiting_for(JUDGED)]
+        handoffs = self.session.waiting_for(JUDGING) if calls else []
+        oldest = min((handoff.first.header.seq for handoff in handoffs), default=self.session.seq)
+        return [call.event_id for call in calls if call.seq < oldest]
 
     def _causes_changed_by(self, entry: Entry) -> list[Cause]:
         header, nodes = entry.header, self.session.lineage.nodes

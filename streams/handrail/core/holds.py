@@ -9,31 +9,41 @@ Cause = tuple[str, ...]
 
 
 class Holds:
-    __slots__ = ("_by_seq", "_causes", "_deadlines", "_watchers", "entries")
+    __slots__ = ("_awaited", "_by_seq", "_causes", "_deadlines", "_watchers", "entries")
 
     def __init__(self) -> None:
         self.entries: dict[str, Entry] = {}
         """Each held event's latest entry."""
         self._by_seq: dict[int, Entry] = {}
         self._causes: dict[str, list[Cause]] = {}
+        self._awaited: dict[str, set[str]] = {}
         self._watchers: dict[Cause, dict[str, None]] = {}
         self._deadlines: list[tuple[int, int]] = []
 
-    def add(self, entry: Entry, causes: list[Cause]) -> None:
+    def add(self, entry: Entry, causes: list[Cause], awaited_parents: set[str]) -> None:
         header = entry.header
         self.entries[header.event_id] = self._by_seq[header.seq] = entry
         self._causes[header.event_id] = causes
+        self._awaited[header.event_id] = awaited_parents
         for cause in causes:
             self._watchers.setdefault(cause, {})[header.event_id] = None
         heappush(self._deadlines, (header.expires_at or 0, header.seq))
 
     def remove(self, event_id: str) -> None:
         del self._by_seq[self.entries.pop(event_id).header.seq]
+        del self._awaited[event_id]
         for cause in self._causes.pop(event_id):
             watchers = self._watchers[cause]
             del watchers[event_id]
             if not watchers:
                 del self._watchers[cause]
+
+    def decided(self, event_id: str) -> None:
+        for child_id in self._watchers.get(("event", event_id), ()):
+            self._awaited[child_id].discard(event_id)
+
+    def awaits_a_parent(self, event_id: str) -> bool:
+        return bool(self._awaited.get(event_id))
 
     def watching(self, cause: Cause) -> list[str]:
         """In the order in which they were held."""

@@ -69,7 +69,7 @@ class Lineage:
         return latest
 
     def place(self, node: Node) -> None:
-        """Fix what lies behind an event that has had its final decision."""
+        """Note what lies behind an event. An approval may follow one that is still held."""
         header = node.last.header
         parents = tuple([link.id for link in header.parents])
         node.evidence, node.texts = self.behind(parents)

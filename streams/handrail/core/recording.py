@@ -21,6 +21,7 @@ from handrail.core.events import (
     Handoff,
     Invalid,
     ToolCall,
+    ToolResult,
     event_digest,
 )
 from handrail.core.outcomes import Outcome
@@ -190,6 +191,9 @@ def _add_outcome(
     if outcome.lease is not None:
         ending = "release" if fields.get("is_error") else "complete"
         content["lease" if isinstance(event, ToolCall) else ending] = _json(outcome.lease)
+        if isinstance(event, ToolResult) and ending == "complete" and outcome.lease.key:
+            # Redis is told the result from this entry alone, which is not the first if it was held.
+            content["output"] = event.output
     if case.held and case.waited_for == Reason.AWAITING_LEASE and outcome.fence is None:
         # Redis may have granted the lease, or may yet, and nobody will use it.
         content["release"] = case.held.content["lease"]

@@ -60,6 +60,9 @@ class Session:
     def guardrail(self) -> str | None:
         return "\n".join(document.text for document in self.guardrails) or None
 
+    def waiting_for(self, cause: Cause) -> list[Node]:
+        return [self.lineage.nodes[event_id] for event_id in self.holds.watching(cause)]
+
     def evolve(self, entry: Entry) -> None:
         header, content = entry.header, entry.content
         self.seq, self.head, self.time = header.seq + 1, entry.hash, header.time
@@ -72,10 +75,11 @@ class Session:
         else:
             node.last = entry
             self.holds.remove(header.event_id)
-        if header.verdict is Verdict.HOLD:
-            self.holds.add(entry, _causes_of(node))
-            return
         self.lineage.place(node)
+        if header.verdict is Verdict.HOLD:
+            self.holds.add(entry, _causes_of(node), self._awaited_by(node))
+            return
+        self.holds.decided(header.event_id)
         if header.tokens and header.type == "tool_call":
             self.calls.spend(scope_of_call(node.first), header.tokens)
         elif header.tokens:
@@ -88,6 +92,14 @@ class Session:
                 self._refused_since_freeze.append(node)
         elif header.would_reason != Reason.OVER_LIMIT:
             self._accept(node)
+
+    def _awaited_by(self, node: Node) -> set[str]:
+        """The parents that must all be decided before this event can be allowed."""
+        header, nodes = node.last.header, self.lineage.nodes
+        if header.reason != Reason.AWAITING_PARENT or "token" in node.first.content:
+            return set()
+        links = header.parents[:1] if header.type == "tool_result" else header.parents
+        return {p.id for p in links if p.id not in nodes or p.id in self.holds.entries}
 
     def _count(self, first: Entry) -> None:
         content = first.content
@@ -104,6 +116,7 @@ class Session:
                 if header.reviewers:
                     self.calls.note(header.tool or "", approved=True)
                 if header.verdict is Verdict.REUSE:
+                    self.characters += len(node.last.content["result"])
                     self._end_call(node, node, node.last.content["result"])
             case "source":
                 label = content.get("label") or header.event_id

@@ -68,7 +68,7 @@ def sign(token: Token, key: Ed25519PrivateKey) -> str:
 
 def read_unverified(text: str) -> Token:
     try:
-        payload = jwt.api_jws.decode(text, options={"verify_signature": False})
+        payload = jwt.api_jws.decode(text.strip(), options={"verify_signature": False})
         token = msgspec.json.decode(payload, type=Token)
     except (jwt.PyJWTError, msgspec.DecodeError, ValueError, RecursionError):
         raise InvalidToken("it is not a Handrail token") from None
@@ -84,7 +84,7 @@ def verify(text: str, reviewer_keys: Container[str]) -> Token:
         raise InvalidToken("its key is not among the policy's reviewers")
     key = Ed25519PublicKey.from_public_bytes(bytes.fromhex(token.reviewer))
     try:
-        jwt.api_jws.decode(text, key, algorithms=["EdDSA"])
+        jwt.api_jws.decode(text.strip(), key, algorithms=["EdDSA"])
     except jwt.PyJWTError:
         raise InvalidToken("its signature does not match") from None
     return token

@@ -6,6 +6,7 @@ from decimal import Decimal
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from typing import Annotated
+from unicodedata import category, normalize
 
 from msgspec import Meta, Struct
 
@@ -15,6 +16,8 @@ Seconds = Annotated[float, Meta(ge=0.001, le=366 * 86_400)]
 
 LOCK_FIELD = re.compile(r"\{([^{}]+)\}")
 DEFAULT_LEASE_SECONDS = 300
+
+_CEL_PATH = re.compile(r"""\binput((?:\.\w+\b(?!\()|\[["'][\w-]+["']\])+)""")
 
 
 class Access(StrEnum):
@@ -68,9 +71,22 @@ class ToolRule(Struct, frozen=True, kw_only=True):
     evidence: bool
     caps: tuple[Cap, ...]
     reads_input: bool
+    paths: tuple[str, ...]
+    """The arguments that the tables name."""
 
 
 def matches(pattern: str, tool: str) -> bool:
+    """A host may tidy a name, so "refund " must not slip by a wildcard past the rule for it."""
+    return _matches_as_sent(pattern, tool) or _matches_as_sent(pattern, _tidied(tool))
+
+
+def _tidied(tool: str) -> str:
+    if not (tool.isascii() and tool.isprintable()):
+        tool = "".join(c for c in normalize("NFKC", tool) if category(c) not in ("Cc", "Cf"))
+    return tool.strip()
+
+
+def _matches_as_sent(pattern: str, tool: str) -> bool:
     """Patterns ignore case, and `*` is the only wildcard."""
     literal = pattern.casefold().replace("[", "[[]").replace("?", "[?]")
     return fnmatchcase(tool.casefold(), literal)
@@ -81,7 +97,7 @@ def combine(tables: Mapping[str, ToolTable], tool: str) -> ToolRule | None:
         (pattern for pattern in tables if matches(pattern, tool)),
         key=lambda pattern: ("*" in pattern, -len(pattern.replace("*", "")), pattern),
     )
-    if not patterns:
+    if not any(_matches_as_sent(pattern, tool) for pattern in patterns):
         return None
     # The most specific comes first, and wins where only one value can hold.
     found = [tables[pattern] for pattern in patterns]
@@ -100,7 +116,15 @@ def combine(tables: Mapping[str, ToolTable], tool: str) -> ToolRule | None:
         reads_input=any(
             t.approve_when or t.deny_when or t.grounded or t.lock or t.max_total for t in found
         ),
+        paths=tuple(dict.fromkeys(path for t in found for path in _paths(t))),
     )
+
+
+def _paths(table: ToolTable) -> list[str]:
+    selected = _CEL_PATH.findall(f"{table.approve_when or ''} {table.deny_when or ''}")
+    in_conditions = [".".join(re.findall(r"[\w-]+", path)) for path in selected]
+    locked = LOCK_FIELD.findall(table.lock or "")
+    return [*in_conditions, *table.grounded, *table.max_total, *locked]
 
 
 def _caps(pattern: str, table: ToolTable) -> list[Cap]:
