@@ -25,6 +25,7 @@ from handrail.local.scoring import Score, Scorer, Trial, report
 
 HERE = Path(__file__).parent
 PUBLIC = ("summedits", "bump", "ragtruth_summary", "equate")
+PARTS = ("tuning", "held-out")
 MODES = {"deterministic": "Rules", "semantic": "Judge", "hybrid": "Both"}
 
 
@@ -63,8 +64,8 @@ class Readings:
         ).fetchone()
 
 
-def sample(path: Path, part: str, count: int | None) -> list[Pair]:
-    pairs = [p for p in read_pairs(path) if _hash(p.source) % 2 == (part == "held-out")]
+def sample(path: Path, part: str | None, count: int | None) -> list[Pair]:
+    pairs = [pair for pair in read_pairs(path) if part in (None, PARTS[_hash(pair.source) % 2])]
     return sorted(pairs, key=lambda pair: _hash(pair.handoff))[:count]
 
 
@@ -108,7 +109,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--data", type=Path, default=HERE.parent.parent / "shared/data/drift")
-    parser.add_argument("--part", choices=["held-out", "tuning"], default="held-out")
+    parser.add_argument("--part", choices=PARTS, default="held-out")
     parser.add_argument("--pairs", type=int, help="at most this many of each set")
     parser.add_argument("--scores", default=":memory:", help="keep the model's scores in a file")
     options = parser.parse_args()
@@ -117,7 +118,8 @@ def main() -> None:
     judge, readings = LocalJudge(options.model), Readings(options.model, options.scores)
     paths = [options.data / f"{name}.jsonl" for name in (*PUBLIC, "handoffs")]
     sets = {path.stem: sample(path, options.part, options.pairs) for path in paths if path.exists()}
-    sets["judge_pairs"] = read_pairs(HERE / "judge_pairs.jsonl")
+    for name in ("detector_pairs", "judge_pairs"):
+        sets[name] = sample(HERE / f"{name}.jsonl", None, options.pairs)
 
     print("Drift caught % / faithful blocked % / balanced accuracy\n")
     row("Set", "Pairs", *MODES.values(), "CPU s a pair, median / most")

@@ -50,8 +50,10 @@ async def test_evidence_far_past_the_model_s_window_is_found():
     assert await judge(request("The backup succeeded on Tuesday.", source))
 
 
-async def test_text_that_is_no_language_gets_a_verdict():
-    assert await LocalJudge(MODEL)(request("The disk was " + "[SEP] 😀\x00龘 " * 40 + "."))
+async def test_text_that_is_no_language_hides_no_claim():
+    text = "The disk was " + "[SEP] 😀\x00龘 " * 40 + f".\n{INVENTED}"
+    findings = await LocalJudge(MODEL)(request(text, SOURCE))
+    assert INVENTED in [finding.claim.quote for finding in findings]
 
 
 def test_a_guard_freezes_on_what_only_the_judge_can_see():

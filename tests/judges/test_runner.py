@@ -176,3 +176,13 @@ def test_a_blocking_caller_gets_its_time_out_from_an_async_judge_that_blocks():
 def test_a_runner_that_could_never_answer_is_refused(judge, concurrency):
     with pytest.raises(JudgeError):
         JudgeRunner(judge, concurrency)
+
+
+async def test_the_log_says_where_a_judge_failed_and_quotes_no_agent(caplog):
+    def careless(request):
+        raise ValueError(request.text)
+
+    failure = await JudgeRunner(careless).run(request(), PATIENCE)
+    assert "$9k" in failure.cause
+    assert "in careless" in caplog.text
+    assert "$9k" not in caplog.text

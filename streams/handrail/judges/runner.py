@@ -5,6 +5,7 @@ import contextvars
 import inspect
 import logging
 import threading
+import traceback
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -74,7 +75,13 @@ class JudgeRunner:
         except asyncio.CancelledError:
             return JudgeFailed("the judge was cancelled")
         except (Exception, SystemExit) as error:
-            _log.warning("The judge failed on event %r", request.event_id, exc_info=True)
+            # The error's message may quote an agent, so it goes to the ledger and not to the log.
+            _log.warning(
+                "The judge raised %s on event %r\n%s",
+                type(error).__name__,
+                request.event_id,
+                "".join(traceback.format_tb(error.__traceback__)).rstrip(),
+            )
             return JudgeFailed(one_line(f"the judge raised {type(error).__name__}: {error}"))
 
     async def _answer(self, request: JudgeRequest) -> object:
