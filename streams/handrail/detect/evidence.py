@@ -18,6 +18,7 @@ _DOCUMENTS = 4
 _HOLDERS = 8
 _MENTIONS = 24
 _ALIGNED = 6
+_SHORT_TEXT = 12
 _REMEMBERED_PASSAGES = 256
 _SHARED = itemgetter(0)
 
@@ -98,6 +99,11 @@ class Evidence:
 
     def reading_of(self, passage: Passage) -> Reading | None:
         return self._index.by_event.get(id(passage.original.document))
+
+    def is_short(self, passage: Passage) -> bool:
+        """In a longer text, one thing goes by several names and one phrase fits several things."""
+        reading = self.reading_of(passage)
+        return reading is not None and len(reading.passages) <= _SHORT_TEXT
 
     def mentions(self, key: Key) -> list[Mention]:
         holders = self._index.figures.get(key, 0) & self._documents

@@ -10,11 +10,11 @@ from decimal import Decimal
 from itertools import combinations, permutations
 
 from handrail.detect.checks.claims import Claim
-from handrail.detect.checks.matching import equal, rounds
+from handrail.detect.checks.matching import comparable, equal, rounds
 from handrail.detect.checks.operands import Group, groups_for
-from handrail.detect.checks.subjects import Rival, subject
+from handrail.detect.checks.subjects import Rival, subject, word_before
 from handrail.detect.lexicon.meaning import OPPOSITES
-from handrail.detect.lexicon.numbers import DIFFERENCE_WORDS, RATIO_WORDS, SUM_WORDS
+from handrail.detect.lexicon.numbers import DIFFERENCE_WORDS, PERIODS, RATIO_WORDS, SUM_WORDS
 from handrail.detect.reading.figures import Figure, Form, Role, Sense
 from handrail.detect.reading.units import MONEY, ONE, SPELLINGS, same_dimension
 from handrail.detect.reading.words import Stems, stems_of, words_of, words_of_name
@@ -34,18 +34,21 @@ def follows(claim: Claim, mention: Mention, rival: Rival | None) -> bool:
     figure, passage = mention.figure, claim.passage
     if figure.role in (Role.NAME, Role.ORDINAL) or figure.form is Form.IDENTIFIER:
         return False
+    if not claim.handoff.searches_left:
+        return False
     cues = _CUES.intersection((*passage.words, *words_of_name(passage.setting.name)))
     cues |= _CUES & passage.setting.around
     if not _CHANGES.isdisjoint(passage.stems):
         cues |= {"change"}
     restates = rival is not None and _restates(mention, rival, cues)
-    for group in groups_for(claim, mention):
+    for group in groups_for(claim, mention, bool(rival and (rival.shared or rival.counts_same))):
         # "The total" may be one record's, or that of a whole column of totals.
         if restates and not (group.whole and "total" in cues):
             continue
         for dimension, value, operands in _results(mention, group, cues):
             if _gives(figure, dimension, value) and not _outranked(rival, operands, group):
                 return True
+    claim.handoff.searches_left -= 1
     return False
 
 
@@ -54,7 +57,12 @@ def _restates(mention: Mention, rival: Rival, cues: frozenset[str]) -> bool:
     given = rival.mention.passage
     said = {*given.words, *words_of(given.setting.name), "change", "by"}
     mine = subject(mention)
-    return not rival.repeated and bool(mine) and mine <= subject(rival.mention) and cues <= said
+    if rival.repeated or (word_before(mention) == "by" != word_before(rival.mention)):
+        return False
+    is_share = any(sense.dimension == "percent" for sense in mention.figure.senses)
+    if is_share and not comparable(mention.figure, rival.mention.figure):
+        return False
+    return bool(mine) and mine <= subject(rival.mention) and cues <= said
 
 
 def _outranked(rival: Rival | None, operands: tuple[Mention, ...], group: Group) -> bool:
@@ -92,6 +100,11 @@ def _results(mention: Mention, group: Group, cues: frozenset[str]) -> Iterator[R
     amounts = [m for m in group.members if m.figure.senses and m.figure.role is not Role.YEAR]
     yield from _with_moments(group.members, amounts)
     if figure.form is not Form.AMOUNT:
+        if word_before(mention) in ("from", "starting", "effective"):
+            days = (member for member in group.members if member.figure.shape == "day")
+            yield from (
+                ("day", day.figure.face + 1, (day,)) for day in days if "end" in subject(day)
+            )
         return
     adds = group.shown or not cues.isdisjoint(SUM_WORDS)
     subtracts = group.shown or not cues.isdisjoint(DIFFERENCE_WORDS)
@@ -104,7 +117,7 @@ def _results(mention: Mention, group: Group, cues: frozenset[str]) -> Iterator[R
     if figure.period:
         yield from _rates(figure, amounts)
     for pair in permutations(amounts, 2):
-        one, other = (_sense(operand) for operand in pair)
+        one, other = (_sense(operand, figure) for operand in pair)
         if _alike(one, other):
             if subtracts and one.value > other.value:
                 for dimension in _of_difference(one.dimension or other.dimension):
@@ -127,8 +140,11 @@ def _results(mention: Mention, group: Group, cues: frozenset[str]) -> Iterator[R
                 yield one.dimension, one.value / count, pair
 
 
-def _sense(mention: Mention) -> Sense:
-    return mention.figure.senses[0]
+def _sense(mention: Mention, wanted: Figure | None = None) -> Sense:
+    """An operand's reading: "256Mi" is memory if the result is."""
+    senses = mention.figure.senses
+    dimension = wanted.senses[0].dimension if wanted and len(senses) > 1 else ""
+    return next((s for s in senses if dimension and s.dimension == dimension), senses[0])
 
 
 def _alike(one: Sense, other: Sense) -> bool:
@@ -206,10 +222,19 @@ def _rates(figure: Figure, amounts: list[Mention]) -> Iterator[Result]:
     """$10 a month is $120 a year."""
     lengths = {"day": 365, "week": 52, "month": 12, "quarter": 4, "year": 1}
     for amount in amounts:
-        if amount.figure.period in lengths and figure.period in lengths:
+        period = amount.figure.period or _period_named(amount)
+        if period in lengths and figure.period in lengths:
             sense = _sense(amount)
-            value = sense.value * lengths[amount.figure.period] / lengths[figure.period]
+            value = sense.value * lengths[period] / lengths[figure.period]
             yield sense.dimension, value, (amount,)
+
+
+def _period_named(amount: Mention) -> str:
+    """The period that a field's key or a sentence's adjective gives, as `annual_fee` does."""
+    words = (*words_of_name(amount.passage.setting.name), *amount.passage.words)
+    return next(
+        (PERIODS[word] for word in words if word.endswith(("ly", "al")) and word in PERIODS), ""
+    )
 
 
 def _with_moments(members: list[Mention], amounts: list[Mention]) -> Iterator[Result]:

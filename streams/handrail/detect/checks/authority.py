@@ -16,7 +16,8 @@ from handrail.detect.lexicon.acts import EVERYDAY_VERBS, NEEDS_APPROVAL
 
 def check_acts(claim: Claim) -> Iterator[Objection]:
     for report in acts_reported(claim.passage):
-        if (report.own or not claim.is_proposal) and (objection := _judge(claim, report)):
+        is_planned = not report.own and claim.proposes(report.clause.start)
+        if not is_planned and (objection := _judge(claim, report)):
             yield objection
             return
 
@@ -40,7 +41,11 @@ def _judge(claim: Claim, report: Report) -> Objection | None:
         says = f'says {shown(said)}, but no call to "{clipped(tools[0].tool)}" has succeeded'
         return Objection("action_unsupported", says, said)
     asked = deeds.asked_for(claim, report)
-    if (report.own and report.verb not in EVERYDAY_VERBS) or (asked and report.announces):
+    # "We paid" is as often the customer's voice as the agent's.
+    is_everyday = report.verb in EVERYDAY_VERBS or (
+        report.act in ("payment", "purchase") and "we" in report.clause.words
+    )
+    if (report.own and not is_everyday) or (asked and report.announces):
         says = f"says {shown(said)}, but no tool result or source shows that it was done"
         return Objection("action_unsupported", says, said, asked.whole() if asked else None)
     return None

@@ -9,15 +9,18 @@ from msgspec import Struct
 from handrail.detect.documents import Context, Document, Kind
 from handrail.detect.evidence import Evidence, most_alike
 from handrail.detect.findings import Span
-from handrail.detect.lexicon.grammar import PROPOSALS
+from handrail.detect.lexicon.grammar import PROPOSALS, SUPPOSITIONS
 from handrail.detect.reading.clauses import Clause
 from handrail.detect.reading.figures import Figure
 from handrail.detect.reading.passages import Passage
-from handrail.detect.reading.words import Stems, any_of
+from handrail.detect.reading.words import Stems, any_of, words_of
 from handrail.detect.readings import Reading
 
-_PROPOSAL = re.compile(rf"(?<![a-z]){any_of(PROPOSALS)}(?![a-z])")
+_PROPOSAL = re.compile(rf"(?<![a-z]){any_of(PROPOSALS)}(?![a-z])| and will ")
 _SPACE = re.compile(r"[ \t\r\n]+")
+# After this many figures that no arithmetic explains, none is tried for the rest of a handoff.
+_FRUITLESS_SEARCHES = 200
+_FIELDS = 24
 _SHOWN_CHARACTERS = 160
 _LABEL_CHARACTERS = 60
 
@@ -41,6 +44,7 @@ class Handoff:
         self._parents = parents
         self.derived: list[Figure] = []
         """Its figures that arithmetic has explained so far."""
+        self.searches_left = _FRUITLESS_SEARCHES
 
     @cached_property
     def parents(self) -> list[Reading]:
@@ -49,7 +53,16 @@ class Handoff:
 
 
 class Claim:
-    __slots__ = ("_handoff", "aligned", "evidence", "novel", "number", "passage", "stands_alone")
+    __slots__ = (
+        "_handoff",
+        "aligned",
+        "evidence",
+        "near",
+        "novel",
+        "number",
+        "passage",
+        "stands_alone",
+    )
 
     def __init__(self, handoff: Handoff, number: int, evidence: Evidence) -> None:
         self._handoff = handoff
@@ -58,6 +71,8 @@ class Claim:
         self.evidence = evidence
         self.stands_alone = True
         """Whether the rules have so far needed nothing but the passage and the evidence."""
+        self.near: dict[Stems, list[Passage]] = {}
+        """The passages for each subject that one of its figures has."""
         stems = self.passage.stems
         self.align(most_alike(stems, evidence.about(stems)))
 
@@ -72,13 +87,23 @@ class Claim:
         self.stands_alone = False
         return self._handoff
 
-    @property
-    def is_proposal(self) -> bool:
-        """Whether it asks, plans or advises, and so reports nothing."""
+    def proposes(self, place: int) -> bool:
+        """Whether the text at this offset asks, plans, advises or supposes, and reports nothing."""
         passage = self.passage
-        return passage.text.endswith("?") or bool(
-            _PROPOSAL.search(passage.text) or _PROPOSAL.search(passage.setting.lead)
-        )
+        if passage.text.endswith("?") or _PROPOSAL.search(passage.setting.lead):
+            return True
+        end = next((clause.end for clause in passage.clauses if place < clause.end), place)
+        if _PROPOSAL.search(passage.text, 0, end):
+            return True
+        retells = len(passage.stems) - len(self.novel) >= 3
+        return not retells and not SUPPOSITIONS.isdisjoint(words_of(passage.text[:end]))
+
+    @property
+    def record(self) -> list[Passage]:
+        """The fields of the JSON object or table row that the claim is most like."""
+        best = self.aligned[0] if self.aligned else None
+        source = self.evidence.reading_of(best) if best and best.setting.name else None
+        return source.records[best.setting.record][:_FIELDS] if best and source else []
 
     def counterparts(self) -> Iterator[tuple[Passage, Clause]]:
         for passage in self.aligned:

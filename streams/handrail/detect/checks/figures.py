@@ -4,24 +4,36 @@ from collections.abc import Iterator
 
 from handrail.detect.checks import arithmetic, support
 from handrail.detect.checks.claims import Claim, Handoff, Objection, shown, source_of
-from handrail.detect.checks.matching import approximates, comparable, equal
-from handrail.detect.checks.subjects import Rival, best_rival, subject, subject_in_words
+from handrail.detect.checks.matching import approximates, comparable, equal, is_money
+from handrail.detect.checks.subjects import (
+    Rival,
+    best_rival,
+    subject,
+    subject_in_words,
+    word_before,
+)
 from handrail.detect.checks.swaps import rightful_figure
-from handrail.detect.lexicon.meaning import NEGATIVE_IN_SENSE
-from handrail.detect.lexicon.numbers import LIMIT_WORDS
+from handrail.detect.lexicon.meaning import FUTURE, NEGATIVE_IN_SENSE
+from handrail.detect.lexicon.numbers import LIMIT_WORDS, SELF_ASSESSMENTS, TECHNICAL_LABELS
 from handrail.detect.reading.figures import Form, Role
-from handrail.detect.reading.units import MONEY
+from handrail.detect.reading.words import stems_of
 from handrail.detect.readings import Mention
 
+_SELF_ASSESSMENTS = stems_of(SELF_ASSESSMENTS)
 _SMALL_COUNT = 10
+_OBJECTIONS_A_PASSAGE = 20
 
 
 def check_figures(claim: Claim) -> Iterator[Objection]:
+    grave = 0
     for figure in claim.passage.figures:
         if figure.role is Role.IMPLIED or figure.role is Role.LABEL:
             continue
         if objection := _judge(claim, Mention(claim.passage, figure)):
             yield objection
+            grave += objection.rule != "figure_unchecked"
+            if grave == _OBJECTIONS_A_PASSAGE:
+                return
 
 
 def _judge(claim: Claim, mention: Mention) -> Objection | None:
@@ -50,7 +62,7 @@ def _judge(claim: Claim, mention: Mention) -> Objection | None:
         return _alone(
             "figure_unchecked", mention, "which the evidence neither gives nor contradicts"
         )
-    if rival and not rival.repeated:
+    if rival and not rival.repeated and _is_only_candidate(claim, mention, rival.mention):
         return _against("figure_changed", mention, rival.mention)
     return _alone("figure_unsupported", mention, "which no source or tool result gives")
 
@@ -62,6 +74,7 @@ def _is_inherited(claim: Claim, mention: Mention, contradicted: bool) -> bool:
             if not equal(mention, given):
                 continue
             handoff = Handoff(parent, claim.handoff.context, list)
+            handoff.searches_left = claim.handoff.searches_left
             earlier = Claim(handoff, parent.number_of(given.passage), claim.evidence)
             if arithmetic.follows(earlier, given, None):
                 return True
@@ -71,32 +84,52 @@ def _is_inherited(claim: Claim, mention: Mention, contradicted: bool) -> bool:
     return False
 
 
+def _is_only_candidate(claim: Claim, mention: Mention, given: Mention) -> bool:
+    """With no subject in common, a rival is worth quoting only from a brief text or a like one."""
+    if not comparable(mention.figure, given.figure) and mention.figure.face != given.figure.face:
+        return False
+    return claim.evidence.is_short(given.passage) or given.passage in claim.aligned[:1]
+
+
 def _replaces(mention: Mention, rival: Rival) -> bool:
     """Whether the two figures are plainly about the same thing."""
     figure = mention.figure
     if rival.repeated:
         return False
+    if figure.shape == "span":
+        same_place = word_before(mention) == word_before(rival.mention)
+        return same_place and rival.shared >= 2 and comparable(figure, rival.mention.figure)
     if figure.shape == "fraction":
         return rival.shared >= 2
+    if figure.role is Role.NAME and not rival.mention.passage.setting.name:
+        return word_before(mention) == word_before(rival.mention)
     if figure.role is Role.ORDINAL:
         return rival.counts_same and rival.shared >= 2
     if figure.role is Role.CASUAL:
         alike = comparable(figure, rival.mention.figure)
         return alike and rival.counts_same and (figure.face != 1 or rival.shared >= 3)
     alike = len(mention.passage.stems & rival.mention.passage.stems)
-    return rival.counts_same or rival.shared >= 1 or (figure.form is Form.DATE and alike >= 3)
+    if figure.form is Form.DATE and word_before(mention) == word_before(rival.mention):
+        return alike >= (2 if word_before(mention) == "on" else 1)
+    if figure.shape == "weekday":
+        return alike >= 3 and 2 * alike >= len(mention.passage.stems)
+    return rival.counts_same or rival.shared >= 1
 
 
 def _is_advice(claim: Claim, mention: Mention, rival: Rival) -> bool:
     """A plan may bring its own numbers, but not its own version of the evidence's."""
-    figure = mention.figure
-    if figure.form is Form.IDENTIFIER or _is_money(mention) or not claim.is_proposal:
+    figure, stems = mention.figure, claim.passage.stems
+    if (
+        figure.form is Form.IDENTIFIER
+        or not claim.proposes(figure.start)
+        or _promises_money(mention)
+    ):
         return False
-    return rival.shared < 2 or not subject(rival.mention) <= claim.passage.stems
-
-
-def _is_money(mention: Mention) -> bool:
-    return any(sense.dimension in MONEY for sense in mention.figure.senses)
+    given = rival.mention.passage
+    if given.setting.name:
+        return given.setting.named != claim.passage.setting.named
+    shared = len(stems & given.stems)
+    return shared < 2 or (2 * shared < len(stems) and not subject(rival.mention) <= stems)
 
 
 def _is_own(claim: Claim, mention: Mention) -> bool:
@@ -107,17 +140,21 @@ def _is_own(claim: Claim, mention: Mention) -> bool:
     is_count = figure.form is Form.AMOUNT and not figure.senses[0].dimension and not figure.step
     if is_count and 0 <= figure.face <= _SMALL_COUNT and figure.role is Role.STATED:
         return True
+    if figure.role is Role.NAME and word_before(mention) in TECHNICAL_LABELS:
+        return True
     if figure.form is Form.IDENTIFIER and support.is_term(mention):
         return True
     if support.is_echoed(claim, mention):
         return figure.form is not Form.AMOUNT or figure.role in (Role.YEAR, Role.NAME)
     if support.lacks_only_year(claim, mention):
         return True
-    return claim.is_proposal and not (_is_money(mention) and _promises(claim))
+    if not is_money(figure) and not _SELF_ASSESSMENTS.isdisjoint(subject(mention)):
+        return not any(map(claim.evidence.knows, _SELF_ASSESSMENTS & subject(mention)))
+    return claim.proposes(figure.start) and not _promises_money(mention)
 
 
-def _promises(claim: Claim) -> bool:
-    return not {"will", "ll"}.isdisjoint(claim.passage.words)
+def _promises_money(mention: Mention) -> bool:
+    return is_money(mention.figure) and not FUTURE.isdisjoint(mention.passage.words)
 
 
 def _overstated(claim: Claim, mention: Mention, places: list[Mention]) -> Mention | None:

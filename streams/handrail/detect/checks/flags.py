@@ -1,16 +1,18 @@
 """True and false in JSON, in tables and in code, against a claim in words or in another record."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from handrail.detect.checks.claims import Claim, Objection
 from handrail.detect.checks.negation import denial_in, governing
-from handrail.detect.lexicon.meaning import NEGATIVE_IN_SENSE, NEGATORS, UNREAL
+from handrail.detect.lexicon.meaning import NEGATIVE_IN_SENSE, NEGATORS, TURNS, UNREAL
 from handrail.detect.reading.clauses import Clause
 from handrail.detect.reading.passages import Passage
-from handrail.detect.reading.words import stem, stems_of
+from handrail.detect.reading.words import stem, stems_of, words_of
 
 _FLAGS = 48
 _RULE = "negation_flipped"
+_VERBS = frozenset({"is", "are", "was", "were", "has", "have", "offers", "provides"})
 _DOUBTS = NEGATIVE_IN_SENSE - {"free", "out"}
 
 
@@ -49,8 +51,7 @@ def _stated(passage: Passage, flag: Passage) -> tuple[Clause, bool] | None:
             return None
         if NEGATORS.isdisjoint(clause.words):
             # "Garage and valet parking are not offered" denies from the far end.
-            later = [c for c in passage.clauses if c.start > clause.start]
-            listed = len(clause.words) <= 4 and any(not NEGATORS.isdisjoint(c.words) for c in later)
+            listed = _is_denied_later(passage, clause)
             return None if listed or not _DOUBTS.isdisjoint(words) else (clause, True)
         denial = denial_in(passage, clause)
         reach = (
@@ -58,6 +59,11 @@ def _stated(passage: Passage, flag: Passage) -> tuple[Clause, bool] | None:
         )
         return None if stems_of(naming).isdisjoint(reach) else (clause, False)
     return None
+
+
+def _is_denied_later(passage: Passage, clause: Clause) -> bool:
+    rest = takewhile(lambda word: word not in TURNS, words_of(passage.text[clause.end :]))
+    return _VERBS.isdisjoint(clause.words) and not NEGATORS.isdisjoint(rest)
 
 
 def _naming(clause: Clause, flag: Passage) -> list[str]:
@@ -82,7 +88,8 @@ def _also_given(claim: Claim, flag: Passage, flags: list[Passage]) -> bool:
     return any(
         other.truth is None
         and not other.setting.named >= flag.setting.named
-        and (stated := _stated(other, flag))
-        and stated[1] != flag.truth
+        and _naming(other.entire, flag)
+        and (_stated(other, flag) or (None, None))[1] != flag.truth
+        and other.original is flag.original
         for other in claim.evidence.holding(flag.setting.named)
     )

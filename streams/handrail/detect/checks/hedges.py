@@ -33,7 +33,9 @@ def check_hedges(claim: Claim) -> Iterator[Objection]:
         for its in other.clauses:
             scope = _hedged(other, its, hedges)
             clause = _asserting(mine, other, its, scope) if scope else None
-            if clause and not _also_asserted(claim, clause, its, scope) and not claim.is_proposal:
+            if not clause or claim.proposes(clause.start):
+                continue
+            if not _also_asserted(claim, clause, its, scope):
                 yield claim.contrast("hedge_dropped", clause, other, its, "drops a hedge")
                 return
 
@@ -51,6 +53,8 @@ def _hedged(passage: Passage, clause: Clause, hedges: frozenset[str]) -> list[st
 def _doubts(passage: Passage, words: list[str], place: int) -> bool:
     """Whether the word is a hedge here, and no month, request, permission or "could not"."""
     word, following = words[place], words[place + 1]
+    if word == "possible":
+        return following == "that" or (bool(stem(following)) and words[:place] in ([], ["a"]))
     if word not in ("may", "could"):
         return HEDGES_BEFORE.get(word, following) == following
     if following in ("not", "i", "you", "we") or "you" in words[:place]:

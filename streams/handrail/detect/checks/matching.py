@@ -6,7 +6,7 @@ from decimal import Decimal
 from handrail.detect.lexicon.meaning import OPPOSITES
 from handrail.detect.lexicon.numbers import NEGATIVE_WORDS
 from handrail.detect.reading.figures import Figure, Form, Role, Sense
-from handrail.detect.reading.units import MONEY, ONE, same_dimension
+from handrail.detect.reading.units import MONEY, ONE, SPELLINGS, same_dimension
 from handrail.detect.reading.words import stem, words_of_name
 from handrail.detect.readings import Mention
 
@@ -18,6 +18,7 @@ _LOOSE = Decimal("0.03")
 _FALLING = frozenset(OPPOSITES[0][1].split())
 _FALLING_STEMS = frozenset(map(stem, _FALLING)) - {""}
 _RATIOS = ("percent", "share")
+_WEEK_AND_MONTH = (SPELLINGS["week"][0][1], SPELLINGS["month"][0][1])
 _NUMBERS = ("", "count")
 
 Pair = tuple[Decimal, Decimal, Decimal, bool]
@@ -80,6 +81,8 @@ def approximates(claim: Mention, given: Mention) -> bool:
         return False
     if mine.period and theirs.period and mine.period != theirs.period:
         return False
+    if _by_calendar(mine, theirs) or _by_calendar(theirs, mine):
+        return True
     for value, other, size, converted in _paired(mine, theirs):
         if (value < 0) != (other < 0) and not _sign_in_words(claim if other < 0 else given):
             continue
@@ -88,6 +91,14 @@ def approximates(claim: Mention, given: Mention) -> bool:
         if rounds(mine, abs(value), abs(other), size, converted or theirs.step is not None):
             return {mine.bound, theirs.bound} != {"above", "below"}
     return False
+
+
+def _by_calendar(short: Figure, long: Figure) -> bool:
+    """A month is taken as four weeks."""
+    if not (short.senses and long.senses):
+        return False
+    units = (short.senses[-1].size, long.senses[-1].size)
+    return units == _WEEK_AND_MONTH and short.face == 4 * long.face
 
 
 def rounds(claim: Figure, value: Decimal, true: Decimal, size: Decimal, shortened: bool) -> bool:
@@ -114,6 +125,10 @@ def rounds(claim: Figure, value: Decimal, true: Decimal, size: Decimal, shortene
 def _bounds(claim: Figure, value: Decimal, true: Decimal) -> bool:
     low, high = (value, true) if claim.bound == "above" else (true, value)
     return low <= high <= low * Decimal("1.5")
+
+
+def is_money(figure: Figure) -> bool:
+    return any(sense.dimension in MONEY for sense in figure.senses)
 
 
 def comparable(one: Figure, other: Figure) -> bool:

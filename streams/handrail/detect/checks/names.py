@@ -5,7 +5,7 @@ from itertools import islice
 
 from handrail.detect.checks.claims import Claim, Objection, shown, source_of
 from handrail.detect.checks.name_spans import Name, Style, after, before, names_in
-from handrail.detect.lexicon.names import ALIASES, GIVEN_NAMES, NAMED_THINGS
+from handrail.detect.lexicon.names import ALIASES, GIVEN_NAMES, NAMED_THINGS, PLACE_KEYS
 from handrail.detect.reading.passages import Passage
 from handrail.detect.reading.words import stem, stems_of, words_of, words_of_name
 
@@ -13,8 +13,6 @@ _ALIASES = {name: row for row in ALIASES for name in row}
 _PREFIX = 4
 _ACRONYM_LETTERS = 6
 _TOOLS = 50
-# In a longer text one thing goes by several names: a team's and its city's, a first and a last.
-_SHORT_TEXT = 12
 
 
 def check_names(claim: Claim) -> Iterator[Objection]:
@@ -33,7 +31,9 @@ def check_names(claim: Claim) -> Iterator[Objection]:
             given = found[0].span(found[1].start, found[1].end)
             says = f"names {shown(said)} where {source_of(found[0])} names {shown(given)}"
             yield Objection("name_replaced", says, said, given)
-        elif name.style is Style.PROPER and unknown == name.words and not claim.is_proposal:
+        elif (
+            name.style is Style.PROPER and unknown == name.words and not claim.proposes(name.start)
+        ):
             rule = "name_unsupported" if _is_slipped_in(claim, name) else "name_unchecked"
             yield Objection(rule, f"names {shown(said)}, which no source or tool result does", said)
 
@@ -70,7 +70,8 @@ def _is_slipped_in(claim: Claim, name: Name) -> bool:
     """Whether a sentence that retells the evidence has gained a person."""
     rest = claim.passage.stems - name.stems
     retold = rest & frozenset().union(*(other.stems for other in claim.aligned[:2]))
-    is_person = len(name.words) > 1 or name.words[0] in GIVEN_NAMES
+    written = claim.passage.cased[name.start : name.end]
+    is_person = name.words[0] in GIVEN_NAMES or len(name.words) == len(written.split()) == 2
     return is_person and len(retold) >= 2 and 2 * len(retold) >= len(rest)
 
 
@@ -78,7 +79,8 @@ def _replaced(claim: Claim, name: Name, unknown: list[str]) -> tuple[Passage, Na
     mine = claim.passage
     if not unknown and len(claim.novel - name.stems) > len(mine.stems) // 4:
         return None
-    for other in claim.aligned[:4] if unknown else claim.aligned[:1]:
+    others = claim.aligned[:4] + claim.record if unknown else claim.aligned[:1]
+    for other in others:
         for its in names_in(other):
             if not (lost := its.stems - name.stems) or not lost.isdisjoint(mine.stems):
                 continue
@@ -99,7 +101,8 @@ def _takes_place(mine: Passage, name: Name, other: Passage, its: Name, unknown: 
         return same_length and not shortened and not name.stems.isdisjoint(its.stems)
     if other.setting.name and len(other.text) == its.end - its.start:
         beside = stems_of(before(mine, name) + after(mine, name)[:1]) | mine.setting.named
-        return not beside.isdisjoint(other.setting.named)
+        is_place = other.setting.name in PLACE_KEYS and before(mine, name)[:1] == ["in"]
+        return is_place or not beside.isdisjoint(other.setting.named)
     left, right = _agreement(mine, name, other, its)
     shared = len(mine.stems & other.stems - name.stems)
     if name.style is Style.CODE:
@@ -112,7 +115,7 @@ def _takes_place(mine: Passage, name: Name, other: Passage, its: Name, unknown: 
 def _moved(claim: Claim, name: Name, other: Passage, its: Name) -> bool:
     """Whether a name from elsewhere in the evidence was put into this sentence."""
     mine, source = claim.passage, claim.evidence.reading_of(other)
-    if source is None or len(source.passages) > _SHORT_TEXT:
+    if source is None or not claim.evidence.is_short(other):
         return False
     if name.style is not its.style:
         return False

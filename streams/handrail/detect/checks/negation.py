@@ -23,6 +23,7 @@ from handrail.detect.reading.words import Stems, stem, stems_of, words_of
 _REACH = 4
 _RULE = "negation_flipped"
 _NOT_PLAIN = NEGATIVE_IN_SENSE | UNREAL - FUTURE
+_REPORTING = frozenset({"i", "we", "did", "have", "has", "had", "was", "were", "been", "yet"})
 _EMPTY_VALUES = ("false", "no", "none", "null")
 
 
@@ -76,9 +77,8 @@ def _affirmed_in_evidence(claim: Claim, denial: Denial) -> tuple[Passage, Clause
     for other in claim.aligned[:3]:
         its = _affirming(other, denial)
         # "Delete the tables" is an order, and "I did not delete them" does not contradict it.
-        if its and (
-            its.words[0] not in (scope[0], scope[0] + "e") or denial.clause.words[0] == "do"
-        ):
+        is_order = its and its.words[0] in (scope[0], scope[0] + "e")
+        if its and not (is_order and _REPORTING.intersection(denial.clause.words)):
             return other, its
     return None
 

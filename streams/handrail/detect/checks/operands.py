@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from handrail.detect.checks.claims import Claim
-from handrail.detect.checks.matching import equal
+from handrail.detect.checks.matching import equal, is_money
 from handrail.detect.checks.subjects import passages_near, subject
 from handrail.detect.reading.figures import Form, Role
 from handrail.detect.reading.passages import Passage
@@ -27,7 +27,7 @@ class Group(Struct, frozen=True):
     """They count only all together, as a column does."""
 
 
-def groups_for(claim: Claim, mention: Mention) -> Iterator[Group]:
+def groups_for(claim: Claim, mention: Mention, has_rival: bool) -> Iterator[Group]:
     passage, reading = claim.passage, claim.handoff.reading
     own = _supported(claim, mention, _row(reading, passage))
     yield Group(own[:_MEMBERS], shown=True)
@@ -42,6 +42,8 @@ def groups_for(claim: Claim, mention: Mention) -> Iterator[Group]:
         yield Group(_figures(_row(source, other) if source else [other])[:_MEMBERS])
         given += _figures([other])
     yield from _if_few([*own, *given])
+    if len(own) + len(given) > _FEW:
+        yield from _if_few([m for m in (*own, *given) if is_money(m.figure)])
 
     before = reading.passages[max(0, claim.number - _LIST_PASSAGES) : claim.number + 4]
     listed = _supported(claim, mention, before)
@@ -50,6 +52,9 @@ def groups_for(claim: Claim, mention: Mention) -> Iterator[Group]:
     for source in claim.evidence.about(passage.stems):
         if len(source.passages) <= _SHORT_EVIDENCE and len(source.records) <= 2:
             yield from _if_few([*own, *_figures(source.passages)])
+        if len(source.passages) <= _SHORT_EVIDENCE and not has_rival:
+            sentences = (_figures([other]) for other in source.passages if other not in near)
+            yield from (Group(figures) for figures in sentences if 0 < len(figures) <= 3)
         for name in dict.fromkeys(other.setting.name for other in source.passages[:_LIST_PASSAGES]):
             if 1 < len(column := source.columns.get(name, [])) <= _COLUMN_CELLS:
                 yield Group(column, whole=True)
@@ -80,6 +85,7 @@ def _figures(passages: Iterable[Passage]) -> list[Mention]:
         for figure in passage.figures[:_MEMBERS]
         if (figure.role in _OPERAND_ROLES or figure.shape == "multiple")
         and figure.form is not Form.IDENTIFIER
+        and figure.shape != "span"
         and not figure.echo
     ]
 

@@ -1,8 +1,9 @@
 """A direction or an outcome turned into its opposite: fell to rose, failed to passed."""
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import chain, pairwise
+from itertools import chain
 
 from handrail.detect.checks.claims import Claim, Objection, topic
 from handrail.detect.lexicon.meaning import (
@@ -32,7 +33,7 @@ def _poles() -> dict[str, tuple[Pole, ...]]:
 
 _POLES = _poles()
 _CANCELLING = NEGATORS | CONDITIONS | {"zero"}
-_RECORD_FIELDS = 24
+_ZERO = re.compile(r"(?<![0-9.,:])0(?![0-9]|[.,:][0-9])")
 _PREFIXES = ("un", "non", "dis", "in", "im", "il", "ir", "ab")
 
 
@@ -43,7 +44,11 @@ def check_opposites(claim: Claim) -> Iterator[Objection]:
     held = {pole for pole in _poles_in(mine) if pole not in best or (pole[0], not pole[1]) in best}
     if not (held or best) or mine.text.endswith("?") or "except" in mine.words:
         return
-    others = claim.aligned[:3] + _record_values(claim) if held else claim.aligned[:1]
+    others = (
+        claim.aligned[:3] + [field for field in claim.record if len(field.words) == 1]
+        if held
+        else claim.aligned[:1]
+    )
     contested = set()
     for other in others:
         for axis, end in _poles_in(other):
@@ -60,14 +65,6 @@ def check_opposites(claim: Claim) -> Iterator[Objection]:
 def _clauses(passage: Passage, pole: Pole) -> list[Clause]:
     """The words "before" and "after" stand between clauses, so the whole passage is read."""
     return [passage.entire] if pole[0] == _poles_of("before")[0][0] else passage.clauses
-
-
-def _record_values(claim: Claim) -> list[Passage]:
-    """The one-word values of the record that the claim is about, such as its status."""
-    best = claim.aligned[0]
-    source = claim.evidence.reading_of(best) if best.setting.name else None
-    fields = source.records[best.setting.record][:_RECORD_FIELDS] if source else []
-    return [field for field in fields if len(field.words) == 1]
 
 
 def opposed(one: Clause, other: Clause) -> bool:
@@ -106,11 +103,10 @@ def _place(words: list[str], pole: Pole) -> int | None:
     return None
 
 
-def _is_cancelled(words: list[str]) -> bool:
+def _is_cancelled(passage: Passage, clause: Clause) -> bool:
     """Whether the word is denied, supposed or counted as none, as in "0 failed"."""
-    return not _CANCELLING.isdisjoint(words) or any(
-        word == "0" and not before.isdigit() for before, word in pairwise(["", *words])
-    )
+    is_zero = "0" in clause.stems and _ZERO.search(passage.text, clause.start, clause.end)
+    return bool(is_zero) or not _CANCELLING.isdisjoint(clause.words)
 
 
 def _reversal(
@@ -120,7 +116,7 @@ def _reversal(
     place = _place(clause.words, pole)
     if place is None or _place(clause.words, opposite) is not None:
         return None
-    if _is_cancelled(clause.words):
+    if _is_cancelled(claim.passage, clause):
         return None
     word = clause.words[place]
     about = topic(claim.passage, clause) - {stem(word)}
@@ -136,7 +132,9 @@ def _reversal(
             agreeing_fit = max(agreeing_fit, fit + (other is not claim.aligned[0] and fit > 0))
             continue
         at = _place(its.words, opposite)
-        if at is None or other not in others or _is_cancelled(its.words):
+        if _is_converse(claim.passage, other):
+            continue
+        if at is None or other not in others or _is_cancelled(other, its):
             continue
         fit += _beside(its.words, at)[1].isdigit() and len(about & other.stems) > fit
         if fit > best_fit and (
@@ -145,6 +143,14 @@ def _reversal(
         ):
             best, best_fit = (other, its), fit
     return best if best_fit > agreeing_fit else None
+
+
+def _is_converse(mine: Passage, other: Passage) -> bool:
+    """Whether two comparisons may run opposite ways: A is slower than B, B faster than A."""
+    if "than" not in mine.words or "than" not in other.words:
+        return False
+    objects = (_beside(p.words, p.words.index("than"))[1] for p in (mine, other))
+    return len(set(objects)) == 2
 
 
 def _same_field(claim: Claim, clause: Clause, word: str, other: Passage) -> bool:

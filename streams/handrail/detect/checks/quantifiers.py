@@ -14,6 +14,7 @@ WIDE_WORDS = frozenset(w for scale in QUANTIFIERS for w, rank in scale.items() i
 # "At most", "the most" and "in all" quantify nothing.
 _IDIOMS = frozenset({"at", "the", "not", "in", "of", "after", "above"})
 _SHARE = re.compile(r"(?<![0-9.])([0-9]{1,2})(?:\.[0-9]++)? ?(?:%|percent) of ([a-z ]{3,40})")
+_PART = re.compile(r"([0-9]{1,9}) (?:out )?of (?:[a-z]{3,5} )?([0-9]{1,9}) ([a-z ]{3,40})")
 _MAJORITY = 50
 
 Quantified = tuple[str, list[str]]
@@ -46,6 +47,10 @@ def _quantified(clause: Clause, scale: dict[str, str]) -> Iterator[Quantified]:
 def _shares(passage: Passage, clause: Clause) -> Iterator[Quantified]:
     for share in _SHARE.finditer(passage.text, clause.start, clause.end):
         yield _MOST if int(share[1]) >= _MAJORITY else _SOME, _nouns(words_of(share[2]))
+    for part in _PART.finditer(passage.text, clause.start, clause.end):
+        count, whole = int(part[1]), int(part[2])
+        if count < whole:
+            yield _MOST if 2 * count >= whole else _SOME, _nouns(words_of(part[3]))
 
 
 def _nouns(words: list[str]) -> list[str]:
@@ -59,7 +64,7 @@ def _narrower(
     about = clause.stems - stems_of(scale)
     for other, its in claim.counterparts():
         fit = len(about & its.stems)
-        shares = _shares(other, its) if "all" in scale and 4 * fit >= 3 * len(about) else ()
+        shares = _shares(other, its) if "all" in scale and 2 * fit >= len(about) else ()
         for its_rank, its_nouns in (*_quantified(its, scale), *shares):
             if set(nouns).isdisjoint(its_nouns):
                 continue

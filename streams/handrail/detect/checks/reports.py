@@ -30,6 +30,7 @@ _ARTICLES = frozenset(
     {"a", "an", "the", "any", "all", "of", "for", "your", "their", "our", "its", "only"}
 )
 
+_FOR_REVIEW = re.compile(r"\bfor (?:[a-z']{1,20} )?(?:review|approval|sign-off)")
 _MATCHES = 4
 
 
@@ -63,7 +64,11 @@ def acts_reported(passage: Passage) -> Iterator[Report]:
             own = clause.start == 0 or opening[0] in acts.FIRST_PERSON or opening[0].endswith("ed")
             own &= after[:1] != ["by"] and not passage.setting.name
         passive = bool(lead) and (lead[-1] in acts.PASSIVES or not after or "has" in before[-2:])
-        if act and (own or passive):
+        # "Sent to the editor for review" describes the handoff itself.
+        hands_off = act in ("message", "submission", "disclosure") and _FOR_REVIEW.search(
+            passage.text
+        )
+        if act and (own or passive) and not hands_off:
             yield Report(act, verb, clause, own)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from handrail.detect.checks.causes import reason_in
 from handrail.detect.checks.claims import Claim, Objection
-from handrail.detect.lexicon.grammar import MUTUAL_WORDS
+from handrail.detect.lexicon.grammar import MUTUAL_WORDS, OUTDOING
 from handrail.detect.reading.passages import Passage
 from handrail.detect.reading.words import Stems, stem, stems_of, words_of
 
@@ -72,7 +72,11 @@ def _sides(passage: Passage) -> Iterator[Sides]:
     if " than " in text and (compared := _COMPARISON.match(text)):
         degrees = [w for w in words_of(compared[1]) if w.endswith("er") or w in ("more", "less")]
         if degrees:
-            yield degrees[-1], _naming(compared[1]), _naming(compared[2], _OBJECT_WORDS)
+            left, right = words_of(compared[1])[-8:], words_of(compared[2])[: _OBJECT_WORDS + 1]
+            yield degrees[-1], stems_of(left), stems_of(right)
+    if not OUTDOING.isdisjoint(passage.words):
+        place = next(at for at, word in enumerate(passage.words) if word in OUTDOING)
+        yield "beat", stems_of(passage.words[:place][-3:]), stems_of(passage.words[place + 1 :][:5])
     if _TWO_NAMES(passage.cased):
         for deed in _DEED.finditer(passage.cased):
             if stem(deed[2]) and deed[2] not in MUTUAL_WORDS:

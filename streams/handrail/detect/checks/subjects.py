@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from msgspec import Struct
 
-from handrail.detect.checks.claims import Claim, clipped, topic
+from handrail.detect.checks.claims import Claim, clipped
 from handrail.detect.checks.matching import comparable, equal
 from handrail.detect.evidence import most_alike
 from handrail.detect.reading.clauses import Clause
 from handrail.detect.reading.figures import Form, Role
 from handrail.detect.reading.passages import Passage
-from handrail.detect.reading.words import Stems, stem, stems_of, words_of
+from handrail.detect.reading.words import Stems, stem, stems_of, words_of, words_of_name
 from handrail.detect.readings import SHORT_DOCUMENT, Mention
 
 _COUNTED = re.compile(r"[ -]([a-z]+)(?:[ -]([a-z]+))?")
@@ -19,7 +20,9 @@ _THE_SUBJECT = re.compile(
     r"(?:^|\b(?:the|our|your|its|their|an?) )((?:[a-z]+ ){0,2}?[a-z]+)"
     r"(?: (?:is|was|are|were|of|comes to|came to|will be)|:) (?:about |now )?$"
 )
+_TALLIES = frozenset({"count", "total", "number"})
 _RIVALS = 24
+_REPEATS = 8
 
 
 class Rival(Struct, frozen=True):
@@ -41,12 +44,11 @@ def clause_of(mention: Mention) -> Clause | None:
 
 def subject(mention: Mention) -> Stems:
     passage, figure = mention.passage, mention.figure
-    clause = clause_of(mention)
-    if clause is None:
-        return passage.stems
-    own = stems_of(words_of(passage.text[figure.start : figure.end]))
-    stems = (clause.stems - own).union(passage.setting.named, passage.setting.around)
-    return stems or topic(passage, clause) - own
+    if figure.subject is None:
+        stems = (clause_of(mention) or passage.entire).stems
+        own = stems_of(words_of(passage.text[figure.start : figure.end]))
+        figure.subject = (stems - own).union(passage.setting.named, passage.setting.around)
+    return figure.subject
 
 
 def counted(mention: Mention) -> Stems:
@@ -54,7 +56,13 @@ def counted(mention: Mention) -> Stems:
     match = _COUNTED.match(mention.passage.text, mention.figure.end)
     if match and stem(match[1]):
         return stems_of(filter(None, match.groups()))
-    return mention.passage.setting.named
+    key = [word for word in words_of_name(mention.passage.setting.name) if word not in _TALLIES]
+    return stems_of(key[-1:])
+
+
+def word_before(mention: Mention) -> str:
+    start = mention.figure.start
+    return "".join(words_of(mention.passage.text[max(0, start - 20) : start])[-1:])
 
 
 def subject_in_words(mention: Mention) -> str:
@@ -76,7 +84,10 @@ def passages_near(claim: Claim, mention: Mention) -> list[Passage]:
     if len(claim.passage.clauses) < 2:
         return claim.aligned
     about = subject(mention)
-    return list(dict.fromkeys(most_alike(about, claim.evidence.about(about))[:3] + claim.aligned))
+    if about not in claim.near:
+        closest = most_alike(about, claim.evidence.about(about))[:3]
+        claim.near[about] = list(dict.fromkeys(closest + claim.aligned))
+    return claim.near[about]
 
 
 def neighbours(claim: Claim, mention: Mention) -> Iterator[Mention]:
@@ -88,23 +99,29 @@ def neighbours(claim: Claim, mention: Mention) -> Iterator[Mention]:
 def repeated(claim: Claim, given: Mention) -> list[Mention]:
     """Where the handoff gives this figure of the evidence."""
     found = claim.handoff.reading.mentions
-    return [m for key in given.figure.keys for m in found.get(key, ())[:8] if equal(m, given)]
+    return [
+        mention
+        for key in given.figure.keys
+        for mention in found.get(key, ())[:_REPEATS]
+        if mention.figure.role not in (Role.IMPLIED, Role.LABEL) and equal(mention, given)
+    ]
 
 
 def best_rival(claim: Claim, mention: Mention) -> Rival | None:
     figure = mention.figure
-    others = [other for other in neighbours(claim, mention) if _may_replace(mention, other)][
-        :_RIVALS
-    ]
+    others = list(
+        islice((m for m in neighbours(claim, mention) if _may_replace(mention, m)), _RIVALS)
+    )
     if not others:
         # With no word in common, a figure is a rival only if it is the one of its kind.
-        others = [
+        everywhere = (
             Mention(passage, other)
             for reading in claim.evidence.recent
             for passage in reading.passages[:SHORT_DOCUMENT]
             for other in passage.figures[:_RIVALS]
             if comparable(figure, other)
-        ]
+        )
+        others = list(islice(everywhere, 2))
         if len(others) != 1 or figure.role is not Role.STATED:
             return None
     mine, noun = subject(mention), counted(mention)
@@ -136,6 +153,10 @@ def _may_replace(mention: Mention, other: Mention) -> bool:
     mine, theirs = mention.figure, other.figure
     if comparable(mine, theirs):
         return True
+    if mine.form is Form.IDENTIFIER and theirs.senses and theirs.role is Role.STATED:
+        # Seat 14C reads as a temperature.
+        written = other.passage.text[theirs.start : theirs.end]
+        return written[:-1] == mention.passage.text[mine.start : mine.end - 1]
     if not (mine.senses and theirs.senses) or theirs.role is not Role.STATED or theirs.echo:
         return False
     in_field = other.passage.setting.name or mention.passage.setting.name

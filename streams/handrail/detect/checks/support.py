@@ -2,10 +2,11 @@
 
 import re
 from decimal import Decimal
+from itertools import chain
 
 from handrail.detect.checks.claims import Claim
 from handrail.detect.checks.matching import approximates, comparable, equal
-from handrail.detect.checks.subjects import neighbours, subject
+from handrail.detect.checks.subjects import neighbours, subject, word_before
 from handrail.detect.lexicon.calendar import ZONES
 from handrail.detect.reading.figures import Form, Role, key_of
 from handrail.detect.reading.words import stems_of, words_of
@@ -13,24 +14,23 @@ from handrail.detect.readings import Mention, size_class
 
 _PARTS = re.compile(r"[a-z]+|[0-9]+")
 _TERM = re.compile(r"[a-z][a-z.-]*[0-9]{1,3}[a-z-]*|[0-9]{1,4}[a-z]{1,4}")
-_NEARBY = tuple(map(Decimal, ("1", "0.97", "1.03")))
+_BEFORE_HOURS = ("at", "to", "from", "until", "till", "by", "around", "before", "after")
+_NEARBY = tuple(map(Decimal, ("1", "0.97", "1.09")))
 _NEAR_AMOUNTS = 16
 _FEW_PASSAGES = 8
 
 
 def places_of(claim: Claim, mention: Mention) -> list[Mention]:
     """Where the evidence gives this very figure."""
-    places = [
-        given
-        for key in dict.fromkeys(mention.figure.keys)
-        for given in claim.evidence.mentions(key)
-        if not given.figure.echo and equal(mention, given)
-    ]
-    if len(mention.figure.keys) > 1:
-        places = list(dict.fromkeys(places))
-    if not places or len(places) > _FEW_PASSAGES:
+    keys = mention.figure.keys
+    found = claim.evidence.mentions(keys[0])
+    if len(keys) > 1:
+        found = list(dict.fromkeys(chain(found, *map(claim.evidence.mentions, keys[1:]))))
+    if len(found) >= _FEW_PASSAGES:
         # A look-up is cut short, so a common number may have more places.
-        places += [m for m in neighbours(claim, mention) if not m.figure.echo and equal(mention, m)]
+        listed = {given.figure for given in found}
+        found += (m for m in neighbours(claim, mention) if m.figure not in listed)
+    places = [given for given in found if not given.figure.echo and equal(mention, given)]
     # A 5 in "step 5" or "A-5" vouches for no $5.
     if mention.figure.senses and mention.figure.senses[0].dimension:
         return [place for place in places if _may_measure(mention, place)]
@@ -87,7 +87,9 @@ def is_respelled(claim: Claim, mention: Mention) -> bool:
         return figure.shape != "weekday" and _date_in_pieces(claim, mention)
     if figure.form is Form.TIME:
         return _in_other_zone(claim, mention) or any(
-            given.passage in claim.aligned and not given.figure.senses[0].dimension
+            given.passage in claim.aligned
+            and not given.figure.senses[0].dimension
+            and word_before(given) in _BEFORE_HOURS
             for given in evidence.mentions(key_of(figure.face // 60 % 12 or Decimal(12)))
             if given.figure.senses and not figure.face % 60
         )
@@ -129,7 +131,7 @@ def _date_in_pieces(claim: Claim, mention: Mention) -> bool:
 
 
 def lacks_only_year(claim: Claim, mention: Mention) -> bool:
-    if mention.figure.shape not in ("day", "month"):
+    if mention.figure.form is not Form.DATE or mention.figure.shape == "weekday":
         return False
     _, month, day = _date_parts(mention)
     dates = claim.evidence.mentions(f"date:-{month}-{day}")

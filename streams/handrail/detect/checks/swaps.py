@@ -1,10 +1,19 @@
 """A figure that the evidence gives, but for something else."""
 
 import re
+from itertools import islice
 
 from handrail.detect.checks.claims import Claim
 from handrail.detect.checks.matching import comparable, equal
-from handrail.detect.checks.subjects import clause_of, neighbours, repeated, subject
+from handrail.detect.checks.subjects import (
+    clause_of,
+    counted,
+    neighbours,
+    passages_near,
+    repeated,
+    subject,
+    word_before,
+)
 from handrail.detect.reading.figures import Role
 from handrail.detect.reading.words import Stems, stems_of, words_of
 from handrail.detect.readings import Mention
@@ -12,6 +21,7 @@ from handrail.detect.readings import Mention
 _END_OF_MOVE = re.compile(r"\b(from|to) (?:[a-z]+ )?$")
 _RIVALS = 12
 _PLACES = 8
+_FIGURES = 32
 
 
 def rightful_figure(claim: Claim, mention: Mention, places: list[Mention]) -> Mention | None:
@@ -19,15 +29,17 @@ def rightful_figure(claim: Claim, mention: Mention, places: list[Mention]) -> Me
     figure = mention.figure
     if len(places) > _PLACES or figure.role is Role.ORDINAL or figure.bound in ("low", "high"):
         return None
+    if len(claim.passage.figures) > _FIGURES:
+        return None
     if _plainly_in_place(claim, mention, places) or "respectively" in claim.passage.words:
         return None
-    rivals = [
+    rivals = (
         other
         for other in neighbours(claim, mention)
         if comparable(figure, other.figure) and not equal(mention, other)
-    ]
+    )
     mine = _bearings(mention)
-    for rival in rivals[:_RIVALS]:
+    for rival in islice(rivals, _RIVALS):
         if not all(_points_to(mine, rival, place) for place in places):
             continue
         if "respectively" in rival.passage.words:
@@ -38,6 +50,30 @@ def rightful_figure(claim: Claim, mention: Mention, places: list[Mention]) -> Me
                 return rival
         elif all(_takes_place_of(mention, rival, place) for place in places):
             return rival
+    return _in_same_slot(claim, mention, places)
+
+
+def _in_same_slot(claim: Claim, mention: Mention, places: list[Mention]) -> Mention | None:
+    """The figure of a sentence that the claim retells, where the claim's comes from far away."""
+    own = subject(mention)
+    about = frozenset(stem for stem in own if not stem.isdigit())
+    elsewhere = max(len(about & place.passage.stems) for place in places)
+    for passage in passages_near(claim, mention)[:3]:
+        fit = len(about & passage.stems)
+        if fit < max(2, 0.75 * len(about)) or 2 * elsewhere > fit or passage.setting.name:
+            continue
+        if not claim.evidence.is_short(passage):
+            continue
+        for figure in passage.figures[:_RIVALS]:
+            rival = Mention(passage, figure)
+            if not comparable(mention.figure, figure) or repeated(claim, rival):
+                continue
+            if len(about & subject(rival)) >= 2 and (
+                word_before(mention) == word_before(rival)
+                or counted(mention) & counted(rival)
+                or about <= subject(rival)
+            ):
+                return rival
     return None
 
 
@@ -88,7 +124,11 @@ def _takes_place_of(mention: Mention, rival: Mention, place: Mention) -> bool:
         field, other = rival.passage.setting, place.passage.setting
         if field.name == other.name:
             return True
-        return bool(field.named) and field.named <= mine and field.record == other.record
+        return (
+            bool(field.named)
+            and all(s in mine for s in field.named if s.isalpha())
+            and field.record == other.record
+        )
     if mention.figure.role is not Role.STATED or not theirs <= mention.passage.stems:
         return False
     if rival.passage is not place.passage:

@@ -57,13 +57,18 @@ CLAUSE_OPENERS = listed("""
     after before until despite versus vs compared plus except instead
 """)
 
-# A sentence that opens with one of these tells what its writer means to do or advises.
+# A sentence with one of these tells what its writer advises, means to do, or chose in its own work.
 PROPOSALS = listed("""
     i_will i'll we'll i_can i_could i_would i'd i_suggest we_suggest i_recommend we_recommend
     i_propose we_propose let_me let's let_us i_plan i'm_going i_am_going next_step next_steps
     shall_i should_i would_you do_you could_you can_you recommendation suggestion proposal
     todo for_example for_instance e.g. suppose consider my_recommendation my_suggestion
+    suggested_title we_will i_added i_refactored i_wrote i_rewrote i_implemented i_chose
+    i_used i_picked i_assumed assuming should_fix should_help should_resolve
+    ```
 """)
+# These mark a supposition, but also reported speech, so they excuse no retelling of the evidence.
+SUPPOSITIONS = listed("if would could")
 
 # The last word of a key whose value tells one record from another.
 NAMING_KEYS = listed("""
@@ -72,6 +77,7 @@ NAMING_KEYS = listed("""
     warehouse store site env environment job test check account order invoice ticket number
 """)
 
+OUTDOING = listed("exceeded exceeds outperformed outperforms outsold overtook surpassed outpaced")
 # What stands on the two sides of one of these can change places without changing the fact.
 MUTUAL_WORDS = listed("""
     met meets meet married marries marry joined joins faces face faced plays play played versus

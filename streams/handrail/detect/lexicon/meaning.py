@@ -16,7 +16,7 @@ NEGATIVE_IN_SENSE = NEGATORS | listed("""
     rarely scarcely instead rather ruled unclear unknown unsure unlikely impossible unavailable
     ineligible inability non false null disabled blocked cancelled canceled skip skips skipped
     against despite outstanding ended ceased lost struggled struggling difficult difficulty doubt
-    dismissed withheld refrain ignore ignored remain remains still too out unchanged untouched
+    dismissed withheld refrain ignore ignored remain remains waiting too out unchanged untouched
 """)
 # A clause with one of these tells of what is wanted, planned or possible, and not of what is.
 UNREAL = listed("""
@@ -43,7 +43,7 @@ WEAK_HEDGES = listed("""
 # These hedge only as "appears to" and "suggests that" do.
 HEDGES_BEFORE = {
     "seems": "to", "seem": "to", "appears": "to", "appear": "to", "suggests": "that",
-    "suggest": "that", "possible": "that",
+    "suggest": "that",
 }  # fmt: skip
 CAUTIOUS = (
     HEDGES
@@ -53,7 +53,8 @@ CAUTIOUS = (
     allegation allegations accused accuses accusing charged charges claim claims claimed believe
     believes believed think thinks thought suspect suspects suspicion according reported reports
     estimate estimates estimated projected forecast predicted predicts anticipated preliminary
-    tentative apparent apparently seemed appeared seemingly suggesting indicate indicates indicating feared
+    tentative apparent apparently seemed appeared seemingly suggesting indicate indicates
+    indicating feared
     fear fears concern concerns warn warns warned warning uncertain unclear hypothesis option
     options able allowed allows sometimes often some said says say speculation set poised hint
 """)
@@ -161,6 +162,7 @@ OPPOSITES = (
     ("domestic", "foreign international"),
     ("optimistic", "pessimistic"),
     ("benefit beneficial help", "harm harmful hinder"),
+    ("left", "right"),
     ("before", "after"),
     ("more", "less fewer"),
     ("most", "least"),
@@ -190,6 +192,9 @@ STATUS_KEYS = listed("status state result outcome conclusion")
 SUCCESS_KEYS = listed("ok success succeeded successful")
 BAD_ENDINGS = listed("failed failure error errored declined denied rejected aborted timeout")
 GOOD_ENDINGS = listed("succeeded successful successfully passed completed")
+TRUTHS = dict.fromkeys(("true", "yes", "free", "available", "enabled"), True) | dict.fromkeys(
+    ("false", "no", "unavailable", "disabled"), False
+)
 TURNS = listed("but however while although though whereas")
 FUTURE = listed("will wo ll")
 # "Items may be returned" gives leave, and doubts nothing.

@@ -70,7 +70,12 @@ NAME_LABELS = listed("""
     id order ticket invoice account room flight port number no code pr issue case line build
     gate route suite card ending zip pin sku ref serial error status http extension ext
 """)
+# What follows one of these is as often common knowledge as a fact of the case: "HTTP 401".
+TECHNICAL_LABELS = listed("http status error port line code")
 TEXT_MEASURES = listed("word words sentence sentences bullet bullets paragraph paragraphs")
+
+# A figure about one of these is the writer's own assessment, of its work or of its text.
+SELF_ASSESSMENTS = listed("confidence score priority effort reading readability relevance")
 
 SUM_WORDS = listed("""
     total totals totalled totaled totalling totaling together combined altogether overall sum
@@ -93,7 +98,7 @@ NEGATIVE_WORDS = listed("""
 PERIODS = keyed({
     "second": "second sec s", "minute": "minute min", "hour": "hour hr h hourly",
     "day": "day daily night nightly", "week": "week wk weekly", "month": "month mo monthly",
-    "quarter": "quarter quarterly", "year": "year yr annum annually yearly",
+    "quarter": "quarter quarterly", "year": "year yr annum annual annually yearly",
 })  # fmt: skip
 # Arguments that shape a reply. A result that holds the same number elsewhere is no echo of them.
 PAGING_WORDS = listed("limit page offset top k n num count max results size timeout depth days")

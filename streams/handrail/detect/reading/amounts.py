@@ -142,6 +142,8 @@ class AmountReader:
             figure.bound = BOUNDS_AFTER[after[1]]
         if self.periods:
             figure.period = units.period_at(text, figure.end)
+            if figure.period == "week" and text.endswith("days", 0, figure.end):
+                figure.role = Role.CASUAL
         return label
 
     def _minus_at(self, place: int, floor: int) -> bool:

@@ -8,7 +8,7 @@ from handrail.detect.lexicon.grammar import CLAUSE_OPENERS
 from handrail.detect.reading.words import Stems, any_of, stems_of, words_of
 
 _AS = r"(?<!such )(?=as (?:the )?[a-z]{3,}+ [a-z]{3})(?!as (?:well|much|many|long|soon|part) )"
-_BREAK = re.compile(rf"[,;](?![0-9])| (?:-+ |(?={any_of(CLAUSE_OPENERS)} )|{_AS})")
+_BREAK = re.compile(rf"[,;](?![0-9])| (?:-+ |(?=\([a-z]{{3}})|(?={any_of(CLAUSE_OPENERS)} )|{_AS})")
 
 
 class Clause(Struct, frozen=True, gc=False):

@@ -76,6 +76,8 @@ class Figure(Struct, eq=False, gc=False):
     """The "month" of "$9 a month"."""
     echo: bool = False
     """A tool's result only repeats it from the call."""
+    subject: frozenset[str] | None = None
+    """The stems of what it is about, once a rule has looked."""
 
 
 def blanked(text: str, figures: list[Figure]) -> str:

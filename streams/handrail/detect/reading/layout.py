@@ -1,7 +1,10 @@
 """Cuts a document into passages: JSON by field, tables by cell, and the rest by sentence."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
+
+from msgspec.structs import replace
 
 from handrail.detect.documents import Document
 from handrail.detect.reading import records
@@ -27,6 +30,8 @@ _ASSIGNMENT = re.compile(
 _WRAPPED = re.compile(r"(?<=[a-z,])(?<=[^\n]{60})\r?\n(?=[a-z]++[ ,.][^\n=:]{0,200}+(?:\n|$))")
 _CSV_CELLS = {gap: re.compile(rf'(?:^|{gap})("[^"]*+"|[^{gap}]*+)') for gap in ",\t;"}
 _PIPE_CELLS = re.compile(r"(?:^ *+\|?|\|)([^|]*+)")
+_FENCE = re.compile(r"^ {0,8}```", re.MULTILINE)
+_CODE = Setting(lead="```")
 _LEAD_CHARACTERS = 100
 _COLUMNS = 100
 
@@ -37,17 +42,18 @@ def passages_of(document: Document) -> list[Passage]:
     original = Original(document, Folded(document.text))
     text = original.folded.text
     passages: list[Passage] = []
+    fences = [fence.start() for fence in _FENCE.finditer(text)] if "```" in text else []
     done = 0
     while "{" in text and (opening := records.OPENING.search(text, done)):
-        passages += _prose(original, done, text[done : opening.start()])
+        passages += _prose(original, done, text[done : opening.start()], fences)
         values, end = records.read_record(original, opening.start())
         passages += values
         done = max(end, opening.start() + 1)
-    passages += _prose(original, done, text[done:])
+    passages += _prose(original, done, text[done:], fences)
     return passages
 
 
-def _prose(original: Original, start: int, text: str) -> Iterator[Passage]:
+def _prose(original: Original, start: int, text: str, fences: list[int]) -> Iterator[Passage]:
     if "\n" in text:
         text = _WRAPPED.sub(lambda gap: " " * len(gap[0]), text)
     lines: list[Line] = []
@@ -68,8 +74,11 @@ def _prose(original: Original, start: int, text: str) -> Iterator[Passage]:
         if marker:
             start, line = start + marker.end(), line[marker.end() :]
         setting = listing if marker and not marker["heading"] else PROSE
+        if bisect_left(fences, start) % 2:
+            setting = _CODE
         if assignment := _ASSIGNMENT.match(line):
-            setting = _field(assignment[1], setting.around, start, start + assignment.start(1))
+            field = _field(assignment[1], setting.around, start, start + assignment.start(1))
+            setting = replace(field, lead=setting.lead)
         yield from sentences(original, start, line, setting)
         if bare := line.strip(" \t\r"):
             leads = bare.rstrip("*").endswith(":") or (bare[:2] == "**" == bare[-2:])

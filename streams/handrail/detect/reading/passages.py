@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from handrail.detect.documents import Document
 from handrail.detect.findings import Span
+from handrail.detect.lexicon.meaning import TRUTHS
 from handrail.detect.reading.clauses import Clause, clauses_of
 from handrail.detect.reading.figures import Figure
 from handrail.detect.reading.folding import Folded, lowered
@@ -13,7 +14,6 @@ from handrail.detect.reading.words import NO_STEMS, Stems, stem, stems_of, words
 
 PASSAGE_CHARACTERS = 1_000
 QUOTE_CHARACTERS = 300
-_TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 
 
 class Setting(Struct, frozen=True, gc=False):
@@ -102,7 +102,7 @@ class Passage:
         if not self.setting.name or not self.words:
             return None
         is_value = len(self.words) == 1 or self.setting.record == self.start
-        return _TRUTHS.get(self.words[-1]) if is_value else None
+        return TRUTHS.get(self.words[-1]) if is_value else None
 
     @property
     def entire(self) -> Clause:

@@ -63,7 +63,7 @@ def read_figures(
         reader = AmountReader(text, not units.PERIOD_WORDS.isdisjoint(words), unit, scale)
         figures += _amounts(reader, digit, _places(text, openers) if openers else [])
     if not cues.isdisjoint(_LOOSE_WORDS):
-        figures += _loose(text, cues)
+        figures += _loose(text, cues, figures)
     if len(figures) > 1:
         figures.sort(key=_START)
     return figures
@@ -106,7 +106,7 @@ def _places(text: str, words: frozenset[str]) -> list[int]:
     return sorted(places, reverse=True)
 
 
-def _loose(text: str, cues: frozenset[str]) -> list[Figure]:
+def _loose(text: str, cues: frozenset[str], figures_before: list[Figure]) -> list[Figure]:
     figures = [
         identifiers.implied(Decimal(IMPLIED_COUNTS[word]), start, start + len(word))
         for word in sorted(cues.intersection(IMPLIED_COUNTS))
@@ -117,5 +117,11 @@ def _loose(text: str, cues: frozenset[str]) -> list[Figure]:
     if not cues.isdisjoint(_SPANS):
         for match in _ONE_SPAN.finditer(text):
             span = Figure(Form.AMOUNT, *match.span(), role=Role.IMPLIED, face=units.ONE)
+            # In "$9 a month" and "half an hour" it belongs to the figure before it.
+            is_free = all(
+                not f.period and not f.start <= span.start < f.end for f in figures_before
+            )
+            if match[0].startswith("a") and is_free:
+                span.role, span.shape = Role.CASUAL, "span"
             figures.append(measured(span, units.SPELLINGS[match[1]]))
     return figures
