@@ -68,7 +68,7 @@ def steps(rng: random.Random, session: str, kinds: list[str]) -> list[dict]:
             rng.shuffle(sentences)
             event |= {"agent_id": "writer", "text": ". ".join([*sentences, last])}
         elif kind == "tool_call":
-            arguments = {"order": number, "note": stated[40:]}
+            arguments = {"order": 70_000 + number, "note": stated[40:]}
             event |= {"agent_id": "writer", "tool": "orders.note", "input": arguments}
         else:
             stated, restated = texts(rng, EVENT_BYTES - 170)

@@ -36,6 +36,8 @@ SESSION_TIMEOUT_SECONDS = 10
 _EMBEDDED_SESSION_TIMEOUT_SECONDS = 4
 _STOP_TIMEOUT_SECONDS = 25
 _STUCK_SECONDS = 60
+# Cached sessions are many objects and no cycles. By default they are walked far too often.
+_COLLECTOR_THRESHOLDS = (5_000, 2, 100)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,6 +88,7 @@ class _Worker:
             halt(error)
         # What start-up has made lives for good, so the collector need not walk it again.
         gc.freeze()
+        gc.set_threshold(*_COLLECTOR_THRESHOLDS)
         await or_halt(self._app.start())
         await stop
         raise AssertionError

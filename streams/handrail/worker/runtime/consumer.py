@@ -4,6 +4,7 @@ import asyncio
 import logging
 from typing import TYPE_CHECKING, Any
 
+import uvloop
 from aiokafka import TopicPartition
 from aiokafka.errors import CommitFailedError, IllegalStateError
 from faust.transport.drivers import aiokafka as driver
@@ -39,6 +40,7 @@ class Consumer(driver.Consumer):
             self.app.consumer_options,
             embedded=self.app.embedded,
             loop=self.loop,
+            thread_loop=uvloop.new_event_loop(),
             beacon=self.beacon,
         )
 
