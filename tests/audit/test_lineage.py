@@ -73,6 +73,17 @@ def test_show_draws_forks_and_merges(tmp_path):
     ]
 
 
+def test_long_ids_and_markdown_keep_to_the_right_of_the_graph(tmp_path):
+    story, source, handoff = Story(), "source-" + "a" * 24, "handoff-" + "b" * 60
+    story.source("# Plan\n\n- Go.\n- Stop.", id=source, label="Brief")
+    story.handoff("Go.", id=handoff, parents=[source])
+    ledger = save(tmp_path / "ledger", story.entries)
+    drawing = handrail("show", "s1", ledger).stdout.partition("\n\n")[0].splitlines()
+    assert drawing[1] == "│        Brief: # Plan - Go. - Stop."
+    assert max(map(len, drawing)) <= 80
+    assert f"after {source}" in " ".join(handrail("show", "s1", ledger, "--full").stdout.split())
+
+
 def test_show_narrows_to_the_paths_between_two_events_and_says_if_they_verify(tmp_path, refund):
     spoiled = save(tmp_path / "ledger", [replace(refund[0], salt="0"), *refund[1:]])
     done = handrail("show", "refund", spoiled, "--from", "order", "--event", "pay", "--json")

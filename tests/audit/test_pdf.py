@@ -9,6 +9,7 @@ from pypdf import PdfReader
 
 from handrail.audit import export_pdf, history, verify
 from handrail.audit.pdf import fonts
+from handrail.audit.pdf.paper import BOTTOM, Paper
 from tests.audit.ledgers import PUBLIC_KEY, handrail, plain_story
 from tests.core.story import Story
 
@@ -31,7 +32,7 @@ def test_a_report_has_what_an_officer_files_and_the_record_to_check_it_by(tmp_pa
     signed = ["--checkpoints", folder, "--public-key", PUBLIC_KEY]
     done = handrail("export", ledger, "--session", "refund", "-o", tmp_path / "a.PDF", *signed)
     pdf = PdfReader(tmp_path / "a.PDF")
-    assert done.exit_code == 0
+    assert (done.exit_code, done.stderr.splitlines()[0]) == (0, f"Wrote {tmp_path / 'a.PDF'}.")
     assert [item.title.split()[0] for item in pdf.outline] == [
         *("Summary", "Lineage", "Approvals", "Decisions", "Policy", "Verification")
     ]
@@ -47,6 +48,16 @@ def test_a_report_has_what_an_officer_files_and_the_record_to_check_it_by(tmp_pa
     assert f"Page 1 of {len(pdf.pages)}" in pdf.pages[0].extract_text()
     (tmp_path / "export.json").write_bytes(*pdf.attachments["export.json"])
     assert verify(tmp_path / "export.json", public_key=PUBLIC_KEY).signed == 14
+
+
+@pytest.mark.parametrize("space_mm", [38, 42, 46, 50])
+def test_a_heading_is_never_left_at_the_foot_of_a_page_without_its_first_item(space_mm):
+    paper = Paper()
+    paper.y = BOTTOM - space_mm
+    paper.heading("Decisions")
+    page = paper.pdf.page
+    paper.begin_item()
+    assert paper.pdf.page == page
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import click
 
 from handrail.cli.ledger_options import checkpoint_options, print_verification, source_options
 from handrail.errors import HandrailError
+from handrail.printable import printable
 
 if TYPE_CHECKING:
     from handrail.wire.ledger import Source
@@ -66,6 +67,7 @@ def command(
             output.write_bytes(document)
         except OSError as error:
             raise HandrailError(f"cannot write {output}: {error.strerror}") from None
+        click.echo(f"Wrote {printable(str(output))}.", err=True)
     print_verification(past.verification, err=True)
     raise SystemExit(0 if past.verification.ok else 1)
 

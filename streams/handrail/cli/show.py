@@ -32,7 +32,7 @@ _JOINTS = {
 @click.argument("session_id", metavar="SESSION")
 @click.option("--event", metavar="ID", help="Only this event, and all that led to it.")
 @click.option("--from", "root", metavar="ID", help="Only this event, and all that follows from it.")
-@click.option("--full", is_flag=True, help="Print texts whole.")
+@click.option("--full", is_flag=True, help="Print texts whole, and name every event's parents.")
 @checkpoint_options
 @json_option
 @source_options
@@ -71,22 +71,26 @@ def _print_row(row: "Row", width: int, full: bool) -> None:
     from handrail.cli.terminal import VERDICT_STYLES, out
 
     node, header = row.node, row.node.last.header
-    after = f"  after {parents_caption(node)}" if node.parents else ""
-    out.print(
-        Text.assemble(
-            _junction(row, width),
-            (f"{header.verdict:<6} ", VERDICT_STYLES[header.verdict]),
-            (printable(node.id), "bold"),
-            printable(f"  {caption(node)}"),
-            (printable(f"  [{header.reason}]{after}"), "dim"),
-        )
-    )
     margin = "".join("│ " if lane in row.below else "  " for lane in range(width)) + " " * 7
     room = max(out.width - len(margin), 40)
-    for text, style in _details(node, None if full else 2 * room):
-        for line in Text(text, style).wrap(out, room):
-            line.rstrip()
-            out.print(Text.assemble(margin, line))
+    title = Text.assemble(
+        (printable(node.id), "bold"),
+        printable(f"  {caption(node)}"),
+        (f"  [{printable(header.reason)}]", "dim"),
+    )
+    after = Text(printable(f"  after {parents_caption(node)}"), "dim")
+    drawn = len(row.joined) == len(node.parents)
+    if node.parents and (full or not drawn or title.cell_len + after.cell_len <= room):
+        title += after
+    # A line that the terminal broke would run through the graph.
+    texts = [title, *(Text(*detail) for detail in _details(node, None if full else 2 * room))]
+    lead = Text.assemble(
+        _junction(row, width), (f"{header.verdict:<6} ", VERDICT_STYLES[header.verdict])
+    )
+    for line in (line for text in texts for line in text.wrap(out, room)):
+        line.rstrip()
+        out.print(lead + line)
+        lead = Text(margin)
 
 
 def _junction(row: "Row", width: int) -> str:
@@ -108,10 +112,13 @@ def _details(node: "Node", limit: int | None) -> list[tuple[str, str]]:
 
     details = []
     said = node.first.content.get("input") if node.type == "tool_call" else node.output
+    if said and (label := node.first.content.get("label")):
+        said = f"{label}: {said}"
     if said and limit is None:
         details.append((printable(said, lines=True), ""))
     elif said and limit:
-        details.append((clipped(printable(said[: limit + 1]), limit), ""))
+        start = " ".join(said.split(maxsplit=limit))[: limit + 1]
+        details.append((clipped(printable(start), limit), ""))
     decision = node.decision
     if decision and (decision.reason != "accepted" or node.last.header.reviewers):
         details.append((printable(decision.message), "yellow"))

@@ -106,7 +106,8 @@ class Cluster:
         replicas = replicas or min(3, self.brokers)
         if replicas > self.brokers:
             raise HandrailError(
-                f"{replicas} replicas need as many brokers; {self.brokers} answered"
+                f"{replicas} replicas need as many brokers; {self.brokers} answered, so give "
+                f"--replicas {self.brokers} or start the others"
             )
         size = max(MESSAGE_BYTES, policy.limits.message_bytes)
         wanted = [

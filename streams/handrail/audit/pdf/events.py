@@ -26,7 +26,7 @@ _CONTENT = {
 
 def write_event(paper: Paper, graph: Graph, node: Node, link: int) -> None:
     first, last = node.first.header, node.last.header
-    paper.room(30)
+    paper.begin_item()
     paper.pdf.set_link(link, y=paper.y, page=paper.pdf.page)
     title = f"{last.verdict.upper()}  {node.id}: {caption(node)}"
     paper.write(printable(title), Style(9.5, "bold", COLOURS[last.verdict]))
@@ -48,7 +48,7 @@ def write_event(paper: Paper, graph: Graph, node: Node, link: int) -> None:
 def write_order(paper: Paper, node: Node, spent_by: Node | None) -> None:
     """An approval, a refusal, a reset, a freeze or a settlement."""
     header = node.last.header
-    paper.room(28)
+    paper.begin_item()
     taken = header.verdict is not Verdict.BLOCK
     title = f"{node.id}: {caption(node)}" + ("" if taken else f", not valid ({header.reason})")
     paper.write(printable(title), Style(9.5, "bold"))

@@ -24,6 +24,8 @@ _MM_PER_POINT = 25.4 / 72
 _WORDS = re.compile(r"[^ ]+ *| +")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _LONGEST_WORD = 200
+_HEADING_MM = 10
+_OPENING_MM = 30
 
 
 class Style(NamedTuple):
@@ -65,9 +67,13 @@ class Paper:
             self.pdf.add_page()
             self.y = TOP
 
+    def begin_item(self) -> None:
+        """Keep an item's title on one page with its first lines."""
+        self.room(_OPENING_MM)
+
     def heading(self, text: str) -> None:
         self.y += 6
-        self.room(32)
+        self.room(_HEADING_MM + _OPENING_MM)
         self.pdf.set_y(self.y)
         self.pdf.start_section(text)
         self.write(text, Style(13, "bold"))
