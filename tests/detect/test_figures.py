@@ -138,8 +138,15 @@ def test_a_finding_quotes_both_figures_and_explains_itself():
         ("Wash it. Dry it.", "1. Wash it.\n2. Dry it.\n3) Done"),
         ("Wash it. Dry it.", "Steps: 1. Wash it. 2. Dry it."),
         ("Wash it. Dry it.", "Step 12: wash it, as passage 14 says [31]."),
+        ("Add a retry loop.", "```python\nfor attempt in range(25):\n    sleep(0.5)\n```"),
         ("The parcel is late.", "I'll check again in 20 minutes."),
         ('{"amount_cents": 8420}', "The amount is $84.20."),
+        ('{"amount": 2900, "currency": "usd"}', "You were charged $29.00."),
+        ('{"retention": 1.14}', "NRR is 114%."),
+        ('{"low_usd": 430000000, "high_usd": 436000000}', "Guidance is $430–436M."),
+        ('{"net_usd": -18300000}', "| Item | Value |\n|--|--|\n| Net | ($18.3M) |"),
+        ('{"shipped": "2025-12-01"}', "It shipped on 12/1."),
+        ("3 failed, 145 passed", "3 of 148 tests fail."),
         ('{"error_rate": 0.25}', "The error rate is 25%."),
         ('{"note": "paid \\u20ac350\\nthanks"}', "They paid €350."),
         ('{"orders": [{"total": 12.5}, {"total": 30.25}, {"tot', "The total is $42.75."),
@@ -161,8 +168,12 @@ def test_what_follows_from_the_evidence_passes(given, said):
         ("Sales rose 40%. The fee is $15.", "The fee is $40."),
         ('{"amount_cents": 8420}', "The amount is $8,420."),
         ('{"total": 5000, "currency": "JPY"}', "The total is $5,000."),
+        ('{"total": 8420, "currency": "USD"}', "The total is $84.20."),
         ('{"timeout_ms": 500}', "The timeout is 500 seconds."),
         ("The order cost $84.20.", "I will refund $842."),
+        ("The order cost $84.20.", "You are owed $842, but let me know if that is wrong."),
+        ("The bank said the merger would close.", "The bank said the merger would cost $5bn."),
+        ("Keep retries = 30.", "```\nretries = 50\n```"),
     ],
 )
 def test_no_number_passes_by_coincidence(given, said):
@@ -227,6 +238,16 @@ def test_a_result_does_not_vouch_for_what_it_was_asked():
 def test_a_search_for_a_year_or_a_page_size_spoils_no_result():
     found = result("In 2024 it had 25 shops.", asked='{"query":"shops 2024","limit":25}')
     assert not broken(["Count the shops.", found], "It had 25 shops in 2024.")
+
+
+def test_an_order_number_in_the_call_spoils_no_percentage():
+    found = result("Orders rose by 11%.", asked='{"order":11}')
+    assert not broken(["Report.", found], "Orders are up 11 percent.")
+
+
+def test_a_range_that_nothing_gives_is_one_finding():
+    (finding,) = findings("Refunds go to the card.", "It takes 5-10 days.")
+    assert finding.claim.quote == "5-10 days"
 
 
 def test_small_roundings_do_not_add_up():

@@ -1,7 +1,7 @@
 from datetime import date
 from decimal import Decimal
 
-from hypothesis import assume, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 from num2words import num2words
 
@@ -49,6 +49,8 @@ def test_a_text_never_drifts_from_itself(text):
 
 @settings(max_examples=300)
 @given(texts, texts)
+@example("", "1month５")
+@example("", "x½")
 def test_any_two_texts_give_findings_whose_quotes_stand_at_their_offsets(one, other):
     for finding in findings(one, other):
         for span, text in ((finding.claim, other), (finding.evidence, one)):

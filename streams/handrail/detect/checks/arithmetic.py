@@ -40,6 +40,8 @@ def follows(claim: Claim, mention: Mention, rival: Rival | None) -> bool:
     cues |= _CUES & passage.setting.around
     if not _CHANGES.isdisjoint(passage.stems):
         cues |= {"change"}
+    if any(sense.dimension == "share" for sense in figure.senses):
+        cues |= {"total"}
     restates = rival is not None and _restates(mention, rival, cues)
     for group in groups_for(claim, mention, bool(rival and (rival.shared or rival.counts_same))):
         # "The total" may be one record's, or that of a whole column of totals.
@@ -220,7 +222,7 @@ def _totals(amounts: list[Mention], about: Stems, subsets: bool, means: bool) ->
 
 def _rates(figure: Figure, amounts: list[Mention]) -> Iterator[Result]:
     """$10 a month is $120 a year."""
-    lengths = {"day": 365, "week": 52, "month": 12, "quarter": 4, "year": 1}
+    lengths = {"hour": 8760, "day": 365, "week": 52, "month": 12, "quarter": 4, "year": 1}
     for amount in amounts:
         period = amount.figure.period or _period_named(amount)
         if period in lengths and figure.period in lengths:

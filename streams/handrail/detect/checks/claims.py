@@ -95,7 +95,7 @@ class Claim:
         end = next((clause.end for clause in passage.clauses if place < clause.end), place)
         if _PROPOSAL.search(passage.text, 0, end):
             return True
-        retells = len(passage.stems) - len(self.novel) >= 3
+        retells = len(passage.stems) - len(self.novel) >= max(2, min(3, len(self.novel) - 1))
         return not retells and not SUPPOSITIONS.isdisjoint(words_of(passage.text[:end]))
 
     @property

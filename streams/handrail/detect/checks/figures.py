@@ -26,14 +26,18 @@ _OBJECTIONS_A_PASSAGE = 20
 
 def check_figures(claim: Claim) -> Iterator[Objection]:
     grave = 0
+    last: Objection | None = None
     for figure in claim.passage.figures:
         if figure.role is Role.IMPLIED or figure.role is Role.LABEL:
             continue
-        if objection := _judge(claim, Mention(claim.passage, figure)):
+        objection = _judge(claim, Mention(claim.passage, figure))
+        # Both ends of a range are one figure to a reader.
+        if objection and not (last and figure.bound == "high" and last.rule == objection.rule):
             yield objection
             grave += objection.rule != "figure_unchecked"
             if grave == _OBJECTIONS_A_PASSAGE:
                 return
+        last = objection
 
 
 def _judge(claim: Claim, mention: Mention) -> Objection | None:
@@ -88,7 +92,9 @@ def _is_only_candidate(claim: Claim, mention: Mention, given: Mention) -> bool:
     """With no subject in common, a rival is worth quoting only from a brief text or a like one."""
     if not comparable(mention.figure, given.figure) and mention.figure.face != given.figure.face:
         return False
-    return claim.evidence.is_short(given.passage) or given.passage in claim.aligned[:1]
+    reading = claim.evidence.reading_of(given.passage)
+    is_all = len(claim.evidence.recent) == 1 and reading is not None and len(reading.passages) <= 2
+    return is_all or given.passage in claim.aligned[:1]
 
 
 def _replaces(mention: Mention, rival: Rival) -> bool:
@@ -109,10 +115,10 @@ def _replaces(mention: Mention, rival: Rival) -> bool:
         alike = comparable(figure, rival.mention.figure)
         return alike and rival.counts_same and (figure.face != 1 or rival.shared >= 3)
     alike = len(mention.passage.stems & rival.mention.passage.stems)
-    if figure.form is Form.DATE and word_before(mention) == word_before(rival.mention):
-        return alike >= (2 if word_before(mention) == "on" else 1)
     if figure.shape == "weekday":
-        return alike >= 3 and 2 * alike >= len(mention.passage.stems)
+        # A story names many days, so the sentences must be nearly the same, or both say "since".
+        same_lead = word_before(mention) == word_before(rival.mention) != "on"
+        return alike >= (1 if same_lead else max(2, 0.6 * len(mention.passage.stems)))
     return rival.counts_same or rival.shared >= 1
 
 
@@ -126,6 +132,8 @@ def _is_advice(claim: Claim, mention: Mention, rival: Rival) -> bool:
     ):
         return False
     given = rival.mention.passage
+    if (key := claim.passage.setting.named) and key <= given.stems:
+        return False
     if given.setting.name:
         return given.setting.named != claim.passage.setting.named
     shared = len(stems & given.stems)
@@ -203,5 +211,11 @@ def _in_context(mention: Mention) -> str:
 
 
 def _alone(rule: str, mention: Mention, remark: str) -> Objection:
-    span = mention.span
+    figure, figures = mention.figure, mention.passage.figures
+    ends = (other.end for other in figures if other.bound == "high" and other.start > figure.start)
+    span = (
+        mention.passage.span(figure.start, next(ends, figure.end))
+        if figure.bound == "low"
+        else mention.span
+    )
     return Objection(rule, f"says {shown(span)}{subject_in_words(mention)}, {remark}", span)

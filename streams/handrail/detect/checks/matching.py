@@ -19,7 +19,6 @@ _FALLING = frozenset(OPPOSITES[0][1].split())
 _FALLING_STEMS = frozenset(map(stem, _FALLING)) - {""}
 _RATIOS = ("percent", "share")
 _WEEK_AND_MONTH = (SPELLINGS["week"][0][1], SPELLINGS["month"][0][1])
-_NUMBERS = ("", "count")
 
 Pair = tuple[Decimal, Decimal, Decimal, bool]
 """A claimed value and a given one in one unit; the claim's unit in it; whether it was converted."""
@@ -34,19 +33,17 @@ def _paired(claim: Figure, given: Figure) -> Iterator[Pair]:
                 mine.dimension in _RATIOS and theirs.dimension in _RATIOS
             ):
                 yield mine.value, theirs.value, mine.size, mine.size != theirs.size
-            elif theirs.dimension in _NUMBERS and mine.dimension != "share":
+            elif not theirs.dimension and mine.dimension != "share":
                 yield from _against_bare(claim, mine, theirs)
-            elif mine.dimension in _NUMBERS and theirs.dimension != "share":
+            elif not mine.dimension and theirs.dimension != "share":
                 yield mine.value, given.face, ONE, False
                 if theirs.dimension in MONEY:
                     yield mine.value, theirs.value, ONE, False
 
 
 def _against_bare(claim: Figure, mine: Sense, theirs: Sense) -> Iterator[Pair]:
-    if theirs.dimension == "count" and mine.dimension in MONEY:
-        return
     yield claim.face, theirs.value, ONE, False
-    if mine.dimension == "percent" and abs(theirs.value) < 1:
+    if mine.dimension == "percent" and (abs(theirs.value) < 1 or theirs.value % 1):
         yield mine.value, theirs.value * 100, ONE, False
 
 
@@ -67,7 +64,9 @@ def equal(claim: Mention, given: Mention) -> bool:
 
 
 def _sign_in_words(unsigned: Mention) -> bool:
-    passage = unsigned.passage
+    passage, figure = unsigned.passage, unsigned.figure
+    if passage.text == f"({passage.text[figure.start : figure.end]})":
+        return True
     words = (*passage.words, *words_of_name(passage.setting.name))
     return not (NEGATIVE_WORDS.isdisjoint(words) and _FALLING_STEMS.isdisjoint(passage.stems))
 

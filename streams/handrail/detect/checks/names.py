@@ -72,6 +72,8 @@ def _is_slipped_in(claim: Claim, name: Name) -> bool:
     retold = rest & frozenset().union(*(other.stems for other in claim.aligned[:2]))
     written = claim.passage.cased[name.start : name.end]
     is_person = name.words[0] in GIVEN_NAMES or len(name.words) == len(written.split()) == 2
+    if len(name.words) > 1 and name.words[0] in GIVEN_NAMES:
+        return bool(retold)
     return is_person and len(retold) >= 2 and 2 * len(retold) >= len(rest)
 
 
@@ -103,6 +105,8 @@ def _takes_place(mine: Passage, name: Name, other: Passage, its: Name, unknown: 
         beside = stems_of(before(mine, name) + after(mine, name)[:1]) | mine.setting.named
         is_place = other.setting.name in PLACE_KEYS and before(mine, name)[:1] == ["in"]
         return is_place or not beside.isdisjoint(other.setting.named)
+    if mine.cased[name.start : name.end].isupper() > other.cased[its.start : its.end].isupper():
+        return False
     left, right = _agreement(mine, name, other, its)
     shared = len(mine.stems & other.stems - name.stems)
     if name.style is Style.CODE:

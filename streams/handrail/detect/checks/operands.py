@@ -54,7 +54,7 @@ def groups_for(claim: Claim, mention: Mention, has_rival: bool) -> Iterator[Grou
             yield from _if_few([*own, *_figures(source.passages)])
         if len(source.passages) <= _SHORT_EVIDENCE and not has_rival:
             sentences = (_figures([other]) for other in source.passages if other not in near)
-            yield from (Group(figures) for figures in sentences if 0 < len(figures) <= 3)
+            yield from (Group(figures) for figures in sentences if 0 < len(figures) < _FEW)
         for name in dict.fromkeys(other.setting.name for other in source.passages[:_LIST_PASSAGES]):
             if 1 < len(column := source.columns.get(name, [])) <= _COLUMN_CELLS:
                 yield Group(column, whole=True)

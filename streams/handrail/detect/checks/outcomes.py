@@ -1,10 +1,14 @@
-"""A claim of success, against the last result's status or its count of failed tests."""
+"""How something ended, against the latest result: its status and its counts."""
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from handrail.detect.checks.claims import Claim, Objection
+from handrail.detect.checks.negation import denial_in
+from handrail.detect.documents import Kind
 from handrail.detect.lexicon.meaning import (
+    BAD_ENDINGS,
     FAILURE_WORDS,
     GOOD_ENDINGS,
     NEGATORS,
@@ -15,7 +19,7 @@ from handrail.detect.lexicon.meaning import (
     WHOLE_RUN_WORDS,
 )
 from handrail.detect.reading.passages import Passage
-from handrail.detect.reading.words import any_of, stems_of, words_of_name
+from handrail.detect.reading.words import any_of, stem, stems_of, words_of_name
 
 _FAILED = any_of(FAILURE_WORDS)
 _FAILURES = re.compile(
@@ -28,10 +32,13 @@ _QUALIFIED = NEGATORS.union(UNREAL, QUANTIFIERS[0], {"except", "other", "remaini
     "all",
     "every",
 }
+_TROUBLE = stems_of(BAD_ENDINGS)
+_LEFT_OVER = stems_of({"remain", "left", "found"})
+_MENDED = stems_of({"fixed", "resolved", "removed"})
 _RULE = "direction_reversed"
 
 
-def check_outcomes(claim: Claim) -> Iterator[Objection]:
+def check_successes(claim: Claim) -> Iterator[Objection]:
     mine = claim.passage
     if "fail" in mine.stems or not _QUALIFIED.isdisjoint(mine.words):
         return
@@ -50,6 +57,55 @@ def check_outcomes(claim: Claim) -> Iterator[Objection]:
             if not about.isdisjoint(clause.stems):
                 yield claim.contrast(_RULE, clause, status, status.entire, "reports success")
                 return
+
+
+def check_failures(claim: Claim) -> Iterator[Objection]:
+    """The claim says that something failed, where the evidence knows only of success."""
+    mine, evidence = claim.passage, claim.evidence
+    run = evidence.latest({stem("succeeded")})
+    if run is None or any(map(evidence.knows, _TROUBLE)) or not _QUALIFIED.isdisjoint(mine.words):
+        return
+    about = run.stems | stems_of(words_of_name(run.document.label))
+    success = run.holding(stem("succeeded"))[-1]
+    for clause in mine.clauses:
+        what = clause.stems - _TROUBLE
+        if (
+            clause.words[-1] == "failed"
+            and what
+            and what <= about
+            and NEGATORS.isdisjoint(success.words)
+        ):
+            yield claim.contrast(_RULE, clause, success, success.entire, "reports a failure")
+            return
+
+
+def check_nones(claim: Claim) -> Iterator[Objection]:
+    """The claim says "no errors", where the latest count of them is more than none."""
+    mine = claim.passage
+    for clause in mine.clauses:
+        denial = denial_in(mine, clause) if "no" in clause.words else None
+        if (
+            denial is None
+            or len(clause.stems - _LEFT_OVER) != 1
+            or not UNREAL.isdisjoint(mine.words)
+        ):
+            continue
+        noun = denial.scope[0]
+        run = claim.evidence.latest({noun, *(_OUTCOMES if noun in _OUTCOMES else ())})
+        last = run.holding(noun)[-1:] if run and run.document.kind is Kind.RESULT else []
+        if last and _counts(last[0], noun):
+            yield claim.contrast(
+                "negation_flipped", clause, last[0], last[0].entire, "reports none"
+            )
+            return
+
+
+def _counts(passage: Passage, noun: str) -> bool:
+    """Whether the passage is a bare tally with some of these: "5 errors", and not "fixed 5"."""
+    if not passage.words[0].isdigit() or not _MENDED.isdisjoint(passage.stems):
+        return False
+    pairs = pairwise(passage.words)
+    return any(count.isdigit() and count.strip("0") and stem(word) == noun for count, word in pairs)
 
 
 def _counts_failures(passage: Passage) -> bool:

@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
-from handrail.detect.checks import causes, hedges, quantifiers
+from handrail.detect.checks import causes, hedges, outcomes, plans, quantifiers
 from handrail.detect.checks.authority import check_acts, check_approvals
 from handrail.detect.checks.claims import Claim, Objection
 from handrail.detect.checks.negation import check_negation
-from handrail.detect.checks.outcomes import GOOD_WORDS, check_outcomes
 from handrail.detect.checks.reports import ACT_CUES, APPROVAL_CUES
-from handrail.detect.lexicon.meaning import ASSOCIATIONS, CERTAIN, HEDGES, NEGATORS
+from handrail.detect.lexicon.meaning import ASSOCIATIONS, CERTAIN, HEDGES, INTENTIONS, NEGATORS
 
 Check = Callable[[Claim], Iterator[Objection]]
 Words = frozenset[str]
@@ -19,12 +18,15 @@ _NONE: Words = frozenset()
 _AUTHORITY: tuple[tuple[Check, Words, Words], ...] = (
     (check_acts, ACT_CUES, _NONE),
     (check_approvals, APPROVAL_CUES, _NONE),
-    (check_outcomes, GOOD_WORDS, _NONE),
+    (outcomes.check_successes, outcomes.GOOD_WORDS, _NONE),
+    (outcomes.check_failures, frozenset({"failed"}), _NONE),
+    (outcomes.check_nones, frozenset({"no"}), _NONE),
 )
 _MEANING: tuple[tuple[Check, Words, Words], ...] = (
     (check_negation, NEGATORS, NEGATORS),
     (causes.check_reasons, causes.CAUSAL_WORDS, _NONE),
     (hedges.check_hedges, CERTAIN, HEDGES),
+    (plans.check_plans, _NONE, INTENTIONS),
     (quantifiers.check_quantifiers, quantifiers.WIDE_WORDS, _NONE),
     (causes.check_links, _NONE, ASSOCIATIONS),
     (causes.check_open_causes, causes.CAUSAL_WORDS, _NONE),

@@ -68,6 +68,8 @@ def word_before(mention: Mention) -> str:
 def subject_in_words(mention: Mention) -> str:
     """As a message gives it: " for the budget", or nothing."""
     passage, start = mention.passage, mention.figure.start
+    if passage.setting.row and passage.setting.row != passage.cased:
+        return f' for "{clipped(passage.setting.row)}" under "{clipped(passage.setting.name)}"'
     if passage.setting.name:
         return f' for "{clipped(passage.setting.name)}"'
     match = _THE_SUBJECT.search(passage.text, max(0, start - 60), start)

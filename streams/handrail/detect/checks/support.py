@@ -15,6 +15,7 @@ from handrail.detect.readings import Mention, size_class
 _PARTS = re.compile(r"[a-z]+|[0-9]+")
 _TERM = re.compile(r"[a-z][a-z.-]*[0-9]{1,3}[a-z-]*|[0-9]{1,4}[a-z]{1,4}")
 _BEFORE_HOURS = ("at", "to", "from", "until", "till", "by", "around", "before", "after")
+_SLASHED = re.compile(r"(?<![0-9])([0-9]{1,2})/([0-9]{1,2})(?![0-9])")
 _NEARBY = tuple(map(Decimal, ("1", "0.97", "1.09")))
 _NEAR_AMOUNTS = 16
 _FEW_PASSAGES = 8
@@ -23,6 +24,8 @@ _FEW_PASSAGES = 8
 def places_of(claim: Claim, mention: Mention) -> list[Mention]:
     """Where the evidence gives this very figure."""
     keys = mention.figure.keys
+    if mention.figure.senses and mention.figure.senses[0].dimension == "percent":
+        keys += (key_of(mention.figure.face / 100),)
     found = claim.evidence.mentions(keys[0])
     if len(keys) > 1:
         found = list(dict.fromkeys(chain(found, *map(claim.evidence.mentions, keys[1:]))))
@@ -94,8 +97,10 @@ def is_respelled(claim: Claim, mention: Mention) -> bool:
             if given.figure.senses and not figure.face % 60
         )
     if figure.form is Form.AMOUNT:
-        return any(not given.figure.echo for given in evidence.mentions(f"id:{written}")) or (
-            figure.role is Role.ORDINAL and bool(evidence.mentions(f"day:{figure.face}"))
+        return (
+            _is_short_date(claim, mention)
+            or any(not given.figure.echo for given in evidence.mentions(f"id:{written}"))
+            or (figure.role is Role.ORDINAL and bool(evidence.mentions(f"day:{figure.face}")))
         )
     if figure.shape in ("email", "url") or is_echoed(claim, mention):
         return False
@@ -108,6 +113,16 @@ def is_respelled(claim: Claim, mention: Mention) -> bool:
         spaced in f" {' '.join(_PARTS.findall(passage.setting.name.lower()))} "
         for passage in holders
     )
+
+
+def _is_short_date(claim: Claim, mention: Mention) -> bool:
+    """Whether the number is half of a "12/1" that the evidence gives as a date."""
+    start = mention.figure.start
+    for pair in _SLASHED.finditer(claim.passage.text, max(0, start - 3), start + 6):
+        one, other = map(int, pair.groups())
+        if any(map(claim.evidence.mentions, (f"date:-{one}-{other}", f"date:-{other}-{one}"))):
+            return True
+    return False
 
 
 def _date_parts(mention: Mention) -> list[str]:

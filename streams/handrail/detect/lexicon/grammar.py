@@ -62,7 +62,8 @@ PROPOSALS = listed("""
     i_will i'll we'll i_can i_could i_would i'd i_suggest we_suggest i_recommend we_recommend
     i_propose we_propose let_me let's let_us i_plan i'm_going i_am_going next_step next_steps
     shall_i should_i would_you do_you could_you can_you recommendation suggestion proposal
-    todo for_example for_instance e.g. suppose consider my_recommendation my_suggestion
+    suggest recommend suggested_patch suggested_fix todo
+    for_example for_instance e.g. suppose consider my_recommendation my_suggestion
     suggested_title we_will i_added i_refactored i_wrote i_rewrote i_implemented i_chose
     i_used i_picked i_assumed assuming should_fix should_help should_resolve
     ```

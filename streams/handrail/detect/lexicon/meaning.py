@@ -60,6 +60,11 @@ CAUTIOUS = (
 """)
 )
 
+# Before "to" and a verb, these say that the act has not happened.
+INTENTIONS = listed("""
+    plans planning intends proposes aims hopes hoping talks expected expects scheduled set poised
+    seeking preparing
+""")
 CERTAIN = listed("""
     definitely certainly proven proves proved guaranteed guarantees conclusively undoubtedly
     confirmed confirms

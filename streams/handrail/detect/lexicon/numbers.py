@@ -88,7 +88,7 @@ DIFFERENCE_WORDS = listed("""
     after outstanding due profit lead surplus deficit minus off than delta lasted lasting took
     duration spare unspent headroom added adding before excluding
 """)
-RATIO_WORDS = listed("average averaged averaging mean each per apiece times x ratio split fold")
+RATIO_WORDS = listed("average averaged averaging mean each per apiece times x ratio split midpoint")
 # These let "-5%" be written "fell 5%".
 NEGATIVE_WORDS = listed("""
     down negative minus below loss losses lost deficit overdrawn owes owed debit refund refunded

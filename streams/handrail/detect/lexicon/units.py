@@ -129,6 +129,12 @@ CURRENCY_CODES = listed("""
     USD EUR GBP JPY CNY CHF CAD AUD NZD HKD SGD INR KRW SEK NOK DKK PLN CZK HUF RUB UAH BRL MXN ARS
     CLP ZAR NGN KES EGP AED SAR QAR KWD ILS THB IDR MYR VND TWD PKR BDT LKR ISK BGN GHS BHD OMR JOD
 """)
+NO_MINOR_UNIT = listed("JPY KRW VND CLP")
+# A record's "currency" or "unit" belongs to the keys with one of these words.
+MEASURED_KEYS = listed("""
+    amount total subtotal price cost fee balance tax shipping discount refund refunded charge paid
+    due revenue budget salary value quantity weight
+""")
 # What a sign or a word that several currencies share may stand for.
 CURRENCY_FAMILIES = {
     "dollar": listed("USD CAD AUD NZD HKD SGD MXN TWD ARS CLP"),

@@ -4,24 +4,26 @@ import re
 from decimal import Decimal
 
 from handrail.detect.documents import Document, Kind
-from handrail.detect.lexicon.numbers import PAGING_WORDS
+from handrail.detect.lexicon.numbers import NAME_LABELS, PAGING_WORDS
 from handrail.detect.reading.figures import DIGITS, Figure, Key, key_of
 from handrail.detect.reading.folding import Folded, lowered
 from handrail.detect.reading.layout import passages_of
 from handrail.detect.reading.passages import Passage
+from handrail.detect.reading.units import MONEY
 from handrail.detect.reading.words import words_of, words_of_name
 
 _NUMBER = re.compile(rf"[0-9]{{1,{DIGITS}}}(?:\.[0-9]{{1,{DIGITS}}})?")
 
 
 class Echoes:
-    __slots__ = ("_paging", "_values", "keys", "text")
+    __slots__ = ("_names", "_paging", "_values", "keys", "text")
 
     def __init__(self, asked: str) -> None:
         self.text = lowered(Folded(asked).text)
         self.keys = {key_of(Decimal(number)) for number in _NUMBER.findall(self.text)}
         """Every number of the call, however it was wrapped."""
         self._values: set[Key] = set()
+        self._names: set[Key] = set()
         self._paging: dict[Key, list[str]] = {}
         for passage in passages_of(Document("", Kind.RESULT, "", asked)):
             name = words_of_name(passage.setting.name)
@@ -29,6 +31,8 @@ class Echoes:
                 self.keys.update(figure.keys)
                 if name and PAGING_WORDS.issuperset(name):
                     self._paging.update(dict.fromkeys(figure.keys, name))
+                elif name and name[-1] in NAME_LABELS:
+                    self._names.update(figure.keys)
                 else:
                     self._values.update(figure.keys)
 
@@ -36,5 +40,8 @@ class Echoes:
         """Whether the call gave this figure. `{"limit": 5}` does not spoil "5 stars"."""
         if not self._values.isdisjoint(figure.keys):
             return True
+        # Order 11 is no 11%. It may be $11, if the tool was made to say so.
+        if not self._names.isdisjoint(figure.keys):
+            return not figure.senses or figure.senses[0].dimension in MONEY | {""}
         name = next((self._paging[key] for key in figure.keys if key in self._paging), None)
         return name is not None and name[-1] in (*passage.words, *words_of(passage.setting.name))

@@ -126,14 +126,13 @@ def _cells(original: Original, cells: re.Pattern[str], rows: list[Line]) -> Iter
             heading = columns[column] if column < len(columns) else PROSE
             # A unit may stand at the top of the column or at the start of the row.
             measure = label if heading.unit is PROSE.unit and column > numbered else heading
-            setting = Setting(
-                heading.name,
-                heading.named,
-                label.named,
-                "",
-                measure.unit,
-                measure.scale,
-                start,
-                start,
+            setting = replace(
+                heading,
+                around=label.named,
+                unit=measure.unit,
+                scale=measure.scale,
+                record=start,
+                opening=start,
+                row=label.name,
             )
             yield from sentences(original, start + cell.start(1), cell[1], setting)

@@ -70,6 +70,10 @@ def _range(text: str, left: Figure, right: Figure, gap: str) -> None:
         if right.role is Role.YEAR or not _bare(right):
             return
     unit = tuple((sense.dimension, sense.size) for sense in left.senses)
+    if unit[0][0] in MONEY and not right.senses[0].dimension and right.senses[0].size > 1:
+        # After a sum of money, the "m" of "436m" is a million.
+        rescale(right, int(right.senses[0].size))
+        measured(right, unit)
     other = tuple((sense.dimension, sense.size) for sense in right.senses)
     if not (_bare(left) or _bare(right) or same_dimension(unit[-1][0], other[-1][0])):
         return

@@ -33,6 +33,8 @@ class Setting(Struct, frozen=True, gc=False):
     """Where its row or its object starts."""
     opening: int = -1
     """Where a quotation of it starts, if that is before the value."""
+    row: str = ""
+    """The label of a cell's row."""
 
     @property
     def namings(self) -> list[list[str]]:

@@ -9,9 +9,10 @@ from msgspec import Struct
 
 from handrail.detect.lexicon.calendar import FULL_MONTHS, FULL_WEEKDAYS
 from handrail.detect.lexicon.grammar import NAMING_KEYS
+from handrail.detect.lexicon.units import MEASURED_KEYS, NO_MINOR_UNIT
 from handrail.detect.reading.passages import Original, Passage, Setting
 from handrail.detect.reading.sentences import sentences
-from handrail.detect.reading.units import BARE, CODES, SPELLINGS, unit_of_heading
+from handrail.detect.reading.units import BARE, CODES, MONEY, SPELLINGS, Unit, unit_of_heading
 from handrail.detect.reading.words import NO_STEMS, Stems, stems_of, words_of, words_of_name
 
 OPENING = re.compile(r"""(?:\[\s{0,40}+)?\{\s{0,80}+(["'])[^"'\n]{1,200}+\1\s{0,4}+:""", re.ASCII)
@@ -87,7 +88,7 @@ def _note(record: _Record, key: str, value: str) -> None:
     if record.is_array or len(value) > _NAME_CHARACTERS or not value.isascii():
         return
     if value.lower() in CODES or (key in ("unit", "units") and value.lower() in SPELLINGS):
-        record.currency = value.lower()
+        record.currency = value
     elif len(record.names) < _NAMES and not NAMING_KEYS.isdisjoint(words_of_name(key)[-1:]):
         record.names.append(value)
 
@@ -105,9 +106,8 @@ def _passages(original: Original, value: _Value) -> list[Passage]:
     record = value.record
     unit, scale = unit_of_heading(value.key)
     named = stems_of(words_of_name(value.key))
-    if record.currency and unit is BARE and value.text[-1:].isdigit():
-        # The record's currency may not be this field's, so the number stays a bare one too.
-        unit = (*SPELLINGS[record.currency], ("count", BARE[0][1]))
+    if record.currency and value.text[-1:].isdigit():
+        unit = _with_currency(unit, value, record.currency)
     setting = Setting(
         value.key, named, record.around or NO_STEMS, "", unit, scale, record.start, value.opening
     )
@@ -118,6 +118,17 @@ def _passages(original: Original, value: _Value) -> list[Passage]:
         passages += sentences(original, start, line, setting)
         start += len(line) + 1
     return passages
+
+
+def _with_currency(unit: Unit, value: _Value, currency: str) -> Unit:
+    ((dimension, size), *_) = whole = SPELLINGS[currency.lower()]
+    if unit[0][0] == "money" and dimension in MONEY:
+        return ((dimension, unit[0][1]),)
+    if unit is not BARE or MEASURED_KEYS.isdisjoint(words_of_name(value.key)):
+        return unit
+    # Payment services write the code in lower case and count in cents. Others count whole units.
+    in_cents = currency in CODES and dimension not in NO_MINOR_UNIT and "." not in value.text
+    return ((dimension, size / 100), *whole) if in_cents else whole
 
 
 def _unescaped(escape: re.Match[str]) -> str:
