@@ -85,6 +85,30 @@ def test_unsafe_json_with_readable_ids_still_gets_its_block(value, reason):
     assert (refused.session_id, refused.id, refused.reason) == ("s", "c", reason)
 
 
+@pytest.mark.parametrize("levels", [250, 260, 600, 800, 950])
+def test_a_deep_event_has_one_digest_whatever_the_readers_stack(levels):
+    data = json.dumps(CALL | {"input": "?"}).replace('"?"', "[" * levels + "]" * levels).encode()
+
+    def read_below(frames):
+        return read_below(frames - 1) if frames else read_event(data, LIMITS)
+
+    assert read_below(0) == read_below(400)
+
+
+def test_brackets_in_a_text_are_not_depth():
+    text = '\\"[{' * 1_000
+    source = {"type": "source", "session_id": "s", "id": "a", "text": text, "own": [[]] * 1_000}
+    assert read_event(json.dumps(source).encode(), LIMITS).text == text
+
+
+def test_unsafe_json_sent_again_at_another_time_is_the_same_event():
+    def sent(**moment):
+        fields = CALL | {"input": {"amount": float("nan")}} | moment
+        return read_event(json.dumps(fields).encode(), LIMITS)
+
+    assert sent() == sent(timestamp=1) == sent(timestamp="2027-01-15T08:00:00Z")
+
+
 @given(
     st.sampled_from([json.dumps(CALL).encode(), schema("ToolCall").header + avro_body(CALL)]),
     st.integers(0, 150),

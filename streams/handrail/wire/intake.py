@@ -5,6 +5,7 @@ import re
 from collections.abc import Container, Iterator
 from functools import cache
 from hashlib import sha256
+from itertools import accumulate
 from typing import Any
 
 from handrail.core.admission import Unreadable, admit, invalid
@@ -18,6 +19,11 @@ CONFLUENT_HEADER_BYTES = 5
 
 _STRING = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
 _TOKEN = re.compile(rf"({_STRING})(?:\s*+:\s*+({_STRING})?+)?+|([\[{{]++)|([\]}}]++)|\"", re.DOTALL)
+_ALL_BUT_BRACKETS = re.compile(rf'{_STRING}?|[^"\[\]{{}}]++', re.DOTALL)
+_TIMESTAMP = re.compile(r'(?:,\s*+)?"timestamp"\s*+:\s*+(?:"[^"]*+"|[-+.\w]++)')
+_LEVELS = {"[": 1, "{": 1, "]": -1, "}": -1}
+# Above any policy's limit, and far enough inside the interpreter's stack to parse from anywhere.
+_PARSED_DEPTH = 256
 
 
 def confluent_id(data: bytes | None) -> int | None:
@@ -68,12 +74,12 @@ def read_event(
 def read_json_event(
     text: str, limits: Limits, accepted: Container[str] = EVENT_TYPES
 ) -> Event | Invalid:
+    if _too_deep_to_parse(text):
+        return _salvaged(text, Reason.OVER_LIMIT, str(too_deep(limits)))
     try:
         fields = load_exact(text)
     except json.JSONDecodeError as error:
         raise Unreadable(f"not JSON: {error.msg} at character {error.pos + 1}") from None
-    except RecursionError:
-        return _salvaged(text, Reason.OVER_LIMIT, str(too_deep(limits)))
     except AmbiguousJson as error:
         return _salvaged(text, Reason.INVALID_EVENT, str(error))
     if not isinstance(fields, dict):
@@ -93,6 +99,14 @@ def _avro_fields(kind: str, data: bytes, start: int) -> dict[str, Any]:
         raise Unreadable(str(error)) from None
 
 
+def _too_deep_to_parse(text: str) -> bool:
+    # Where the parser gives up depends on the caller's stack, and an event's digest must not.
+    if text.count("[") + text.count("{") <= _PARSED_DEPTH:
+        return False
+    brackets = _ALL_BUT_BRACKETS.sub("", text)
+    return any(depth > _PARSED_DEPTH for depth in accumulate(map(_LEVELS.__getitem__, brackets)))
+
+
 def _salvaged(text: str, reason: Reason, message: str) -> Invalid:
     """JSON that cannot be parsed safely still gets its `block`, if its IDs are plain to see."""
     fields: dict[str, str] = {}
@@ -100,7 +114,7 @@ def _salvaged(text: str, reason: Reason, message: str) -> Invalid:
         for name, value in _outer_strings(text):
             if name in ("type", "session_id", "id") and fields.setdefault(name, value) != value:
                 raise Unreadable(f'"{name}" appears twice')
-        digest = sha256(text.encode(errors="surrogatepass")).hexdigest()
+        digest = sha256(_TIMESTAMP.sub("", text).encode(errors="surrogatepass")).hexdigest()
         return invalid(fields, reason, message, digest)
     except json.JSONDecodeError:
         raise Unreadable(message) from None
