@@ -116,12 +116,12 @@ def speed(folder):
         return ". ".join(rng.sample(sentences, len(sentences))) + "."
 
     running = {
-        "quotes its evidence": lambda given, said: (session(given, "Noted."), reordered(given)),
+        "quotes its evidence": lambda given, said: (session(given, "It is 1 of 2."), reordered(given)),
         "repeats an earlier handoff's sentences": lambda given, said: (
             session(given, said),
             reordered(said),
         ),
-        "rewords every sentence": lambda given, said: (session(given, "Noted."), said),
+        "rewords every sentence": lambda given, said: (session(given, "It is 1 of 2."), said),
     }
     rows = [("Check", "CPU")]
     rows += [(f"A 1 KB handoff that {how}", each_us(cases, make)) for how, make in running.items()]

@@ -1,16 +1,13 @@
 """Texts that are as hard on the detector as their length allows."""
 
-from itertools import count
-
 
 def repeating(piece):
     def write(rng, size):
         pieces, length = [], 0
-        for number in count():
-            pieces.append(piece(rng, number))
+        while length < size:
+            pieces.append(piece(rng, len(pieces)))
             length += len(pieces[-1])
-            if length >= size:
-                return "".join(pieces)[:size]
+        return "".join(pieces)[:size]
 
     return write
 

@@ -29,7 +29,8 @@ class Index:
         self.by_event: dict[int, Reading] = {}
         """By the identity of each reading's `Document`."""
         self.stems: dict[str, int] = {}
-        self.figures: dict[Key, int] = {}
+        self._figures: dict[Key, int] = {}
+        self._unscanned: list[tuple[int, Reading]] = []
         self.wordings: dict[str, int] = {}
         self.tools: dict[str, int] = {}
         self.with_flags = 0
@@ -40,14 +41,22 @@ class Index:
         self.readings[number] = self.by_event[id(reading.document)] = reading
         bit = 1 << number
         _file(self.stems, reading.stems, bit)
-        _file(self.figures, reading.mentions, bit)
+        self._unscanned.append((bit, reading))
         self.with_flags |= bit if reading.flags else 0
         if reading.document.kind is Kind.RESULT:
             _file(self.tools, [reading.document.label], bit)
         passages = reading.passages
-        if reading.echoes:
+        if reading.echoes and reading.mentions:
             passages = [p for p in passages if not any(figure.echo for figure in p.figures)]
         _file(self.wordings, map(wording_of, passages), bit)
+
+    def holders_of(self, key: Key) -> int:
+        """The documents with this figure. None is scanned for figures until one is asked for."""
+        if self._unscanned:
+            for bit, reading in self._unscanned:
+                _file(self._figures, reading.mentions, bit)
+            self._unscanned.clear()
+        return self._figures.get(key, 0)
 
     def newest(self, documents: int) -> Iterator[Reading]:
         while documents:
@@ -106,13 +115,9 @@ class Evidence:
         return reading is not None and len(reading.passages) <= _SHORT_TEXT
 
     def mentions(self, key: Key) -> list[Mention]:
-        holders = self._index.figures.get(key, 0) & self._documents
-        if not holders & (holders - 1):
-            return (
-                self._index.readings[holders.bit_length() - 1].mentions[key][:_MENTIONS]
-                if holders
-                else []
-            )
+        holders = self._index.holders_of(key) & self._documents
+        if holders.bit_count() == 1:
+            return self._index.readings[holders.bit_length() - 1].mentions[key][:_MENTIONS]
         readings = islice(self._index.newest(holders), _HOLDERS)
         return [mention for reading in readings for mention in reading.mentions[key][:_MENTIONS]]
 

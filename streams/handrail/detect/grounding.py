@@ -42,7 +42,7 @@ def grounds(index: Index, value: str | int | Decimal | bool | None, evidence: in
 
 def _figures(index: Index, key: Key, evidence: int) -> Iterator[Figure]:
     # A value's origin comes before its echoes, so the oldest documents end the search soonest.
-    for reading in index.oldest(index.figures.get(key, 0) & evidence):
+    for reading in index.oldest(index.holders_of(key) & evidence):
         if not (reading.echoes and key in reading.echoes.keys):
             yield from (m.figure for m in reading.mentions[key] if not m.figure.echo)
 

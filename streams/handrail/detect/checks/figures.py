@@ -112,13 +112,13 @@ def _replaces(mention: Mention, rival: Rival) -> bool:
     if figure.role is Role.ORDINAL:
         return rival.counts_same and rival.shared >= 2
     if figure.role is Role.CASUAL:
-        alike = comparable(figure, rival.mention.figure)
-        return alike and rival.counts_same and (figure.face != 1 or rival.shared >= 3)
+        same_kind = comparable(figure, rival.mention.figure)
+        return same_kind and rival.counts_same and (figure.face != 1 or rival.shared >= 3)
     alike = len(mention.passage.stems & rival.mention.passage.stems)
     if figure.shape == "weekday":
         # A story names many days, so the sentences must be nearly the same, or both say "since".
         same_lead = word_before(mention) == word_before(rival.mention) != "on"
-        return alike >= (1 if same_lead else max(2, 0.6 * len(mention.passage.stems)))
+        return alike >= (1 if same_lead else max(2, 0.4 * len(mention.passage.stems)))
     return rival.counts_same or rival.shared >= 1
 
 

@@ -30,6 +30,8 @@ def check_hedges(claim: Claim) -> Iterator[Objection]:
     for other in claim.aligned[:2]:
         if hedges.isdisjoint(other.words) or other.text.endswith("?") or " " not in other.text:
             continue
+        if hedges is HEDGES and not _may_retell(mine, other):
+            continue
         for its in other.clauses:
             scope = _hedged(other, its, hedges)
             clause = _asserting(mine, other, its, scope) if scope else None
@@ -38,6 +40,12 @@ def check_hedges(claim: Claim) -> Iterator[Objection]:
             if not _also_asserted(claim, clause, its, scope):
                 yield claim.contrast("hedge_dropped", clause, other, its, "drops a hedge")
                 return
+
+
+def _may_retell(mine: Passage, other: Passage) -> bool:
+    return len(mine.stems & other.stems) >= 0.6 * len(mine.stems) or bool(
+        STRONG_CAUSE.search(mine.text)
+    )
 
 
 def _hedged(passage: Passage, clause: Clause, hedges: frozenset[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """A name that stands where the evidence has another, or that the evidence does not have."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 
@@ -10,6 +11,7 @@ from handrail.detect.reading.passages import Passage
 from handrail.detect.reading.words import stem, stems_of, words_of, words_of_name
 
 _ALIASES = {name: row for row in ALIASES for name in row}
+_CAPITALISED = re.compile(r"[A-Z][A-Za-z]+")
 _PREFIX = 4
 _ACRONYM_LETTERS = 6
 _TOOLS = 50
@@ -17,8 +19,12 @@ _TOOLS = 50
 
 def check_names(claim: Claim) -> Iterator[Objection]:
     mine = claim.passage
-    suspects = [word for word in mine.words if stem(word) in claim.novel and word not in mine.cased]
-    if not suspects and "_" not in mine.text and NAMED_THINGS.isdisjoint(mine.words):
+    capitalised = stems_of(words_of(" ".join(_CAPITALISED.findall(mine.cased))))
+    if (
+        claim.novel.isdisjoint(capitalised)
+        and "_" not in mine.text
+        and NAMED_THINGS.isdisjoint(mine.words)
+    ):
         return
     if _is_heading(mine):
         return

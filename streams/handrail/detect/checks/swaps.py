@@ -29,7 +29,7 @@ def rightful_figure(claim: Claim, mention: Mention, places: list[Mention]) -> Me
     figure = mention.figure
     if len(places) > _PLACES or figure.role is Role.ORDINAL or figure.bound in ("low", "high"):
         return None
-    if len(claim.passage.figures) > _FIGURES:
+    if len(claim.passage.figures) > _FIGURES or figure.shape == "span":
         return None
     if _plainly_in_place(claim, mention, places) or "respectively" in claim.passage.words:
         return None
@@ -55,14 +55,14 @@ def rightful_figure(claim: Claim, mention: Mention, places: list[Mention]) -> Me
 
 def _in_same_slot(claim: Claim, mention: Mention, places: list[Mention]) -> Mention | None:
     """The figure of a sentence that the claim retells, where the claim's comes from far away."""
+    if not claim.evidence.is_short(claim.aligned[0]):
+        return None
     own = subject(mention)
     about = frozenset(stem for stem in own if not stem.isdigit())
     elsewhere = max(len(about & place.passage.stems) for place in places)
     for passage in passages_near(claim, mention)[:3]:
         fit = len(about & passage.stems)
         if fit < max(2, 0.75 * len(about)) or 2 * elsewhere > fit or passage.setting.name:
-            continue
-        if not claim.evidence.is_short(passage):
             continue
         for figure in passage.figures[:_RIVALS]:
             rival = Mention(passage, figure)
@@ -89,7 +89,7 @@ def _plainly_in_place(claim: Claim, mention: Mention, places: list[Mention]) -> 
         other is not own and comparable(mention.figure, other) for other in best.figures
     ):
         return False
-    if len(claim.aligned) == 1:
+    if len(claim.aligned) == 1 or claim.passage.stems == best.stems:
         return True
     # The figure's own digits are among the shared stems, and prove nothing about its subject.
     figure = mention.figure
@@ -101,19 +101,20 @@ def _plainly_in_place(claim: Claim, mention: Mention, places: list[Mention]) -> 
 def _bearings(mention: Mention) -> Stems:
     """A figure's subject, and whether a change runs from it or to it."""
     start = mention.figure.start
-    end = _END_OF_MOVE.search(mention.passage.text, max(0, start - 20), start)
+    moves = "from" in mention.passage.words
+    end = moves and _END_OF_MOVE.search(mention.passage.text, max(0, start - 20), start)
     stems = subject(mention)
     for other in mention.passage.figures[:_RIVALS]:
         if other is not mention.figure and comparable(mention.figure, other):
             stems -= stems_of(words_of(mention.passage.text[other.start : other.end]))
-    return stems | {f"<{end[1]}>"} if end and "from" in mention.passage.words else stems
+    return stems | {f"<{end[1]}>"} if end else stems
 
 
 def _points_to(mine: Stems, rival: Mention, place: Mention) -> bool:
     """Whether some of these stems are the rival's alone, and none are the place's alone."""
+    if not (mine & place.passage.stems) <= rival.passage.stems:
+        return False
     theirs, its = _bearings(rival), _bearings(place)
-    if rival.passage is not place.passage:
-        its |= place.passage.stems - rival.passage.stems
     return bool(mine & theirs - its) and not mine & its - theirs
 
 

@@ -18,6 +18,7 @@ _SUFFIXES = frozenset({"st", "nd", "rd", "th"})
 _SCALES = numbers.SCALES | numbers.SHORT_SCALES
 _BOUND_ENDS = frozenset(phrase.split()[-1] for phrase in BOUNDS_BEFORE)
 _BOUND_AFTER = re.compile(rf" ?({any_of(BOUNDS_AFTER)})(?![a-z0-9]| ?[0-9$])")
+_BOUND_OPENINGS = ("+", "-", " or ", " and ")
 _HALF_OF_UNIT = re.compile(r"(?: of)? an?(?= )")
 _AND_A_HALF = re.compile(r" and a half\b")
 _LETTERS = frozenset("abcdefghijklmnopqrstuvwxyz_")
@@ -138,7 +139,9 @@ class AmountReader:
             phrases = (" ".join(before[-count:]) for count in (3, 2, 1))
             figure.bound = next((BOUNDS_BEFORE[p] for p in phrases if p in BOUNDS_BEFORE), "")
         self._read_unit(figure, currency)
-        if after := _BOUND_AFTER.match(text, figure.end):
+        if text.startswith(_BOUND_OPENINGS, figure.end) and (
+            after := _BOUND_AFTER.match(text, figure.end)
+        ):
             figure.bound = BOUNDS_AFTER[after[1]]
         if self.periods:
             figure.period = units.period_at(text, figure.end)

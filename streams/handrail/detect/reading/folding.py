@@ -8,6 +8,8 @@ import re
 from bisect import bisect_right
 from unicodedata import ucd_3_2_0 as unicode
 
+from handrail.detect.lexicon.units import CURRENCY_SIGNS
+
 _INVISIBLE = "\xad\u200b-\u200f\u202a-\u202e\u2060-\u2064\u2066-\u206f\ufe00-\ufe0f\ufeff"
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 _ODD = re.compile(
@@ -17,6 +19,8 @@ _ODD = re.compile(
     rf"|(?P<invisible>[{_INVISIBLE}]+)"
     r"|[^\x00-\x7f]"
 )
+# Unknown to that edition, half of a surrogate pair, or a numeral that `int` and `isdigit` dispute.
+_UNREAD = ("Cn", "Cs", "Nd", "No")
 _SUSPECT = re.compile(r"[^\x00-\x5b\x5d-\x7f]")
 
 
@@ -81,8 +85,7 @@ class Folded:
 def _plain(odd: re.Match[str]) -> str:
     match odd.lastgroup:
         case "escape":
-            character = chr(int(odd["escape"], 16))
-            plain = _PLAIN.get(character, character)
+            plain = _plain_character(chr(int(odd["escape"], 16)))
             # An escaped quotation mark must not end the JSON string that holds it.
             return "`" if plain in ('"', "\\") else plain
         case "power":
@@ -91,7 +94,15 @@ def _plain(odd: re.Match[str]) -> str:
             return ","
         case "invisible":
             return ""
-    return _PLAIN.get(odd[0], odd[0])
+    return _plain_character(odd[0])
+
+
+def _plain_character(character: str) -> str:
+    if character in _PLAIN:
+        return _PLAIN[character]
+    if character.isascii() or character in CURRENCY_SIGNS:
+        return character
+    return "\ufffd" if unicode.category(character) in _UNREAD else character
 
 
 def lowered(text: str) -> str:

@@ -5,7 +5,8 @@ import re
 from handrail.detect.lexicon.grammar import ABBREVIATIONS
 from handrail.detect.reading.passages import PASSAGE_CHARACTERS, Original, Passage, Setting
 
-_END = re.compile(r"[.!?][\"')\]*]{0,3} +")
+# The group matches after a word that is too long to be an abbreviation.
+_END = re.compile(r"[.!?]((?<=[a-z]{5}.)(?<!pprox.))?[\"')\]*]{0,3} +")
 _NUMBERED = re.compile(r"(?:(?<=[ :])|^)\(?([0-9]{1,2})[.)] ")
 _EDGES = " \t\r"
 
@@ -16,7 +17,10 @@ def sentences(original: Original, start: int, line: str, setting: Setting) -> li
         line = _without_numbering(line)
     passages = []
     opening = len(line) - len(line.lstrip(_EDGES))
-    for end in [*[stop.end() for stop in _END.finditer(line) if _ends(line, stop)], len(line)]:
+    for end in [
+        *[stop.end() for stop in _END.finditer(line) if stop.lastindex or _ends(line, stop)],
+        len(line),
+    ]:
         while opening < end:
             cut = end if end - opening <= PASSAGE_CHARACTERS else _cut(line, opening)
             if text := line[opening:cut].strip(_EDGES):

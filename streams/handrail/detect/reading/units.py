@@ -61,6 +61,8 @@ def currency_before(text: str, end: int) -> tuple[int, Unit] | None:
 
 def unit_at(text: str, word: re.Match[str]) -> tuple[int, Unit] | None:
     """The unit that starts with this match of `NEXT_WORD`, and where it ends."""
+    if word[1] == "%" and not text.startswith(" p", word.end()):
+        return word.end(), SPELLINGS["%"]
     if word[1] in _PHRASE_OPENERS and (phrase := _PHRASE.match(text, word.start(1))):
         spelling = phrase[0].replace("-", " ")
         return phrase.end(), SPELLINGS[spelling]
