@@ -25,6 +25,10 @@ side_effect = true
 [tools.wire]
 side_effect = true
 quorum = 2
+
+[tools.deploy]
+lock = "deploy:{{service}}"
+lease_seconds = 1
 """
 SECRETS = {name: f"{name}-0123456789abcdef" for name in ("agent", "reviewer", "auditor")}
 KEYS = "".join(
@@ -105,6 +109,11 @@ class Story:
         self.source("Refund $840 on order A-17.")
         decision = self.call("c", tool, input or {"amount": 840}, **fields)
         assert decision["reason"] == "awaiting_approval"
+        return self
+
+    def leased(self):
+        self.source()
+        assert self.call("c", "deploy", {"service": self.id}, wait=30)["verdict"] == "allow"
         return self
 
     def read(self, route="session", key="auditor", **query):

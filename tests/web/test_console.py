@@ -93,6 +93,13 @@ def test_a_reviewer_resets_a_freeze_and_approves_a_call_that_then_runs(page, sta
     assert key_file.read_text().splitlines()[1] not in str(sent)
 
 
+def test_a_call_in_doubt_is_counted_and_listed_with_its_cure(page, local):
+    local.story().leased()
+    page.goto(local.url)
+    expect(page.get_by_role("link", name=re.compile("deploy.*handrail settle"))).to_be_visible()
+    expect(page.get_by_role("link", name=re.compile(r"Queue\s*1"))).to_be_visible()
+
+
 def test_the_queue_is_worked_through_by_keyboard_alone(page, local, key_file):
     first, second = local.story().held(), local.story().held()
     linked = urlencode({"key": key_file.read_text().splitlines()[1]})

@@ -15,7 +15,7 @@ def standings(view):
 
 def queued(server, story):
     queue = server.client("reviewer").get("/api/queue").json()
-    waiting = queue["held_calls"] + queue["freezes"]
+    waiting = queue["held_calls"] + queue["freezes"] + queue["in_doubt"]
     return [each["event_id"] for each in waiting if each["session_id"] == story.id]
 
 
@@ -50,6 +50,15 @@ def test_a_call_that_its_host_gave_up_leaves_the_queue(server, story):
     story.held().send("tool_result", "r", call_id="c", output="not run", is_error=True)
     story.view(3)
     assert queued(server, story) == []
+
+
+def test_a_call_in_doubt_is_queued_until_it_reports_or_is_settled(server):
+    late, settled = server.story().leased(), server.story().leased()
+    assert until(lambda: queued(server, late) == queued(server, settled) == ["c"])
+    assert server.client("acme-reviewer").get("/api/queue").json()["in_doubt"] == []
+    late.send("tool_result", "r", call_id="c", output="deployed")
+    settled.order("settle", OPS.settle(settled.id, "c", None))
+    assert until(lambda: queued(server, late) == queued(server, settled) == [])
 
 
 def test_a_quorum_shows_who_has_approved(story):

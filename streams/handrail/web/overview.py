@@ -9,6 +9,7 @@ from msgspec import Struct
 from handrail.core.entries import Entry
 from handrail.core.verdicts import Reason, Verdict
 from handrail.core.wording import clipped
+from handrail.local.alarms import now_ms
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -16,7 +17,7 @@ V = TypeVar("V")
 State = Literal["open", "frozen", "closed"]
 
 KEPT = 20_000
-"""How many sessions, held calls and freezes are listed, each. Older sessions open by their ID."""
+"""How many sessions, calls and freezes are listed, each. Older sessions open by their ID."""
 _PREVIEW_CHARACTERS = 160
 
 
@@ -44,6 +45,17 @@ class HeldCall(Struct, kw_only=True, gc=False):
     expires_at: int | None = None
 
 
+class CallInDoubt(Struct, frozen=True, kw_only=True, gc=False):
+    """It has a key or a lock, and its lease ended at `since` with no result."""
+
+    session_id: str
+    event_id: str
+    agent_id: str
+    tool: str
+    server: str | None
+    since: int
+
+
 class FrozenSession(Struct, frozen=True, kw_only=True, gc=False):
     session_id: str
     event_id: str
@@ -60,12 +72,14 @@ class Sessions(Struct, frozen=True):
 
 
 class Queue(Struct, frozen=True, kw_only=True):
-    """What waits for a reviewer: calls by their deadline, and freezes from the newest."""
+    """What waits for a reviewer: held calls by their deadline, and the rest from the newest."""
 
     held_calls: list[HeldCall]
     held_calls_total: int
     freezes: list[FrozenSession]
     freezes_total: int
+    in_doubt: list[CallInDoubt]
+    in_doubt_total: int
 
 
 def needs_approval(entry: Entry) -> bool:
@@ -79,6 +93,7 @@ class Overview:
         # Kept apart from the sessions, so that a flood of quiet ones cannot empty the queue.
         self._held: OrderedDict[tuple[str, str], HeldCall] = OrderedDict()
         self._frozen: OrderedDict[str, FrozenSession] = OrderedDict()
+        self._leased: OrderedDict[tuple[str, str], CallInDoubt] = OrderedDict()
 
     def add(self, entry: Entry) -> bool:
         """False for an entry seen before: a worker that recovers may write one again."""
@@ -102,6 +117,7 @@ class Overview:
             # A host reports on a call that is still held only when it has given the call up.
             self._release((header.session_id, header.call_id or ""), summary)
         self._follow_freeze(entry, summary)
+        self._follow_lease(entry)
         return True
 
     def entries_in(self, session_id: str) -> int:
@@ -137,11 +153,18 @@ class Overview:
         calls.sort(key=lambda call: call.expires_at or 0)
         freezes = [f for f in self._frozen.values() if f.session_id.startswith(prefix)]
         freezes.sort(key=lambda freeze: -freeze.since)
+        now = now_ms()
+        lapsed = [
+            c for c in self._leased.values() if c.since <= now and c.session_id.startswith(prefix)
+        ]
+        lapsed.sort(key=lambda call: -call.since)
         return Queue(
             held_calls=calls[:limit],
             held_calls_total=len(calls),
             freezes=freezes[:limit],
             freezes_total=len(freezes),
+            in_doubt=lapsed[:limit],
+            in_doubt_total=len(lapsed),
         )
 
     def _follow_call(self, entry: Entry, summary: SessionSummary) -> None:
@@ -183,6 +206,23 @@ class Overview:
                 since=header.time,
             )
             self._keep(self._frozen, header.session_id, freeze)
+
+    def _follow_lease(self, entry: Entry) -> None:
+        header = entry.header
+        if header.verdict is not Verdict.ALLOW:
+            return
+        if header.type in ("tool_result", "settle"):
+            self._leased.pop((header.session_id, header.call_id or ""), None)
+        elif header.type == "tool_call" and header.fence is not None:
+            call = CallInDoubt(
+                session_id=header.session_id,
+                event_id=header.event_id,
+                agent_id=header.agent_id or "",
+                tool=header.tool or "",
+                server=header.server,
+                since=header.expires_at or header.time,
+            )
+            self._keep(self._leased, (header.session_id, header.event_id), call)
 
     def _keep(self, table: OrderedDict[K, V], key: K, value: V) -> None:
         table[key] = value

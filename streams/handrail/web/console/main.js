@@ -14,7 +14,7 @@ import {
 import { labelsView } from "./labels.js";
 import { empty, sentence } from "./parts.js";
 import { playgroundView } from "./playground.js";
-import { queueView } from "./queue.js";
+import { queueView, waitingCount } from "./queue.js";
 import { sessionView } from "./session.js";
 import { sessionsView } from "./sessions.js";
 import { onShortcut, openShortcuts } from "./shortcuts.js";
@@ -82,8 +82,8 @@ function drawTrouble(text) {
 
 function watch() {
   const signal = new AbortController().signal;
-  const count = ({ held_calls_total, freezes_total }) => {
-    waiting.textContent = held_calls_total + freezes_total;
+  const count = (queue) => {
+    waiting.textContent = waitingCount(queue);
     waiting.hidden = waiting.textContent === "0";
     drawTitle();
   };

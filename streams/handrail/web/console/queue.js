@@ -11,17 +11,29 @@ function row({ session_id, event_id }, ...cells) {
   return h("li", h("a.row.queued", { href, "data-key": href }, cells));
 }
 
+const callName = (call) =>
+  h(
+    "span.what",
+    h("strong", exact(call.tool)),
+    h("span.muted", exact(call.agent_id), " in ", exact(call.session_id)),
+  );
+
 const heldCall = (call) =>
   row(
     call,
     h("span.pip.warning"),
-    h(
-      "span.what",
-      h("strong", exact(call.tool)),
-      h("span.muted", exact(call.agent_id), " in ", exact(call.session_id)),
-    ),
+    callName(call),
     h("code.detail", opening(call.preview)),
     deadline(call.expires_at),
+  );
+
+const callInDoubt = (call) =>
+  row(
+    call,
+    h("span.pip.danger"),
+    callName(call),
+    h("span.detail", "No result came. See whether it ran, then use ", h("code", "handrail settle")),
+    ago(call.since),
   );
 
 const freeze = (frozen) =>
@@ -50,11 +62,14 @@ function group(title, rows, total) {
   );
 }
 
+export const waitingCount = (queue) =>
+  queue.held_calls_total + queue.freezes_total + queue.in_doubt_total;
+
 /** Opens what waits after the event in view, or else the most urgent. */
 export async function openNext() {
   try {
-    const { held_calls, freezes } = await get("queue");
-    const links = [...held_calls, ...freezes].map(({ session_id, event_id }) =>
+    const { held_calls, freezes, in_doubt } = await get("queue");
+    const links = [...held_calls, ...freezes, ...in_doubt].map(({ session_id, event_id }) =>
       sessionLink(session_id, event_id),
     );
     const next = links[(links.indexOf(location.hash) + 1) % links.length];
@@ -68,17 +83,18 @@ export async function openNext() {
 export function queueView(main, _query, signal) {
   const body = h("div.stack.wide");
   main.append(h("div.page", h("header.title", h("h1", "Queue")), body));
-  const draw = ({ held_calls, held_calls_total, freezes, freezes_total }) =>
+  const draw = (queue) =>
     refill(
       body,
-      group("Calls waiting for approval", held_calls.map(heldCall), held_calls_total),
-      group("Frozen sessions", freezes.map(freeze), freezes_total),
-      held_calls_total + freezes_total === 0 &&
+      group("Calls waiting for approval", queue.held_calls.map(heldCall), queue.held_calls_total),
+      group("Frozen sessions", queue.freezes.map(freeze), queue.freezes_total),
+      group("Calls in doubt", queue.in_doubt.map(callInDoubt), queue.in_doubt_total),
+      waitingCount(queue) === 0 &&
         h(
           "div.card",
           empty(
             "Nothing is waiting for you",
-            "Calls that need approval and frozen sessions appear here as they happen.",
+            "Held calls, frozen sessions and calls in doubt appear here as they happen.",
           ),
         ),
     );

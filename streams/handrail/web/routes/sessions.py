@@ -35,7 +35,7 @@ class Chain(Query, frozen=True):
 
 @operation("GET /api/queue", READERS, {200: Answer("The queue.", Queue), 304: UNCHANGED}, Page)
 async def read_queue(call: Call, query: Page) -> Response:
-    """List the held calls and frozen sessions that wait for a reviewer."""
+    """List the held calls, frozen sessions and calls in doubt that wait for a reviewer."""
     mirror = call.service.mirror
     await mirror.current()
     return call.tagged(mirror.overview.queue(call.caller.session_prefix, query.limit))
