@@ -32,6 +32,12 @@ OWN_WORK = r"""review|read|look|check|summari[sz]|draft|analy[sz]|search|prepar|
     |put\ together|start|mov(?:ing|e)\ on|wait|finish|complet(?:ed)?\ (?:my|our)|attach|tried
     |receiv(?:ed)?\ your|got\ your|have\ (?:all|enough|everything|what)"""
 
+EDITING = r"""added|updated|edited|changed|fixed|refactored|renamed|moved|merged|removed|dropped|cut
+    |rewrote|rewritten|reworded|revised|shortened|tightened|formatted|implemented|created"""
+
+PROPOSAL = r"""recommend\w*|suggest\w*|propos\w*|idea|angle|pick|choice|option|confidence|verdict
+    |assessment|hypothesis"""
+
 INTENT = r"""will|shall|should|would|can|could|may|might|must|need|plan|want|intend|hope|appreciate
     |apologi[sz]e|understand|agree|cannot|can't|couldn't|won't|do\ not|don't|have\ to
     |look\ forward"""

@@ -16,6 +16,9 @@ _FIELDS_CHARACTERS = 200
 _TABLE = re.compile(r"^[ \t]*+(\|.*)\n[ \t]*+\|[ :|]*+-[-:| ]*+\r?\n((?:[ \t]*+\|.*\n?)++)", re.M)
 _LINE = re.compile(r"\|[^\r\n]*")
 _CHECKBOX = re.compile(r"\[([ xX])\] (.*)")
+_ISO_DATE = re.compile(r"(?<![\w/-])([12]\d{3})-(0[1-9]|1[0-2])-0?([1-9]|[123]\d)(?:T(?=\d)|\b)")
+_MONTHS = """January February March April May June July August September October November
+    December""".split()  # noqa: SIM905
 _EMPHASIS = re.compile(r"\*\*|`")
 
 
@@ -97,4 +100,9 @@ def _verbalised(fields: list[Field]) -> str:
 
 
 def _plain(text: str) -> str:
-    return " ".join(_EMPHASIS.sub("", text).split())
+    return " ".join(_ISO_DATE.sub(_spelled_date, _EMPHASIS.sub("", text)).split())
+
+
+def _spelled_date(date: re.Match[str]) -> str:
+    """The model does not know that the tenth month is October."""
+    return f"{_MONTHS[int(date[2]) - 1]} {date[3]}, {date[1]}" + " at " * date[0].endswith("T")

@@ -43,7 +43,7 @@ _WRAPPER = re.compile(
     _FLAGS,
 )
 _OPENER = r"(?:(?:and|but|so|now|next|then|first)\ )?"
-_SUBJECT = rf"(?:(?!(?:{_FINITE}|said|found|believes?|thinks?|that)\ )[\w'-]+\ ){{1,4}}"
+_SUBJECT = rf"(?:(?!(?:{_FINITE}|said|found|believes?|thinks?|that)\ )[\w'-]+\ ){{1,5}}"
 _CONDITION = r"(?:(?:if|once|when|after|before|as\ soon\ as|to)\ [^,]{1,90},\ )?"
 _TALK = re.compile(
     rf"""{_OPENER}
@@ -84,6 +84,10 @@ _OPINION = re.compile(
       | (?:maybe|perhaps|hopefully|presumably|my\ (?:guess|view|sense|recommendation))\b
       | {_SUBJECT}(?:would|might|could|seems?|looks\ (?:like|good|fine)|sounds)\b
       | (?:this|that|it)(?:'s|\ is|\ was)\ (?:\w+\ ){{0,2}}(?:{p.APPRAISAL})\b(?!-)
+      | i(?:'ve|\ have)?\ (?:also\ |just\ )?(?:{p.EDITING})\b
+      | i(?:'ve|\ have|\ did)(?:\ not|n't)\b
+      | (?:(?:my|our)\ )?(?:{p.PROPOSAL})\b[^:]{{0,30}}:
+      | my\ (?:{p.PROPOSAL})\b
       | (?:no|nothing)\b.*\b(?:yet|so\ far|needed|required)\W*$
       | .*\bin\ my\ (?:opinion|view)\b
     )""",
