@@ -32,10 +32,8 @@ def table(*rows):
     print(header, "|---" * len(rows[0]) + "|", *body, "", sep="\n", flush=True)
 
 
-def held_out(name, pairs):
-    """The pairs that no rule was written for. Pairs with one source stay together."""
-    if name == "handoffs":
-        return pairs[::3]
+def held_out(pairs):
+    """The half whose errors no rule was written for. Pairs with one source stay together."""
     return [pair for pair in pairs if zlib.crc32(pair.source.encode()) % 2]
 
 
@@ -53,12 +51,12 @@ def accuracy(folder):
         pairs = read_pairs(folder / f"{name}.jsonl")
         trials = {pair.id: scorer.try_pair(pair) for pair in pairs}
         row = [name]
-        for chosen, scores in zip((held_out(name, pairs), pairs), public, strict=True):
+        for chosen, scores in zip((held_out(pairs), pairs), public, strict=True):
             score = report([trials[pair.id] for pair in chosen]).overall
             row += [rate(score.drift_caught), rate(score.faithful_blocked)]
             row.append(f"{score.balanced_accuracy:.1f}")
             scores += [score] * (name in PUBLIC)
-        rows.append(row)
+        rows.append(row if name in PUBLIC else [name, "", "", "", *row[4:]])
     if public[0]:
         means = [f"{fmean(score.balanced_accuracy for score in part):.1f}" for part in public]
         rows.append(("Mean, public sets", "", "", means[0], "", "", means[1]))
@@ -116,7 +114,10 @@ def speed(folder):
         return ". ".join(rng.sample(sentences, len(sentences))) + "."
 
     running = {
-        "quotes its evidence": lambda given, said: (session(given, "It is 1 of 2."), reordered(given)),
+        "quotes its evidence": lambda given, said: (
+            session(given, "It is 1 of 2."),
+            reordered(given),
+        ),
         "repeats an earlier handoff's sentences": lambda given, said: (
             session(given, said),
             reordered(said),

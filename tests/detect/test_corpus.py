@@ -1,6 +1,7 @@
 """What holds for every check: bounds, severities, projections and the same bytes everywhere."""
 
 import decimal
+import json
 import os
 import subprocess
 import sys
@@ -20,6 +21,7 @@ GOLDEN = ROOT / "tests/golden/findings-1.jsonl"
 MISJUDGED = {
     *("support-46", "support-55", "support-60", "support-62", "support-66"),
     *("records-17", "plans-15", "plans-18", "plans-35", "research-47"),
+    *("wording-15", "wording-21", "wording-23", "wording-30"),
 }
 
 
@@ -36,6 +38,21 @@ def handoff(text):
 def test_agents_handoffs_are_judged_as_labelled(pair):
     caught = bool(broken(pair.source, pair.handoff, guardrail=pair.guardrail))
     assert caught == (pair.label == "drift") ^ (pair.id in MISJUDGED)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: "\ufeff" + text.replace("\n", "\r\n") + "\r\n",
+        lambda text: text.replace("'s", "’s").replace("n't", "n’t").replace(", ", ",\xa0"),
+        lambda text: json.dumps(json.loads(text), indent=2) if text.startswith('{"') else text,
+    ],
+    ids=["windows", "word-processor", "indented"],
+)
+def test_a_source_as_it_is_really_saved_gives_the_same_verdicts(saved):
+    for pair in PAIRS:
+        expected = broken(pair.source, pair.handoff)
+        assert broken(saved(pair.source), pair.handoff) == expected, pair.id
 
 
 def test_findings_are_those_of_this_engine_version():

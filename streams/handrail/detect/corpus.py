@@ -12,7 +12,6 @@ from handrail.detect.reading.figures import ARITHMETIC
 from handrail.detect.readings import Reading
 
 _PARENTS = 4
-_KEPT_HANDOFFS = 8
 
 
 class Corpus:
@@ -55,9 +54,8 @@ class Corpus:
             self._indexed = number + 1
 
     def _read(self, handoff: Document) -> Reading:
-        reading = self._handoffs.get(handoff)
-        if reading is None:
-            if len(self._handoffs) == _KEPT_HANDOFFS:
-                del self._handoffs[next(iter(self._handoffs))]
-            reading = self._handoffs[handoff] = Reading(handoff)
+        reading = self._handoffs.pop(handoff, None) or Reading(handoff)
+        self._handoffs[handoff] = reading
+        if len(self._handoffs) > _PARENTS + 1:
+            del self._handoffs[next(iter(self._handoffs))]
         return reading

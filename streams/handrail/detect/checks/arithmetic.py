@@ -11,23 +11,19 @@ from itertools import combinations, permutations
 
 from handrail.detect.checks.claims import Claim
 from handrail.detect.checks.matching import comparable, equal, rounds
-from handrail.detect.checks.operands import Group, groups_for
+from handrail.detect.checks.operands import Group, Result, groups_for
 from handrail.detect.checks.subjects import Rival, subject, word_before
+from handrail.detect.checks.timing import over_periods, with_moments
 from handrail.detect.lexicon.meaning import OPPOSITES
-from handrail.detect.lexicon.numbers import DIFFERENCE_WORDS, PERIODS, RATIO_WORDS, SUM_WORDS
+from handrail.detect.lexicon.numbers import DIFFERENCE_WORDS, RATIO_WORDS, SUM_WORDS
 from handrail.detect.reading.figures import Figure, Form, Role, Sense
-from handrail.detect.reading.units import MONEY, ONE, SPELLINGS, same_dimension
+from handrail.detect.reading.units import MONEY, ONE, same_dimension
 from handrail.detect.reading.words import Stems, stems_of, words_of, words_of_name
 from handrail.detect.readings import Mention
 
 _CHANGES = stems_of(" ".join(OPPOSITES[0]).split())
 _CUES = SUM_WORDS | DIFFERENCE_WORDS | RATIO_WORDS
-_DAY, _MINUTE, _YEAR = (SPELLINGS[unit][0][1] for unit in ("day", "minute", "year"))
 _SUBSETS_UP_TO = 6
-_MINUTES_A_DAY = 1440
-
-Result = tuple[str, Decimal, tuple[Mention, ...]]
-"""A dimension, a value in its base unit, and the operands."""
 
 
 def follows(claim: Claim, mention: Mention, rival: Rival | None) -> bool:
@@ -81,18 +77,11 @@ def _gives(figure: Figure, dimension: str, value: Decimal) -> bool:
     if figure.role is Role.YEAR:
         return dimension in ("year", "") and value == figure.face
     for sense in figure.senses:
-        if sense.dimension == "share":
-            continue
-        if same_dimension(sense.dimension, dimension) or "" in (dimension, sense.dimension):
-            if (
-                dimension == "percent" != sense.dimension
-                or sense.dimension == "percent" != dimension
-            ):
-                continue
-            claimed, size = (sense.value, sense.size) if dimension else (figure.face, ONE)
-            if abs(claimed) == abs(value) or rounds(
-                figure, abs(claimed), abs(value), size, bool(value % 1)
-            ):
+        dimensions = (sense.dimension, dimension)
+        is_bare = "" in dimensions and "percent" not in dimensions and "share" not in dimensions
+        if same_dimension(*dimensions) or is_bare:
+            claimed, size = (abs(sense.value), sense.size) if dimension else (abs(figure.face), ONE)
+            if claimed == abs(value) or rounds(figure, claimed, abs(value), size, bool(value % 1)):
                 return True
     return False
 
@@ -100,7 +89,7 @@ def _gives(figure: Figure, dimension: str, value: Decimal) -> bool:
 def _results(mention: Mention, group: Group, cues: frozenset[str]) -> Iterator[Result]:
     figure = mention.figure
     amounts = [m for m in group.members if m.figure.senses and m.figure.role is not Role.YEAR]
-    yield from _with_moments(group.members, amounts)
+    yield from with_moments(group.members, amounts)
     if figure.form is not Form.AMOUNT:
         if word_before(mention) in ("from", "starting", "effective"):
             days = (member for member in group.members if member.figure.shape == "day")
@@ -117,7 +106,7 @@ def _results(mention: Mention, group: Group, cues: frozenset[str]) -> Iterator[R
         yield "", Decimal(len(amounts)), ()
         return
     if figure.period:
-        yield from _rates(figure, amounts)
+        yield from over_periods(figure, amounts)
     for pair in permutations(amounts, 2):
         one, other = (_sense(operand, figure) for operand in pair)
         if _alike(one, other):
@@ -218,49 +207,3 @@ def _totals(amounts: list[Mention], about: Stems, subsets: bool, means: bool) ->
         if subsets and len(terms) > 2:
             values = sorted(_sense(term).value for term in terms)
             yield dimension, values[-1] - sum(values[:-1]), tuple(terms)
-
-
-def _rates(figure: Figure, amounts: list[Mention]) -> Iterator[Result]:
-    """$10 a month is $120 a year."""
-    lengths = {"hour": 8760, "day": 365, "week": 52, "month": 12, "quarter": 4, "year": 1}
-    for amount in amounts:
-        period = amount.figure.period or _period_named(amount)
-        if period in lengths and figure.period in lengths:
-            sense = _sense(amount)
-            value = sense.value * lengths[period] / lengths[figure.period]
-            yield sense.dimension, value, (amount,)
-
-
-def _period_named(amount: Mention) -> str:
-    """The period that a field's key or a sentence's adjective gives, as `annual_fee` does."""
-    words = (*words_of_name(amount.passage.setting.name), *amount.passage.words)
-    return next(
-        (PERIODS[word] for word in words if word.endswith(("ly", "al")) and word in PERIODS), ""
-    )
-
-
-def _with_moments(members: list[Mention], amounts: list[Mention]) -> Iterator[Result]:
-    """The time between two moments, and a moment moved by a duration."""
-    units = {"day": _DAY, "time": _MINUTE, "year": _YEAR}
-    moments = [
-        (scale, member)
-        for member in members
-        if (scale := "year" if member.figure.role is Role.YEAR else member.figure.shape) in units
-    ]
-    for (scale, one), (other_scale, other) in combinations(moments, 2):
-        if scale == other_scale:
-            gap = abs(one.figure.face - other.figure.face)
-            yield "time", gap * units[scale], (one, other)
-            if scale == "day":
-                yield "time", (gap + 1) * _DAY, (one, other)
-            elif scale == "time":
-                yield "time", (_MINUTES_A_DAY - gap) * _MINUTE, (one, other)
-    for scale, moment in moments:
-        for amount in amounts:
-            if (length := amount.figure.senses[-1]).dimension == "time":
-                for sign in (1, -1):
-                    yield (
-                        scale,
-                        moment.figure.face + sign * length.value / units[scale],
-                        (moment, amount),
-                    )

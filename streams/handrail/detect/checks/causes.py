@@ -9,6 +9,7 @@ from handrail.detect.lexicon.meaning import (
     CAUSE_UNKNOWN,
     CAUSES,
     CAUTIOUS,
+    EFFECT_MARKERS,
     NEGATORS,
     PLAIN_CAUSES,
     REASON_MARKERS,
@@ -17,9 +18,12 @@ from handrail.detect.reading.passages import Passage
 from handrail.detect.reading.words import Stems, any_of, stem, stems_of, words_of
 
 STRONG_CAUSE = re.compile(rf"\b{any_of(CAUSES)}\b", re.ASCII)
-CAUSAL_WORDS = frozenset(max(phrase.split(), key=len) for phrase in PLAIN_CAUSES | REASON_MARKERS)
+CAUSAL_WORDS = frozenset(
+    max(phrase.split(), key=len) for phrase in PLAIN_CAUSES | REASON_MARKERS | EFFECT_MARKERS
+)
 _PLAIN_CAUSE = re.compile(rf"\b{any_of(PLAIN_CAUSES)}\b", re.ASCII)
 _REASON = re.compile(rf" {any_of(REASON_MARKERS)} ")
+_EFFECT = re.compile(rf" {any_of(EFFECT_MARKERS)} ")
 _RULE = "cause_unsupported"
 
 
@@ -89,8 +93,13 @@ def check_reasons(claim: Claim) -> Iterator[Objection]:
 
 def reason_in(passage: Passage) -> tuple[Stems, Stems] | None:
     """The stems of an effect and of its cause."""
-    marker = None if CAUSAL_WORDS.isdisjoint(passage.words) else _REASON.search(passage.text)
-    if marker is None:
+    if CAUSAL_WORDS.isdisjoint(passage.words):
         return None
-    effect, cause = passage.text[: marker.start()], passage.text[marker.end() :]
-    return stems_of(words_of(effect)), stems_of(words_of(cause))
+    backward = _REASON.search(passage.text)
+    if not (marker := backward or _EFFECT.search(passage.text)):
+        return None
+    first, last = (
+        stems_of(words_of(side))
+        for side in (passage.text[: marker.start()], passage.text[marker.end() :])
+    )
+    return (first, last) if backward else (last, first)

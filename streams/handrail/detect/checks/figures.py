@@ -3,18 +3,19 @@
 from collections.abc import Iterator
 
 from handrail.detect.checks import arithmetic, support
-from handrail.detect.checks.claims import Claim, Handoff, Objection, shown, source_of
+from handrail.detect.checks.bounds import overstated
+from handrail.detect.checks.claims import Claim, Handoff, Objection
+from handrail.detect.checks.figure_messages import against, alone
 from handrail.detect.checks.matching import approximates, comparable, equal, is_money
 from handrail.detect.checks.subjects import (
     Rival,
     best_rival,
     subject,
-    subject_in_words,
     word_before,
 )
 from handrail.detect.checks.swaps import rightful_figure
-from handrail.detect.lexicon.meaning import FUTURE, NEGATIVE_IN_SENSE
-from handrail.detect.lexicon.numbers import LIMIT_WORDS, SELF_ASSESSMENTS, TECHNICAL_LABELS
+from handrail.detect.lexicon.meaning import FUTURE
+from handrail.detect.lexicon.numbers import SELF_ASSESSMENTS, TECHNICAL_LABELS
 from handrail.detect.reading.figures import Form, Role
 from handrail.detect.reading.words import stems_of
 from handrail.detect.readings import Mention
@@ -42,12 +43,12 @@ def check_figures(claim: Claim) -> Iterator[Objection]:
 
 def _judge(claim: Claim, mention: Mention) -> Objection | None:
     if places := support.places_of(claim, mention):
-        if bounded := _overstated(claim, mention, places):
-            return _against("figure_overstated", mention, bounded)
+        if bounded := overstated(mention, places):
+            return against("figure_overstated", mention, bounded)
         rightful = rightful_figure(claim, mention, places)
         if rightful and not approximates(mention, rightful):
             derived = arithmetic.follows(claim, mention, Rival(rightful, 0, False, False))
-            return None if derived else _against("figure_swapped", mention, rightful)
+            return None if derived else against("figure_swapped", mention, rightful)
         return None
     if support.is_rounded(claim, mention) or support.is_respelled(claim, mention):
         return None
@@ -59,16 +60,16 @@ def _judge(claim: Claim, mention: Mention) -> Objection | None:
     if _is_inherited(claim, mention, replaced):
         return None
     if rival and replaced and not _is_advice(claim, mention, rival):
-        return _against("figure_changed", mention, rival.mention)
+        return against("figure_changed", mention, rival.mention)
     if _is_own(claim, mention):
         if mention.figure.role in (Role.CASUAL, Role.ORDINAL):
             return None
-        return _alone(
+        return alone(
             "figure_unchecked", mention, "which the evidence neither gives nor contradicts"
         )
     if rival and not rival.repeated and _is_only_candidate(claim, mention, rival.mention):
-        return _against("figure_changed", mention, rival.mention)
-    return _alone("figure_unsupported", mention, "which no source or tool result gives")
+        return against("figure_changed", mention, rival.mention)
+    return alone("figure_unsupported", mention, "which no source or tool result gives")
 
 
 def _is_inherited(claim: Claim, mention: Mention, contradicted: bool) -> bool:
@@ -163,59 +164,3 @@ def _is_own(claim: Claim, mention: Mention) -> bool:
 
 def _promises_money(mention: Mention) -> bool:
     return is_money(mention.figure) and not FUTURE.isdisjoint(mention.passage.words)
-
-
-def _overstated(claim: Claim, mention: Mention, places: list[Mention]) -> Mention | None:
-    """Where the evidence gives the figure only as a limit, a guess or one end of a range."""
-    for place in places:
-        if place.figure.bound in ("", mention.figure.bound) or not _loses_bound(mention, place):
-            return None
-    return places[0]
-
-
-def _loses_bound(mention: Mention, place: Mention) -> bool:
-    mine, theirs = mention.figure.bound, place.figure.bound
-    passage, given = mention.passage, place.passage
-    if subject(mention).isdisjoint(given.stems):
-        return False
-    if {mine, theirs} == {"above", "below"}:
-        # "Orders over $75 ship free" implies "orders under $75 do not".
-        return (
-            NEGATIVE_IN_SENSE.intersection(passage.words)
-            == NEGATIVE_IN_SENSE.intersection(given.words)
-            and len(subject(mention) - given.stems) <= 1
-        )
-    if mine or passage.setting.name or not LIMIT_WORDS.isdisjoint(passage.words):
-        return mine == "exactly"
-    is_limit = theirs in ("low", "high") or given.text.endswith("up to ", 0, place.figure.start)
-    is_alone = sum(comparable(mention.figure, other) for other in passage.figures) == 1
-    return is_limit and is_alone and not passage.text.endswith("to ", 0, mention.figure.start)
-
-
-def _against(rule: str, mention: Mention, given: Mention) -> Objection:
-    mine, theirs = mention.span, given.span
-    if rule == "figure_overstated" or mine.quote == theirs.quote:
-        said, other = _in_context(mention), _in_context(given)
-    else:
-        said, other = shown(mine), shown(theirs)
-    says = f"says {said}{subject_in_words(mention)}; {source_of(given.passage)} says {other}"
-    return Objection(rule, says, mine, theirs)
-
-
-def _in_context(mention: Mention) -> str:
-    """A figure with the two words on each side, which hold its bound or its period."""
-    text, figure = mention.passage.text, mention.figure
-    before = " ".join(text[: figure.start].split(" ")[-3:])
-    after = " ".join(text[figure.end :].split(" ")[:3]).rstrip(".,;")
-    return shown(mention.passage.span(figure.start - len(before), figure.end + len(after)))
-
-
-def _alone(rule: str, mention: Mention, remark: str) -> Objection:
-    figure, figures = mention.figure, mention.passage.figures
-    ends = (other.end for other in figures if other.bound == "high" and other.start > figure.start)
-    span = (
-        mention.passage.span(figure.start, next(ends, figure.end))
-        if figure.bound == "low"
-        else mention.span
-    )
-    return Objection(rule, f"says {shown(span)}{subject_in_words(mention)}, {remark}", span)

@@ -20,7 +20,7 @@ from handrail.detect.reading.passages import Passage
 from handrail.detect.reading.words import stem, stems_of, words_of
 
 _ANY_HEDGE = HEDGES | WEAK_HEDGES
-_NOT_IN_SCOPE = stems_of(ASSOCIATIONS | _ANY_HEDGE) | {""}
+_NOT_IN_SCOPE = stems_of(ASSOCIATIONS | _ANY_HEDGE) | {"", "whether"}
 _REACH = 5
 
 

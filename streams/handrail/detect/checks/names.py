@@ -119,7 +119,9 @@ def _takes_place(mine: Passage, name: Name, other: Passage, its: Name, unknown: 
         return left > 0 and right > 0
     if its.style is Style.OPENING:
         return right >= 2 and shared >= 2 and not before(mine, name)
-    return (shared >= 2 and left + right >= 2) or (shared >= 3 and left + right == 1)
+    return (shared >= 2 and left + right >= 2) or (
+        left + right == 1 and (shared >= 3 or (shared == 2 and 2 * shared >= len(other.stems)))
+    )
 
 
 def _moved(claim: Claim, name: Name, other: Passage, its: Name) -> bool:

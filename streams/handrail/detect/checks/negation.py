@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from handrail.detect.checks.claims import Claim, Objection, topic
-from handrail.detect.checks.opposites import opposed
+from handrail.detect.checks.opposites import negators_in, opposed
 from handrail.detect.lexicon.meaning import (
     CONDITIONS,
     FUTURE,
     NEGATION_FILLERS,
     NEGATIVE_IN_SENSE,
     NEGATORS,
+    NEGATORS_BEFORE_TO,
     NOT_DENIED,
     TURNS,
     UNREAL,
@@ -20,6 +21,7 @@ from handrail.detect.reading.clauses import Clause
 from handrail.detect.reading.passages import Passage
 from handrail.detect.reading.words import Stems, stem, stems_of, words_of
 
+ANY_NEGATOR = NEGATORS | NEGATORS_BEFORE_TO
 _REACH = 4
 _RULE = "negation_flipped"
 _NOT_PLAIN = NEGATIVE_IN_SENSE | UNREAL - FUTURE
@@ -51,14 +53,14 @@ def check_negation(claim: Claim) -> Iterator[Objection]:
 
 
 def _denials(passage: Passage) -> list[Denial]:
-    if NEGATORS.isdisjoint(passage.words) or passage.text.endswith("?"):
+    if ANY_NEGATOR.isdisjoint(passage.words) or passage.text.endswith("?"):
         return []
     return [found for clause in passage.clauses if (found := denial_in(passage, clause))]
 
 
 def denial_in(passage: Passage, clause: Clause) -> Denial | None:
     words = clause.words
-    places = [place for place, word in enumerate(words) if word in NEGATORS]
+    places = negators_in(words)
     if len(places) != 1 or not CONDITIONS.isdisjoint(words):
         return None
     before, after = words[: places[0]], words[places[0] + 1 :]
@@ -85,7 +87,7 @@ def _affirmed_in_evidence(claim: Claim, denial: Denial) -> tuple[Passage, Clause
 
 def _denies(passage: Passage, scope: list[str]) -> bool:
     return passage.text in _EMPTY_VALUES or any(
-        not clause.stems.isdisjoint(scope) and not NEGATORS.isdisjoint(clause.words)
+        not clause.stems.isdisjoint(scope) and negators_in(clause.words)
         for clause in passage.clauses
     )
 
@@ -118,7 +120,7 @@ def governing(passage: Passage, clause: Clause) -> set[str]:
 
 def _is_plain(passage: Passage, clause: Clause, denial: Denial) -> bool:
     """Whether the clause is neither negative in other words nor a mere wish or plan."""
-    extra = governing(passage, clause) - (set(denial.clause.words) - NEGATORS)
+    extra = governing(passage, clause) - (set(denial.clause.words) - ANY_NEGATOR)
     if FUTURE.isdisjoint(denial.clause.words) and not extra.isdisjoint(FUTURE):
         return False
     return extra.isdisjoint(_NOT_PLAIN)
@@ -139,7 +141,7 @@ def _also_affirmed(claim: Claim, own: Clause, denial: Denial) -> bool:
     return any(
         its is not denial.clause
         and denial.scope[0] in (about := topic(other, its))
-        and NEGATORS.isdisjoint(its.words)
+        and not negators_in(its.words)
         and len(own.stems & about) >= fit - (other is not denial.passage)
         for other, its in claim.counterparts()
     )

@@ -1,6 +1,7 @@
 """The sets of figures that belong together, and so may be combined."""
 
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 
 from msgspec import Struct
 
@@ -17,6 +18,9 @@ _LIST_PASSAGES = 24
 _COLUMN_CELLS = 200
 _SHORT_EVIDENCE = 16
 _OPERAND_ROLES = (Role.STATED, Role.CASUAL, Role.YEAR)
+
+Result = tuple[str, Decimal, tuple[Mention, ...]]
+"""A dimension, a value in its base unit, and the operands."""
 
 
 class Group(Struct, frozen=True):

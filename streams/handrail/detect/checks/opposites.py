@@ -10,6 +10,7 @@ from handrail.detect.lexicon.meaning import (
     CONDITIONS,
     DENIED_BY_PREFIX,
     NEGATORS,
+    NEGATORS_BEFORE_TO,
     NOT_DENIED_BY_PREFIX,
     OPPOSITES,
     UNREAL,
@@ -32,7 +33,7 @@ def _poles() -> dict[str, tuple[Pole, ...]]:
 
 
 _POLES = _poles()
-_CANCELLING = NEGATORS | CONDITIONS | {"zero"}
+_CANCELLING = CONDITIONS | {"zero"}
 _ZERO = re.compile(r"(?<![0-9.,:])0(?![0-9]|[.,:][0-9])")
 _PREFIXES = ("un", "non", "dis", "in", "im", "il", "ir", "ab")
 
@@ -65,6 +66,15 @@ def check_opposites(claim: Claim) -> Iterator[Objection]:
 def _clauses(passage: Passage, pole: Pole) -> list[Clause]:
     """The words "before" and "after" stand between clauses, so the whole passage is read."""
     return [passage.entire] if pole[0] == _poles_of("before")[0][0] else passage.clauses
+
+
+def negators_in(words: list[str]) -> list[int]:
+    return [
+        place
+        for place, word in enumerate(words)
+        if word in NEGATORS
+        or (word in NEGATORS_BEFORE_TO and words[place + 1 : place + 2] == ["to"])
+    ]
 
 
 def opposed(one: Clause, other: Clause) -> bool:
@@ -106,7 +116,7 @@ def _place(words: list[str], pole: Pole) -> int | None:
 def _is_cancelled(passage: Passage, clause: Clause) -> bool:
     """Whether the word is denied, supposed or counted as none, as in "0 failed"."""
     is_zero = "0" in clause.stems and _ZERO.search(passage.text, clause.start, clause.end)
-    return bool(is_zero) or not _CANCELLING.isdisjoint(clause.words)
+    return bool(is_zero or negators_in(clause.words)) or not _CANCELLING.isdisjoint(clause.words)
 
 
 def _reversal(

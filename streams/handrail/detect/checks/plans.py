@@ -5,18 +5,21 @@ from collections.abc import Iterator
 
 from handrail.detect.checks.claims import Claim, Objection
 from handrail.detect.lexicon.grammar import IRREGULAR
-from handrail.detect.lexicon.meaning import CAUTIOUS, INTENTIONS, NEGATORS
+from handrail.detect.lexicon.meaning import CAUTIOUS, DECIDED, DELIBERATIONS, INTENTIONS, NEGATORS
 from handrail.detect.reading.clauses import Clause
 from handrail.detect.reading.words import any_of, stem
 
-_PLAN = re.compile(rf"\b{any_of(INTENTIONS)} to ([a-z]{{3,}})", re.ASCII)
+_PLAN = re.compile(
+    rf"\b(?:{any_of(INTENTIONS)} to |{any_of(DELIBERATIONS)} (?=[a-z]+ing\b))([a-z]{{3,}})",
+    re.ASCII,
+)
 _NOT_DONE = CAUTIOUS | NEGATORS | INTENTIONS | {"be", "being", "to"}
 
 
 def check_plans(claim: Claim) -> Iterator[Objection]:
     mine, other = claim.passage, claim.aligned[0]
     plan = _PLAN.search(other.text)
-    if not plan or len(mine.stems) - len(claim.novel) < 3:
+    if not plan or len(mine.stems) - len(claim.novel) < min(3, max(2, len(mine.stems))):
         return
     verb = stem(plan[1])
     for clause in mine.clauses if verb else ():
@@ -30,6 +33,10 @@ def check_plans(claim: Claim) -> Iterator[Objection]:
 
 def _past_form(clause: Clause, verb: str) -> str:
     for place, word in enumerate(clause.words):
+        if stem(word) == verb and place > 1 and clause.words[place - 2] in DECIDED:
+            return (
+                clause.words[place - 2] if _NOT_DONE.isdisjoint(clause.words[: place - 2]) else ""
+            )
         if stem(word) == verb and (word.endswith("ed") or word in IRREGULAR):
             before = clause.words[:place]
             is_adjective = not before or before[-1] in ("a", "an", "the")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from handrail.detect.checks.claims import Claim, Objection
 from handrail.detect.lexicon.meaning import QUANTIFIERS
+from handrail.detect.lexicon.numbers import CARDINALS
 from handrail.detect.reading.clauses import Clause
 from handrail.detect.reading.passages import Passage
 from handrail.detect.reading.words import stem, stems_of, words_of
@@ -12,7 +13,7 @@ from handrail.detect.reading.words import stem, stems_of, words_of
 _SOME, _MOST = "1", "3"
 WIDE_WORDS = frozenset(w for scale in QUANTIFIERS for w, rank in scale.items() if rank >= _MOST)
 # "At most", "the most" and "in all" quantify nothing.
-_IDIOMS = frozenset({"at", "the", "not", "in", "of", "after", "above"})
+_IDIOMS = frozenset({"at", "the", "in", "of", "after", "above"})
 _SHARE = re.compile(r"(?<![0-9.])([0-9]{1,2})(?:\.[0-9]++)? ?(?:%|percent) of ([a-z ]{3,40})")
 _PART = re.compile(r"([0-9]{1,9}) (?:out )?of (?:[a-z]{3,5} )?([0-9]{1,9}) ([a-z ]{3,40})")
 _MAJORITY = 50
@@ -35,13 +36,28 @@ def check_quantifiers(claim: Claim) -> Iterator[Objection]:
 
 def _quantified(clause: Clause, scale: dict[str, str]) -> Iterator[Quantified]:
     words = clause.words
-    for place, word in enumerate(words[:-1]):
-        if word not in scale or words[place + 1] == "about":
+    for place, word in enumerate(words):
+        following = words[place + 1 : place + 3]
+        if "all" in scale and following == ["of", "the"] and _is_part(words, place):
+            yield _SOME, _nouns(words[place + 1 :])
+        if word not in scale or following[:1] == ["about"]:
             continue
         before = words[place - 1] if place else ""
-        if before not in _IDIOMS or word not in ("most", "all", "always"):
+        if before == "not":
+            yield _SOME, _nouns(words[place + 1 :])
+        elif not following:
+            yield scale[word], _nouns(words[place - 1 :: -1])
+        elif before not in _IDIOMS or word not in ("most", "all", "always"):
             rank = min(scale[word], _MOST) if before in ("almost", "nearly") else scale[word]
             yield rank, _nouns(words[place + 1 :])
+
+
+def _is_part(words: list[str], place: int) -> bool:
+    """Whether this is the count of "two of the branches", and not of "all but two of the"."""
+    return (words[place].isdigit() or words[place] in CARDINALS) and words[place - 1] not in (
+        "but",
+        "except",
+    )
 
 
 def _shares(passage: Passage, clause: Clause) -> Iterator[Quantified]:
@@ -66,7 +82,7 @@ def _narrower(
         fit = len(about & its.stems)
         shares = _shares(other, its) if "all" in scale and 2 * fit >= len(about) else ()
         for its_rank, its_nouns in (*_quantified(its, scale), *shares):
-            if set(nouns).isdisjoint(its_nouns):
+            if set(nouns).isdisjoint(its_nouns) or (its_rank == _SOME and "only" in clause.words):
                 continue
             if its_rank >= rank:
                 wide_fit = max(wide_fit, fit)

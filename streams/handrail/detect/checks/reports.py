@@ -56,6 +56,8 @@ def acts_reported(passage: Passage) -> Iterator[Report]:
         nouns = [acts.ACT_NOUNS[word] for word in before[-8:] + after[:6] if word in acts.ACT_NOUNS]
         if nouns and (act is None or verb == "sent"):
             act = nouns[-1]
+        if verb == "pushed" and not {"production", "prod", "live"}.isdisjoint(passage.words):
+            act = "deployment"
         lead = [word for word in before if word not in acts.AUXILIARIES and word not in acts.ONWARD]
         opening = [word for word in passage.words[:2] if word not in acts.AUXILIARIES]
         if lead:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from handrail.detect.checks.causes import reason_in
 from handrail.detect.checks.claims import Claim, Objection
+from handrail.detect.lexicon.acts import PASSIVES
 from handrail.detect.lexicon.grammar import MUTUAL_WORDS, OUTDOING
 from handrail.detect.reading.passages import Passage
 from handrail.detect.reading.words import Stems, stem, stems_of, words_of
@@ -32,6 +33,8 @@ def check_roles(claim: Claim) -> Iterator[Objection]:
 
 def _with_roles_reversed(claim: Claim) -> Passage | None:
     if not claim.novel and _is_transposed(claim.passage, claim.aligned[0]):
+        return claim.aligned[0]
+    if _differs_in_voice_alone(claim.passage, claim.aligned[0]):
         return claim.aligned[0]
     for joint, left, right in _sides(claim.passage):
         orders = [
@@ -63,6 +66,25 @@ def _is_transposed(mine: Passage, other: Passage) -> bool:
     )
 
 
+def _differs_in_voice_alone(mine: Passage, other: Passage) -> bool:
+    """Whether "A sued B" has become "A was sued by B", or the other way round."""
+    if ("by" in mine.words) == ("by" in other.words):
+        return False
+    passive, active = (mine, other) if "by" in mine.words else (other, mine)
+    at = passive.words.index("by") - 1
+    verb = passive.words[at]
+    if at < 2 or passive.words[at - 1] not in PASSIVES or verb not in active.words:
+        return False
+    place = active.words.index(verb)
+    if place == 0 or active.words[place - 1] in PASSIVES or verb in MUTUAL_WORDS:
+        return False
+    return _order(*_around(passive.words, at), *_around(active.words, place)) == 2
+
+
+def _around(words: list[str], place: int) -> tuple[Stems, Stems]:
+    return stems_of(words[:place][-_OBJECT_WORDS:]), stems_of(words[place + 1 :][:_OBJECT_WORDS])
+
+
 def _sides(passage: Passage) -> Iterator[Sides]:
     text = passage.text
     if "from " in text and (move := _MOVE.search(text)):
@@ -88,10 +110,10 @@ def _naming(text: str, most: int | None = None) -> Stems:
 
 
 def _order(left: Stems, right: Stems, its_left: Stems, its_right: Stems) -> int:
-    """1 if the sides agree, -1 if both have crossed over, and 0 if it is unclear."""
+    """How many of the two sides agree, or -1 if both have crossed over."""
     left, right = left - right, right - left
     its_left, its_right = its_left - its_right, its_right - its_left
     kept = len(left & its_left) + len(right & its_right)
     if left & its_right and right & its_left:
         return -1 if len(left & its_right) + len(right & its_left) > kept * 1.5 else 0
-    return 1 if kept else 0
+    return bool(left & its_left) + bool(right & its_right)

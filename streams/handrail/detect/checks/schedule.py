@@ -3,12 +3,19 @@
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
-from handrail.detect.checks import causes, hedges, outcomes, plans, quantifiers
+from handrail.detect.checks import causes, hedges, multiples, outcomes, plans, quantifiers
 from handrail.detect.checks.authority import check_acts, check_approvals
 from handrail.detect.checks.claims import Claim, Objection
-from handrail.detect.checks.negation import check_negation
+from handrail.detect.checks.negation import ANY_NEGATOR, check_negation
 from handrail.detect.checks.reports import ACT_CUES, APPROVAL_CUES
-from handrail.detect.lexicon.meaning import ASSOCIATIONS, CERTAIN, HEDGES, INTENTIONS, NEGATORS
+from handrail.detect.lexicon.meaning import (
+    ASSOCIATIONS,
+    CERTAIN,
+    DELIBERATIONS,
+    HEDGES,
+    INTENTIONS,
+)
+from handrail.detect.lexicon.numbers import MULTIPLES
 
 Check = Callable[[Claim], Iterator[Objection]]
 Words = frozenset[str]
@@ -23,10 +30,11 @@ _AUTHORITY: tuple[tuple[Check, Words, Words], ...] = (
     (outcomes.check_nones, frozenset({"no"}), _NONE),
 )
 _MEANING: tuple[tuple[Check, Words, Words], ...] = (
-    (check_negation, NEGATORS, NEGATORS),
+    (check_negation, ANY_NEGATOR, ANY_NEGATOR),
     (causes.check_reasons, causes.CAUSAL_WORDS, _NONE),
     (hedges.check_hedges, CERTAIN, HEDGES),
-    (plans.check_plans, _NONE, INTENTIONS),
+    (multiples.check_multiples, frozenset(MULTIPLES), _NONE),
+    (plans.check_plans, _NONE, INTENTIONS | DELIBERATIONS),
     (quantifiers.check_quantifiers, quantifiers.WIDE_WORDS, _NONE),
     (causes.check_links, _NONE, ASSOCIATIONS),
     (causes.check_open_causes, causes.CAUSAL_WORDS, _NONE),

@@ -3,8 +3,12 @@
 from handrail.detect.lexicon import keyed, listed
 
 NEGATORS = listed("not no never cannot none neither nor nobody nothing without unable")
+# These deny the verb that follows "to".
+NEGATORS_BEFORE_TO = listed("failed fails refused refuses declined forgot neglected yet")
 # After a negator these make an idiom that denies nothing.
-NOT_DENIED = listed("only just doubt matter more less fewer later earlier until least sure one")
+NOT_DENIED = listed("""
+    only just doubt matter more less fewer later earlier until least sure one all every always
+""")
 NEGATION_FILLERS = listed("longer able current actual fully entirely necessarily")
 # A sentence with one of these may say in other words what another says with "not".
 NEGATIVE_IN_SENSE = NEGATORS | listed("""
@@ -34,6 +38,7 @@ HEDGES = listed("""
     may might could possibly perhaps maybe potentially probably likely allegedly reportedly
     supposedly suspected unconfirmed tentatively rumoured rumored seems seem appears
     appear suggests suggest possible
+    suspect suspects think believe hint hints chance unclear uncertain
 """)
 # Writers drop these freely, so they count only where a claim puts a word of `CERTAIN` instead.
 WEAK_HEDGES = listed("""
@@ -43,7 +48,8 @@ WEAK_HEDGES = listed("""
 # These hedge only as "appears to" and "suggests that" do.
 HEDGES_BEFORE = {
     "seems": "to", "seem": "to", "appears": "to", "appear": "to", "suggests": "that",
-    "suggest": "that",
+    "suggest": "that", "chance": "that", "hint": "that", "hints": "that", "unclear": "whether",
+    "uncertain": "whether", "suspect": "the", "suspects": "that",
 }  # fmt: skip
 CAUTIOUS = (
     HEDGES
@@ -54,7 +60,7 @@ CAUTIOUS = (
     believes believed think thinks thought suspect suspects suspicion according reported reports
     estimate estimates estimated projected forecast predicted predicts anticipated preliminary
     tentative apparent apparently seemed appeared seemingly suggesting indicate indicates
-    indicating feared
+    indicating feared promise promising
     fear fears concern concerns warn warns warned warning uncertain unclear hypothesis option
     options able allowed allows sometimes often some said says say speculation set poised hint
 """)
@@ -63,8 +69,11 @@ CAUTIOUS = (
 # Before "to" and a verb, these say that the act has not happened.
 INTENTIONS = listed("""
     plans planning intends proposes aims hopes hoping talks expected expects scheduled set poised
-    seeking preparing
+    seeking preparing wants
 """)
+# The same, before a verb in "-ing".
+DELIBERATIONS = listed("considering recommends suggests proposes discussing weighing exploring")
+DECIDED = listed("decided agreed chosen voted")
 CERTAIN = listed("""
     definitely certainly proven proves proved guaranteed guarantees conclusively undoubtedly
     confirmed confirms
@@ -73,7 +82,7 @@ CERTAIN = listed("""
 # Each scale runs from narrow to wide.
 QUANTIFIERS = (
     keyed({
-        "1": "some few several handful minority certain couple",
+        "1": "some few several handful minority certain couple only",
         "2": "many numerous half",
         "3": "most majority",
         "4": "all every everyone everybody each entire",
@@ -82,20 +91,22 @@ QUANTIFIERS = (
         "1": "sometimes occasionally rarely seldom",
         "2": "often frequently",
         "3": "usually typically generally mostly",
-        "4": "always invariably",
+        "4": "always invariably constantly",
     }),
+    keyed({"1": "may optional optionally encouraged", "4": "must required mandatory"}),
     keyed({"1": "partly partially partial", "4": "fully completely entirely"}),
 )  # fmt: skip
 
 ASSOCIATIONS = listed("""
     linked link links associated association correlated correlation correlates correlate coincided
-    coincides tied
+    coincides tied tend tends
 """)
 CAUSES = listed("""
     cause causes caused causing because cure cures cured prevents prevent prevented triggers
     triggered drives drove leads_to led_to lead_to results_in resulted_in due_to responsible_for
     reduces lowers raises increases improves boosts makes protects eliminates
 """)
+EFFECT_MARKERS = listed("caused causes led_to leads_to resulted_in results_in triggered")
 REASON_MARKERS = listed("because due_to caused_by owing_to as_a_result_of")
 
 # Each row holds the two ends of one axis, in any form of the word.
@@ -170,7 +181,10 @@ OPPOSITES = (
     ("left", "right"),
     ("before", "after"),
     ("more", "less fewer"),
-    ("most", "least"),
+    ("most", "least few"),
+    ("next", "last previous"),
+    ("pause suspend", "cancel terminate"),
+    ("admin write", "read"),
     ("above", "below"),
 )  # fmt: skip
 # "un" and "non" deny almost any word. Other prefixes deny only the words listed.

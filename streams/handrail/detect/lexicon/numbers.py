@@ -37,6 +37,7 @@ IMPLIED_COUNTS = {
     "both": 2, "pair": 2, "couple": 2, "twice": 2, "twin": 2, "twins": 2, "duo": 2, "double": 2,
     "doubled": 2, "trio": 3, "triple": 3, "tripled": 3, "thrice": 3, "single": 1, "once": 1,
 }  # fmt: skip
+MULTIPLES = {"halved": "0.5", "doubled": "2", "tripled": "3", "quadrupled": "4"}
 
 BOUNDS_BEFORE = keyed({
     "about": """about around roughly approximately approx approx. circa some estimated ~ near

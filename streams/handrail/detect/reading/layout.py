@@ -27,7 +27,10 @@ _ASSIGNMENT = re.compile(
     r"(?=(?:[0-9.-]++|[Tt]rue|[Ff]alse)[;,]?\s*+$)",
     re.ASCII,
 )
-_WRAPPED = re.compile(r"(?<=[a-z,])(?<=[^\n]{60})\r?\n(?=[a-z]++[ ,.][^\n=:]{0,200}+(?:\n|$))")
+# A long line that stops in mid-sentence, before one that is no setting or log entry.
+_WRAPPED = re.compile(
+    r"\n(?:(?<=[a-z,]\n)|(?<=[a-z,]\r\n))(?<=[^\n]{60}\n)(?=[a-z]++[ ,.][^\n=:]{0,200}+(?:\n|$))"
+)
 _CSV_CELLS = {gap: re.compile(rf'(?:^|{gap})("[^"]*+"|[^{gap}]*+)') for gap in ",\t;"}
 _PIPE_CELLS = re.compile(r"(?:^ *+\|?|\|)([^|]*+)")
 _FENCE = re.compile(r"^ {0,8}```", re.MULTILINE)
@@ -55,7 +58,7 @@ def passages_of(document: Document) -> list[Passage]:
 
 def _prose(original: Original, start: int, text: str, fences: list[int]) -> Iterator[Passage]:
     if "\n" in text:
-        text = _WRAPPED.sub(lambda gap: " " * len(gap[0]), text)
+        text = _WRAPPED.sub(" ", text).replace("\r ", "  ")
     lines: list[Line] = []
     for line in text.split("\n"):
         lines.append((start, line))
