@@ -241,3 +241,14 @@ def test_a_token_may_keep_the_line_end_that_it_was_printed_with():
     story = started()
     story.send("approval", token=story.token("approve", tool="refund", input=REFUND) + "\r\n")
     assert story.call("refund", REFUND).reason == "approved"
+
+
+def test_an_approval_says_how_far_the_quorum_is():
+    story = started("quorum = 2")
+    story.call("refund", REFUND)
+    said = [story.approve("refund", REFUND, by=name).message for name in ("ops", "ops", "finance")]
+    assert said == [
+        'ops approves one call to "refund" (1 of 2 reviewers)',
+        'ops approves one call to "refund" (1 of 2 reviewers)',
+        'finance approves one call to "refund" (2 of 2 reviewers)',
+    ]

@@ -283,3 +283,12 @@ def test_a_side_effect_outlasts_a_judge_whose_failure_only_warns():
     story.source(id="late")
     story.expire(first)
     assert story["pay"].verdict == "allow"
+
+
+def test_a_frozen_session_says_who_froze_it():
+    story = Story()
+    story.source()
+    story.handoff("The budget is $50,000.", id="b")
+    assert story.call("any").message.endswith('a handoff of "writer" drifted ("b")')
+    order = story.freeze()
+    assert story.call("any").message.endswith(f'ops ordered it ("{order.event_id}")')

@@ -301,3 +301,8 @@ def test_reused_results_count_towards_the_sessions_characters():
     story.result(granted(story, story.call("pay", idempotency_key="k")), "x" * 100)
     reasons = [story.call("pay", idempotency_key="k").reason for _ in range(3)]
     assert reasons == ["key_completed", "key_completed", "over_limit"]
+
+
+def test_a_denial_holds_though_its_name_was_pasted_with_a_no_break_space():
+    story = started('[tools."*"]\n[tools."refund\u00a0"]\naccess = "deny"\n')
+    assert story.call("refund").reason == "tool_denied"

@@ -66,7 +66,10 @@ def refuse_ungrounded(case: Case, rule: ToolRule, arguments: Arguments) -> Outco
         for value in values:
             if not lineage.corpus.grounds(value, lineage.evidence):
                 shown = clipped(canonical(value, Limits()), 100)
-                message = f"{quoted(path)} is {shown}, which no source or tool result gives"
+                message = (
+                    f"{quoted(path)} is {shown}, which no source or tool result gives; "
+                    "it must stand there exactly, in the same unit"
+                )
                 return block(Reason.UNGROUNDED_ARGUMENT, message)
     return None
 

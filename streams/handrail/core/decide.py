@@ -75,8 +75,14 @@ def interrupted(case: Case, event: Event | Invalid, refusal: Outcome) -> Outcome
 
 def frozen(session: Session) -> Outcome:
     assert session.freeze is not None
-    cause = quoted(session.freeze.header.event_id)
-    return block(Reason.SESSION_FROZEN, f"the session is frozen by {cause} until a signed reset")
+    header = session.freeze.header
+    cause = (
+        f"{header.reviewers[0]} ordered it"
+        if header.reviewers
+        else f"a handoff of {quoted(header.agent_id or '')} drifted"
+    )
+    message = f"the session is frozen until a signed reset: {cause} ({quoted(header.event_id)})"
+    return block(Reason.SESSION_FROZEN, message)
 
 
 def excess_in(session: Session, event: Event, limits: Limits) -> str | None:

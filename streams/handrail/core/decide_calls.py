@@ -111,14 +111,15 @@ def _scope(call: ToolCall) -> Cause:
 
 
 def _tokens_for(case: Case, call: ToolCall) -> list[Token]:
+    return live_tokens(case, _scope(call), call.id) if case.session.calls.unspent else []
+
+
+def live_tokens(case: Case, scope: Cause, call_id: str | None) -> list[Token]:
     """The unspent tokens for exactly this call that are still good under today's policy."""
-    unspent = case.session.calls.unspent
-    if not unspent:
-        return []
     return [
         token
-        for token in unspent.get(_scope(call), {}).values()
-        if token.call_id in (None, call.id)
+        for token in case.session.calls.unspent.get(scope, {}).values()
+        if token.call_id in (None, call_id)
         and token.expires * 1000 > case.now
         and token.reviewer in case.policy.reviewer_names
         and token.deployment == case.policy.tables.deployment

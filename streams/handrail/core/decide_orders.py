@@ -3,7 +3,9 @@
 from msgspec.structs import replace
 
 from handrail.core import recovery
+from handrail.core.calls import scope_of
 from handrail.core.cases import Case
+from handrail.core.decide_calls import live_tokens
 from handrail.core.decide_results import decide_ending
 from handrail.core.events import Signed
 from handrail.core.outcomes import Outcome, allow, block
@@ -59,8 +61,10 @@ def _obey(case: Case, token: Token, name: str, note: str) -> Outcome:
                 return block(
                     Reason.SESSION_FROZEN, "the session is frozen; sign again after a reset"
                 )
-            verb = "approves" if token.action is Order.APPROVE else "rejects"
-            return allow(f"{name} {verb} one call to {quoted(token.tool or '')}{note}")
+            call = f"one call to {quoted(token.tool or '')}"
+            if token.action is Order.REJECT:
+                return allow(f"{name} rejects {call}{note}")
+            return allow(f"{name} approves {call}{_towards_quorum(case, token)}{note}")
         case Order.FREEZE:
             message = f"{name} froze the session{note}"
             packet = recovery.after_order(session)
@@ -73,6 +77,16 @@ def _obey(case: Case, token: Token, name: str, note: str) -> Outcome:
             return allow(f"{name} reset the session to its last verified state{note}")
         case Order.SETTLE:
             return _settle(case, token, name, note)
+
+
+def _towards_quorum(case: Case, approval: Token) -> str:
+    rule = case.policy.rule_for(approval.tool or "")
+    if rule is None or rule.quorum == 1:
+        return ""
+    scope = scope_of(approval.server, approval.tool, approval.input_digest)
+    tokens = [approval, *live_tokens(case, scope, approval.call_id)]
+    reviewers = {token.reviewer for token in tokens if token.action is Order.APPROVE}
+    return f" ({len(reviewers)} of {rule.quorum} reviewers)"
 
 
 def _settle(case: Case, token: Token, name: str, note: str) -> Outcome:

@@ -77,13 +77,13 @@ class ToolRule(Struct, frozen=True, kw_only=True):
 
 def matches(pattern: str, tool: str) -> bool:
     """A host may tidy a name, so "refund " must not slip by a wildcard past the rule for it."""
-    return _matches_as_sent(pattern, tool) or _matches_as_sent(pattern, _tidied(tool))
+    return _matches_as_sent(pattern, tool) or _matches_as_sent(_tidied(pattern), _tidied(tool))
 
 
-def _tidied(tool: str) -> str:
-    if not (tool.isascii() and tool.isprintable()):
-        tool = "".join(c for c in normalize("NFKC", tool) if category(c) not in ("Cc", "Cf"))
-    return tool.strip()
+def _tidied(name: str) -> str:
+    if not (name.isascii() and name.isprintable()):
+        name = "".join(c for c in normalize("NFKC", name) if category(c) not in ("Cc", "Cf"))
+    return name.strip()
 
 
 def _matches_as_sent(pattern: str, tool: str) -> bool:
