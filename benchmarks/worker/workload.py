@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 POLICY = '[tools."orders.*"]\naccess = "allow"\n'
 EVENT_BYTES = 1024
@@ -68,7 +69,9 @@ def steps(rng: random.Random, session: str, kinds: list[str]) -> list[dict]:
             rng.shuffle(sentences)
             event |= {"agent_id": "writer", "text": ". ".join([*sentences, last])}
         elif kind == "tool_call":
-            arguments = {"order": 70_000 + number, "note": stated[40:]}
+            # With no figures, which a result could be taken to echo.
+            note = re.sub(r"\S*\d\S*", "some", stated[40:])
+            arguments = {"order": 70_000 + number, "note": note}
             event |= {"agent_id": "writer", "tool": "orders.note", "input": arguments}
         else:
             stated, restated = texts(rng, EVENT_BYTES - 170)

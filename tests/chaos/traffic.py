@@ -114,6 +114,8 @@ class Traffic:
         arguments = {"order": order, "dock": order // 2}
         key = None if tool == "search" else f"{tool}-{order}"
         events = [call(session, call_id, tool, [parent], arguments, idempotency_key=key)]
+        if rng.random() < 0.05:
+            events.append(result(session, f"{call_id}-early", call_id))
         if tool == "refund" and rng.random() < 0.8:
             action = rng.choice([Order.APPROVE] * 5 + [Order.REJECT])
             digest = input_digest(canonical(arguments, Limits()))

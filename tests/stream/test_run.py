@@ -5,13 +5,14 @@ import signal
 import subprocess
 
 import pytest
+from click.testing import CliRunner
 
 from handrail import Guard
+from handrail.cli import main
+from handrail.cli.running import playing
 from tests.stack import BROKERS, ROOT
 from tests.stream.events import call, drifting_story, handoff, new_session, result, source
 from tests.stream.processes import HANDRAIL, eventually, handrail
-
-pytestmark = pytest.mark.stream
 
 SUMMARIES = ROOT.parent / "shared" / "data" / "drift" / "ragtruth_summary.jsonl"
 TOOLS = """
@@ -56,6 +57,7 @@ def test_a_file_is_decided_in_its_order_and_its_ledger_verifies_and_replays(tmp_
         assert handrail(audit, "ledger.jsonl", cwd=tmp_path).returncode == 0
 
 
+@pytest.mark.stream
 def test_bad_lines_are_reported_by_number_and_the_rest_are_decided(stack):
     session = new_session()
     events = [source(session, text=None), source(session, "s"), source(session, "s", "Other.")]
@@ -67,6 +69,7 @@ def test_bad_lines_are_reported_by_number_and_the_rest_are_decided(stack):
     assert reports[2].startswith("stdin line 5: dead letter") and "id_conflict" in reports[2]
 
 
+@pytest.mark.stream
 def test_a_run_repeated_on_the_same_topics_gives_the_same_decisions_and_ledger(stack, tmp_path):
     events, ledger, runs = lines_of(drifting_story(new_session())), tmp_path / "ledger", []
     for _ in range(2):
@@ -75,6 +78,7 @@ def test_a_run_repeated_on_the_same_topics_gives_the_same_decisions_and_ledger(s
     assert runs[0] == runs[1] and runs[0][1].count(b"\n") == 3
 
 
+@pytest.mark.stream
 def test_an_agents_escape_codes_do_not_reach_the_terminal(stack):
     session = new_session()
     events = [source(session), call(session, tool="[red]\x1b[2Jwipe")]
@@ -91,6 +95,14 @@ def test_more_text_than_the_embedded_broker_holds_is_paced_and_none_is_lost(tmp_
     done = handrail("run", "-", "--json", "--ledger", tmp_path / "ledger", input=lines_of(events))
     assert [d["verdict"] for d in decisions_of(done)] == [*["allow"] * 7, "freeze"]
     assert handrail("replay", tmp_path / "ledger").stdout.startswith("Replayed 8 entries")
+
+
+def test_a_decision_that_never_comes_ends_the_run_with_the_lines_number(monkeypatch, tmp_path):
+    monkeypatch.setattr(playing, "_STALL_SECONDS", 0.5)
+    monkeypatch.setattr(playing.Pacer, "on_decision", lambda *_: False)
+    (path := tmp_path / "events.jsonl").write_text("\n" + lines_of([source("s")]))
+    done = CliRunner().invoke(main, ["run", str(path)])
+    assert done.exit_code == 2 and "line 2 got no decision" in done.stderr
 
 
 def test_a_pipe_gets_each_decision_at_once_and_ctrl_c_leaves_nothing_behind(tmp_path):
@@ -119,6 +131,7 @@ def test_a_pipe_gets_each_decision_at_once_and_ctrl_c_leaves_nothing_behind(tmp_
 
 
 @pytest.mark.skipif(not SUMMARIES.exists(), reason="needs RAGTruth's summaries")
+@pytest.mark.stream
 def test_real_summaries_get_the_same_verdicts_as_in_process(start_stack, tmp_path):
     pairs = [json.loads(line) for line in SUMMARIES.read_bytes().splitlines()]
     events, in_process = [], []

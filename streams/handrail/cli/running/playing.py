@@ -24,6 +24,7 @@ from handrail.worker.routes import new_salt, now_ms
 _POLL_SECONDS = 0.02
 _QUIET_SECONDS = 0.3
 _EXPLAIN_AFTER_SECONDS = 3
+_STALL_SECONDS = 300
 
 
 class Player:
@@ -96,6 +97,10 @@ class Player:
         now, pacer = time.monotonic(), self._pacer
         if self._stack:
             self._stack.check()
+            if pacer.unanswered and now - self._changed_at > _STALL_SECONDS:
+                raise HandrailError(
+                    f"{self._report.first_undecided()} got no decision in {_STALL_SECONDS} s"
+                )
             if self._lines.ended:
                 for hold in () if pacer.in_flight else pacer.stuck(now):
                     self._expire(hold, self._stack)

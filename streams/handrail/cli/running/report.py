@@ -37,6 +37,10 @@ class Report:
         if len(holds) > 5:
             err.print(f"... and {len(holds) - 5:,} more holds", style="yellow")
 
+    def first_undecided(self) -> str:
+        line = next(line for line in self.unreported if not line.decision and not line.done)
+        return f"{self._name} line {line.number}"
+
     def summarise(self) -> None:
         if not self.counts:
             err.print(f"{self._name} holds no events")
@@ -55,8 +59,11 @@ class Report:
         if self._as_json:
             sys.stdout.buffer.write(encode_decision(decision, Format.JSON) + b"\n")
             sys.stdout.buffer.flush()
-        else:
+        elif out.is_terminal:
             out.print(decision_text(decision))
+        else:
+            # Laying a line out costs more than deciding it.
+            print(decision_text(decision).plain, flush=True)
 
     def _note(self, line: Line, message: str, style: str) -> None:
         err.print(Text.assemble((f"{self._name} line {line.number}: ", style), printable(message)))
