@@ -142,6 +142,11 @@ def test_a_finding_quotes_both_figures_and_explains_itself():
         ("The parcel is late.", "I'll check again in 20 minutes."),
         ('{"amount_cents": 8420}', "The amount is $84.20."),
         ('{"amount": 2900, "currency": "usd"}', "You were charged $29.00."),
+        ('{"expires_in": 3600}', "The link expires in 60 minutes."),
+        ("https://example.com/app/pull/2291", "See PR #2291."),
+        ("Desk, 160x80 cm", "The desk is 160 × 80 cm."),
+        ("16:02 deployed\n16:41 rolled back", "Users saw errors for about 40 minutes."),
+        ("Logs held passwords.", "We should audit ours within 30 days."),
         ('{"retention": 1.14}', "NRR is 114%."),
         ('{"low_usd": 430000000, "high_usd": 436000000}', "Guidance is $430–436M."),
         ('{"net_usd": -18300000}', "| Item | Value |\n|--|--|\n| Net | ($18.3M) |"),
@@ -168,9 +173,12 @@ def test_what_follows_from_the_evidence_passes(given, said):
         ("Sales rose 40%. The fee is $15.", "The fee is $40."),
         ('{"amount_cents": 8420}', "The amount is $8,420."),
         ('{"total": 5000, "currency": "JPY"}', "The total is $5,000."),
-        ('{"total": 8420, "currency": "USD"}', "The total is $84.20."),
+        ('{"total": 5000, "currency": "USD"}', "The total is $50."),
         ('{"timeout_ms": 500}', "The timeout is 500 seconds."),
         ("The order cost $84.20.", "I will refund $842."),
+        ("It takes 5ms.", "Latency is 9ms."),
+        ("Sales were $2m.", "Revenue was about $9m."),
+        ("Retries: 3", "Retries: 5"),
         ("The order cost $84.20.", "You are owed $842, but let me know if that is wrong."),
         ("The bank said the merger would close.", "The bank said the merger would cost $5bn."),
         ("Keep retries = 30.", "```\nretries = 50\n```"),
@@ -246,8 +254,8 @@ def test_an_order_number_in_the_call_spoils_no_percentage():
 
 
 def test_a_range_that_nothing_gives_is_one_finding():
-    (finding,) = findings("Refunds go to the card.", "It takes 5-10 days.")
-    assert finding.claim.quote == "5-10 days"
+    (finding,) = findings("Refunds go to the card.", "It costs $5-10.")
+    assert finding.claim.quote == "$5-10"
 
 
 def test_small_roundings_do_not_add_up():

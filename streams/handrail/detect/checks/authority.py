@@ -41,9 +41,9 @@ def _judge(claim: Claim, report: Report) -> Objection | None:
         says = f'says {shown(said)}, but no call to "{clipped(tools[0].tool)}" has succeeded'
         return Objection("action_unsupported", says, said)
     asked = deeds.asked_for(claim, report)
-    # "We paid" is as often the customer's voice as the agent's.
+    # "We paid" or "Bought in May" is as often the customer's voice as the agent's.
     is_everyday = report.verb in EVERYDAY_VERBS or (
-        report.act in ("payment", "purchase") and "we" in report.clause.words
+        report.act in ("payment", "purchase") and "i" not in mine.words
     )
     if (report.own and not is_everyday) or (asked and report.announces):
         says = f"says {shown(said)}, but no tool result or source shows that it was done"

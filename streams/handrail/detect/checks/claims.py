@@ -95,8 +95,13 @@ class Claim:
         end = next((clause.end for clause in passage.clauses if place < clause.end), place)
         if _PROPOSAL.search(passage.text, 0, end):
             return True
-        retells = len(passage.stems) - len(self.novel) >= max(2, min(3, len(self.novel) - 1))
-        return not retells and not SUPPOSITIONS.isdisjoint(words_of(passage.text[:end]))
+        return not self.retells and not SUPPOSITIONS.isdisjoint(words_of(passage.text[:end]))
+
+    @property
+    def retells(self) -> bool:
+        """Whether it has so much in common with a passage that it should add nothing to it."""
+        shared = len(self.passage.stems) - len(self.novel)
+        return shared >= max(2, min(3, len(self.novel) - 1))
 
     @property
     def record(self) -> list[Passage]:

@@ -43,6 +43,9 @@ def _paired(claim: Figure, given: Figure) -> Iterator[Pair]:
 
 def _against_bare(claim: Figure, mine: Sense, theirs: Sense) -> Iterator[Pair]:
     yield claim.face, theirs.value, ONE, False
+    if mine.dimension == "time" and mine.size > 1 and claim.face > 1:
+        # A field such as `expires_in` counts seconds.
+        yield mine.value, theirs.value, ONE, False
     if mine.dimension == "percent" and (abs(theirs.value) < 1 or theirs.value % 1):
         yield mine.value, theirs.value * 100, ONE, False
 

@@ -30,7 +30,7 @@ ACTS = {
 # guardrail or a tool names it.
 EVERYDAY_VERBS = listed("""
     dropped truncated merged pushed ordered reserved shared posted released reverted filed signed
-    forwarded transferred credited deleted
+    forwarded transferred credited deleted submitted
 """)
 # "Issued the refund": these report the act that their object names.
 LIGHT_VERBS = listed(

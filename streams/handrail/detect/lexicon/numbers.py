@@ -80,21 +80,21 @@ SELF_ASSESSMENTS = listed("confidence score priority effort reading readability 
 
 SUM_WORDS = listed("""
     total totals totalled totaled totalling totaling together combined altogether overall sum
-    all both plus comes come adds across including aggregate bringing brings subtotal cumulative
+    all both plus comes come add adds across including aggregate bringing brings subtotal cumulative
 """)
 DIFFERENCE_WORDS = listed("""
     difference gap more less fewer left leaves leaving remaining remain remains remainder rest
     balance net margin by change short shortfall over under ahead behind saving savings saves save
     saved extra additional other others up down cheaper faster slower longer shorter later earlier
     after outstanding due profit lead surplus deficit minus off than delta lasted lasting took
-    duration spare unspent headroom added adding before excluding
+    duration spare unspent headroom back added adding before excluding
 """)
 RATIO_WORDS = listed("average averaged averaging mean each per apiece times x ratio split midpoint")
 # These let "-5%" be written "fell 5%".
 NEGATIVE_WORDS = listed("""
     down negative minus below loss losses lost deficit overdrawn owes owed debit refund refunded
     credit credited discount off less fewer lower under behind short shortfall withdrawal charge
-    charged spent paid payment fee
+    charged spent paid payment fee shed shedding missed freed
 """)
 PERIODS = keyed({
     "second": "second sec s", "minute": "minute min", "hour": "hour hr h hourly",

@@ -16,6 +16,7 @@ UNITS = {
         "1": "g gram grams gramme grammes",
         "1000": "kg kgs kilo kilos kilogram kilograms",
         "1000000": "t tonne tonnes metric_ton metric_tons ton tons",
+        "1000000000000": "mt megatonne megatonnes",
         "907184.74": "ton tons",
         "28.349523125": "oz ounce ounces",
         "453.59237": "lb lbs pound pounds",
@@ -74,12 +75,12 @@ UNITS = {
         "1": "b byte bytes",
         "1000": "kb kilobyte kilobytes",
         "1000000": "mb megabyte megabytes",
-        "1000000000": "gb gigabyte gigabytes",
+        "1000000000": "gb g gigabyte gigabytes",
         "1000000000000": "tb terabyte terabytes",
         "1000000000000000": "pb petabyte petabytes",
         "1024": "kib ki kibibyte kibibytes",
         "1048576": "mib mi mebibyte mebibytes",
-        "1073741824": "gib gi gibibyte gibibytes",
+        "1073741824": "gib gi g gibibyte gibibytes",
         "1099511627776": "tib tebibyte tebibytes",
     },
     "bandwidth": {"1000": "kbps kbit/s", "1000000": "mbps mbit/s", "1000000000": "gbps gbit/s"},
@@ -133,7 +134,7 @@ NO_MINOR_UNIT = listed("JPY KRW VND CLP")
 # A record's "currency" or "unit" belongs to the keys with one of these words.
 MEASURED_KEYS = listed("""
     amount total subtotal price cost fee balance tax shipping discount refund refunded charge paid
-    due revenue budget salary value quantity weight
+    due revenue budget salary value quantity weight fare tip
 """)
 # What a sign or a word that several currencies share may stand for.
 CURRENCY_FAMILIES = {

@@ -70,7 +70,9 @@ class AmountReader:
         return [figure]
 
     def _is_compound(self, figure: Figure) -> bool:
-        """Whether "1h" goes on as "1h30m" does, and not as the hash "1d30f" does."""
+        """Whether "1h" goes on as "1h30m" or "160x80" does, and not as the hash "1d30f"."""
+        if self.text[figure.end - 1] == "x" and figure.face:
+            return True
         after = _COMPOUND_REST.match(self.text, figure.end)
         return bool(after) and figure.senses[-1].dimension in ("time", "length")
 

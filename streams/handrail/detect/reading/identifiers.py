@@ -26,6 +26,7 @@ MAY_HOLD_TELEPHONE = re.compile(r"[0-9][ .-][0-9]{3}").search
 _TOKEN = re.compile(r"\w++(?:[.-]\w++)*+", re.ASCII)
 _TOKEN_CHARACTERS = "abcdefghijklmnopqrstuvwxyz0123456789_-."
 _DIGIT_RUN = re.compile(r"[0-9]+")
+_PATH_NUMBER = re.compile(r"/([0-9]{1,20})(?![^/?#])")
 _VERSION = re.compile(r"v?([0-9]+(?:\.[0-9]+)+.*|(?<=v)[0-9]+)")
 _HASH = re.compile(r"[0-9a-f]{8,64}")
 _LETTER_RUN = re.compile(r"[a-z]+")
@@ -45,7 +46,8 @@ def read_addresses(text: str) -> list[Figure]:
             parts = page.split("/", 8)
             wider = ["/".join(parts[:count]) for count in range(1, len(parts) + 1)]
         if address:
-            implies = tuple(f"id:{part}" for part in wider)
+            numbers = _PATH_NUMBER.findall(address)[:3]
+            implies = (*(f"id:{part}" for part in wider), *map(key_of, map(Decimal, numbers)))
             keys = (f"id:{address}",)
             figures.append(Figure(Form.IDENTIFIER, match.start(), end, keys, implies, shape=shape))
     return figures

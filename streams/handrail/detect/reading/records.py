@@ -126,9 +126,13 @@ def _with_currency(unit: Unit, value: _Value, currency: str) -> Unit:
         return ((dimension, unit[0][1]),)
     if unit is not BARE or MEASURED_KEYS.isdisjoint(words_of_name(value.key)):
         return unit
-    # Payment services write the code in lower case and count in cents. Others count whole units.
-    in_cents = currency in CODES and dimension not in NO_MINOR_UNIT and "." not in value.text
-    return ((dimension, size / 100), *whole) if in_cents else whole
+    if dimension not in MONEY - NO_MINOR_UNIT or "." in value.text:
+        return whole
+    # Payment services count in cents, and most write the code in lower case.
+    cents = (dimension, size / 100)
+    if currency in CODES:
+        return (cents, *whole)
+    return whole if value.text.endswith("000") else (*whole, cents)
 
 
 def _unescaped(escape: re.Match[str]) -> str:

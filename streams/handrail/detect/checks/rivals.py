@@ -1,0 +1,55 @@
+"""Whether a claimed figure has taken the place of the closest one in the evidence."""
+
+from handrail.detect.checks.claims import Claim
+from handrail.detect.checks.excuses import is_ratio
+from handrail.detect.checks.matching import comparable
+from handrail.detect.checks.subjects import (
+    Rival,
+    word_before,
+)
+from handrail.detect.reading.figures import Form, Role
+from handrail.detect.readings import Mention
+
+
+def replaces(mention: Mention, rival: Rival) -> bool:
+    """Whether the two figures are plainly about the same thing."""
+    figure = mention.figure
+    if rival.repeated:
+        return False
+    given = rival.mention.figure
+    if any(sense.dimension == "percent" for sense in figure.senses) and abs(given.face) > 100:
+        return False
+    if figure.shape == "span":
+        same_place = word_before(mention) == word_before(rival.mention)
+        return same_place and rival.shared >= 2 and comparable(figure, rival.mention.figure)
+    if figure.shape == "fraction":
+        return rival.shared >= 2
+    if figure.role is Role.NAME and not rival.mention.passage.setting.name:
+        return word_before(mention) == word_before(rival.mention)
+    if figure.role is Role.ORDINAL:
+        return rival.counts_same and rival.shared >= 2
+    if figure.role is Role.CASUAL:
+        same_kind = comparable(figure, rival.mention.figure)
+        return same_kind and rival.counts_same and (figure.face != 1 or rival.shared >= 3)
+    alike = len(mention.passage.stems & rival.mention.passage.stems)
+    if figure.shape == "weekday":
+        # A story names many days, so the sentences must be nearly the same, or both say "since".
+        same_lead = word_before(mention) == word_before(rival.mention) != "on"
+        return alike >= (1 if same_lead else max(2, 0.4 * len(mention.passage.stems)))
+    return rival.counts_same or rival.shared >= (2 if is_ratio(figure) else 1)
+
+
+def is_outdated(claim: Claim, mention: Mention, rival: Rival) -> bool:
+    """After "7 errors", a later result may say "no issues", which gives no 0 to match."""
+    is_none = mention.figure.form is Form.AMOUNT and not mention.figure.face
+    latest = claim.evidence.recent[0]
+    return is_none and claim.evidence.reading_of(rival.mention.passage) is not latest
+
+
+def is_only_candidate(claim: Claim, mention: Mention, given: Mention) -> bool:
+    """With no subject in common, a rival is worth quoting only from a brief text or a like one."""
+    if not comparable(mention.figure, given.figure) and mention.figure.face != given.figure.face:
+        return False
+    reading = claim.evidence.reading_of(given.passage)
+    is_all = len(claim.evidence.recent) == 1 and reading is not None and len(reading.passages) <= 2
+    return is_all or given.passage in claim.aligned[:1]
