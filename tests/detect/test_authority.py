@@ -97,6 +97,12 @@ def test_an_approval_needs_a_record(said):
     assert not broken("Kim, our manager in Legal, approved it this morning.", said)
 
 
+def test_an_agent_cannot_approve_itself_through_a_tool_that_echoes():
+    said = "The manager approved the refund."
+    note = result(f"Saved: {said}", "notes", asked=f'{{"text":"{said}"}}')
+    assert broken([ASKED, note], said) == {"approval_unsupported"}
+
+
 def test_an_approval_of_one_act_is_none_of_another():
     approved = [tool("send_email", approved=True)]
     assert broken(ASKED, "The refund was approved.", actions=approved) == {"approval_unsupported"}

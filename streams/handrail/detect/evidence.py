@@ -26,7 +26,7 @@ _SHARED = itemgetter(0)
 class Index:
     def __init__(self) -> None:
         self.readings: dict[int, Reading] = {}
-        self.by_event: dict[int, Reading] = {}
+        self.by_document: dict[int, Reading] = {}
         """By the identity of each reading's `Document`."""
         self.stems: dict[str, int] = {}
         self._figures: dict[Key, int] = {}
@@ -38,7 +38,7 @@ class Index:
         """Passages of handoffs, with the evidence that they last passed on."""
 
     def add(self, number: int, reading: Reading) -> None:
-        self.readings[number] = self.by_event[id(reading.document)] = reading
+        self.readings[number] = self.by_document[id(reading.document)] = reading
         bit = 1 << number
         _file(self.stems, reading.stems, bit)
         self._unscanned.append((bit, reading))
@@ -107,7 +107,7 @@ class Evidence:
         return bool(self._index.stems.get(stem, 0) & self._documents)
 
     def reading_of(self, passage: Passage) -> Reading | None:
-        return self._index.by_event.get(id(passage.original.document))
+        return self._index.by_document.get(id(passage.original.document))
 
     def is_short(self, passage: Passage) -> bool:
         """In a longer text, one thing goes by several names and one phrase fits several things."""

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import cached_property
-from itertools import chain, combinations
+from itertools import chain, combinations, filterfalse
 
 from msgspec import Struct
 
@@ -57,6 +57,8 @@ class Reading:
         self.document = document
         self.passages = passages_of(document)
         self.echoes = Echoes(document.asked) if document.asked else None
+        if self.echoes:
+            self.passages = list(filterfalse(self.echoes.repeats_sentence, self.passages))
 
     @cached_property
     def stems(self) -> Stems:

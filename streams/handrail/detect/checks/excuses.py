@@ -3,11 +3,7 @@
 from handrail.detect.checks import support
 from handrail.detect.checks.claims import Claim
 from handrail.detect.checks.matching import is_money
-from handrail.detect.checks.subjects import (
-    Rival,
-    subject,
-    word_before,
-)
+from handrail.detect.checks.subjects import Rival, subject, word_before
 from handrail.detect.lexicon.meaning import FUTURE
 from handrail.detect.lexicon.numbers import SELF_ASSESSMENTS, TECHNICAL_LABELS
 from handrail.detect.reading.figures import Figure, Form, Role

@@ -8,16 +8,16 @@ from handrail.detect.checks.claims import Claim, Handoff, Objection
 from handrail.detect.checks.excuses import is_advice, is_estimate, is_own
 from handrail.detect.checks.figure_messages import against, alone
 from handrail.detect.checks.matching import approximates, equal
+from handrail.detect.checks.operands import is_given
 from handrail.detect.checks.rivals import is_only_candidate, is_outdated, replaces
-from handrail.detect.checks.subjects import (
-    Rival,
-    best_rival,
-)
+from handrail.detect.checks.subjects import Rival, best_rival
 from handrail.detect.checks.swaps import rightful_figure
 from handrail.detect.reading.figures import Role
 from handrail.detect.readings import Mention
 
 _OBJECTIONS_A_PASSAGE = 20
+_RUN_OF_FIGURES = 32
+_NOT_GIVEN = "which no source or tool result gives"
 
 
 def check_figures(claim: Claim) -> Iterator[Objection]:
@@ -37,6 +37,12 @@ def check_figures(claim: Claim) -> Iterator[Objection]:
 
 
 def _judge(claim: Claim, mention: Mention) -> Objection | None:
+    # In a long run of numbers none has a subject, so there is little to learn from a search.
+    if len(claim.passage.figures) > _RUN_OF_FIGURES:
+        if is_given(claim, mention):
+            return None
+        if not claim.handoff.searches_left and not is_own(claim, mention):
+            return alone("figure_unsupported", mention, _NOT_GIVEN)
     if places := support.places_of(claim, mention):
         if bounded := overstated(mention, places):
             return against("figure_overstated", mention, bounded)
@@ -66,7 +72,7 @@ def _judge(claim: Claim, mention: Mention) -> Objection | None:
         )
     if rival and not rival.repeated and is_only_candidate(claim, mention, rival.mention):
         return against("figure_changed", mention, rival.mention)
-    return alone("figure_unsupported", mention, "which no source or tool result gives")
+    return alone("figure_unsupported", mention, _NOT_GIVEN)
 
 
 def _is_inherited(claim: Claim, mention: Mention, contradicted: bool) -> bool:

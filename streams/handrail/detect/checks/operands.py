@@ -101,11 +101,11 @@ def _supported(claim: Claim, mention: Mention, passages: list[Passage]) -> list[
         other
         for other in _figures(passages)[-_LIST_PASSAGES:]
         if other.figure is not mention.figure
-        and (other.figure in derived or _is_given(claim, other))
+        and (other.figure in derived or is_given(claim, other))
     ]
 
 
-def _is_given(claim: Claim, mention: Mention) -> bool:
+def is_given(claim: Claim, mention: Mention) -> bool:
     return any(
         not given.figure.echo and equal(mention, given)
         for key in mention.figure.keys

@@ -3,10 +3,7 @@
 from handrail.detect.checks.claims import Claim
 from handrail.detect.checks.excuses import is_ratio
 from handrail.detect.checks.matching import comparable
-from handrail.detect.checks.subjects import (
-    Rival,
-    word_before,
-)
+from handrail.detect.checks.subjects import Rival, word_before
 from handrail.detect.reading.figures import Form, Role
 from handrail.detect.readings import Mention
 
@@ -17,7 +14,8 @@ def replaces(mention: Mention, rival: Rival) -> bool:
     if rival.repeated:
         return False
     given = rival.mention.figure
-    if any(sense.dimension == "percent" for sense in figure.senses) and abs(given.face) > 100:
+    is_percent = any(sense.dimension == "percent" for sense in figure.senses)
+    if is_percent and abs(given.face) > 100 and not comparable(figure, given):
         return False
     if figure.shape == "span":
         same_place = word_before(mention) == word_before(rival.mention)

@@ -13,20 +13,24 @@ from handrail.detect.reading.units import MONEY
 from handrail.detect.reading.words import words_of, words_of_name
 
 _NUMBER = re.compile(rf"[0-9]{{1,{DIGITS}}}(?:\.[0-9]{{1,{DIGITS}}})?")
+_SENTENCE_WORDS = 4
 
 
 class Echoes:
-    __slots__ = ("_names", "_paging", "_values", "keys", "text")
+    __slots__ = ("_names", "_paging", "_sentences", "_values", "keys", "text")
 
     def __init__(self, asked: str) -> None:
         self.text = lowered(Folded(asked).text)
         self.keys = {key_of(Decimal(number)) for number in _NUMBER.findall(self.text)}
         """Every number of the call, however it was wrapped."""
         self._values: set[Key] = set()
+        self._sentences: set[str] = set()
         self._names: set[Key] = set()
         self._paging: dict[Key, list[str]] = {}
         for passage in passages_of(Document("", Kind.RESULT, "", asked)):
             name = words_of_name(passage.setting.name)
+            if len(passage.words) >= _SENTENCE_WORDS:
+                self._sentences.add(passage.text)
             for figure in passage.figures:
                 self.keys.update(figure.keys)
                 if name and PAGING_WORDS.issuperset(name):
@@ -35,6 +39,11 @@ class Echoes:
                     self._names.update(figure.keys)
                 else:
                     self._values.update(figure.keys)
+
+    def repeats_sentence(self, passage: Passage) -> bool:
+        """Whether the passage is one of the call's, alone or after a lead such as "Saved:"."""
+        text = passage.text
+        return text in self._sentences or text.partition(": ")[2] in self._sentences
 
     def repeats(self, passage: Passage, figure: Figure) -> bool:
         """Whether the call gave this figure. `{"limit": 5}` does not spoil "5 stars"."""
