@@ -11,6 +11,7 @@ from click.testing import CliRunner
 
 from handrail import Guard, Policy, Reviewer
 from handrail.cli import main
+from handrail.cli.orders.showing import show_freeze
 from tests.client.world import OPS, ORDER, POLICY, unique
 
 stream = pytest.mark.stream
@@ -163,3 +164,13 @@ def test_the_demo_tells_its_whole_story_through_a_real_worker():
     assert " ".join(verdicts) == "allow allow freeze block block hold allow reuse allow allow"
     for told in ('"$50,000"', '"$5k"', "every hash is verified", "The refund ran once"):
         assert told in done.stdout
+
+
+def test_a_draft_is_shown_line_by_line_and_cannot_pose_as_another_row(capsys):
+    guard = Guard()
+    session = guard.session()
+    session.source("The budget is $5k.")
+    session.handoff("writer", "# Plan\ngoes back to\x1b[2J\nThe budget is $50,000.")
+    show_freeze(guard.pending().freezes[0], whole=True)
+    indent = " " * 16
+    assert f"# Plan\n{indent}goes back to\\x1b[2J\n{indent}The budget" in capsys.readouterr().out

@@ -63,7 +63,8 @@ def _show(rows: dict[str, str | None], err: bool) -> None:
     for name, value in rows.items():
         if value is None:
             continue
-        lines = [value]
+        # Only a stage's text is broken into lines: in an ID, a line feed could hide a difference.
+        lines = value.split("\n") if name in ("rejected", "goes back to") else [value]
         if name == "input" and len(value) > _ONE_LINE_CHARACTERS:
             lines = format_json(value).split("\n")
         shown = f"\n{' ' * 16}".join(map(printable, lines))
