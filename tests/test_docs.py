@@ -1,4 +1,4 @@
-"""The manual is held to the product: its snippets run, its commands exist, its links lead somewhere."""
+"""Holds the manual to the product: its snippets run, and its commands and links exist."""
 
 import json
 import os
@@ -105,3 +105,10 @@ def test_the_architecture_names_only_files_that_exist():
     paths = re.findall(r"`((?!streams|tests|schemas|requirements)\w+/[\w/.]*)`", page)
     assert paths
     assert not [path for path in paths if not (ROOT / "streams" / "handrail" / path).exists()]
+
+
+@pytest.mark.stream
+def test_the_readme_shows_what_its_example_prints():
+    command, shown = blocks(ROOT / "README.md", "console")[0].split("$ handrail ")[1].split("\n", 1)
+    words = [sys.executable, "-m", "handrail", *command.split()]
+    assert subprocess.run(words, cwd=ROOT, capture_output=True, text=True).stdout == shown
