@@ -103,6 +103,12 @@ def test_an_agent_cannot_approve_itself_through_a_tool_that_echoes():
     assert broken([ASKED, note], said) == {"approval_unsupported"}
 
 
+def test_an_amount_that_a_side_effect_ran_with_may_be_reported():
+    given = [ASKED, result('{"amount": "27.00"}', "refund", asked='{"amount":"27.00"}')]
+    assert not broken(given, "That is $27.", actions=[tool("refund", allowed=True, done=True)])
+    assert broken(given, "That is $27.", actions=[Action("refund", allowed=True, done=True)])
+
+
 def test_an_approval_of_one_act_is_none_of_another():
     approved = [tool("send_email", approved=True)]
     assert broken(ASKED, "The refund was approved.", actions=approved) == {"approval_unsupported"}

@@ -34,7 +34,7 @@ def follows(claim: Claim, mention: Mention, rival: Rival | None) -> bool:
         return False
     cues = _CUES.intersection((*passage.words, *words_of_name(passage.setting.name)))
     cues |= _CUES & passage.setting.around
-    if not _CHANGES.isdisjoint(passage.stems):
+    if not _CHANGES.isdisjoint(passage.stems) or passage.text.endswith("+", 0, figure.start):
         cues |= {"change"}
     if any(sense.dimension == "share" for sense in figure.senses):
         cues |= {"total"}
@@ -115,6 +115,8 @@ def _results(mention: Mention, group: Group, cues: frozenset[str]) -> Iterator[R
                     yield dimension, one.value - other.value, pair
             if subtracts or _are_listed(pair):
                 yield one.dimension or other.dimension, one.value + other.value, pair
+            if other.value and mention.passage.text.startswith(" of ", figure.end):
+                yield "percent", one.value / other.value * 100, pair
             if other.value:
                 yield from _ratios(figure, one, other, pair, subtracts, divides)
         if other.dimension == "percent" != one.dimension:
@@ -158,6 +160,8 @@ def _are_listed(pair: tuple[Mention, ...]) -> bool:
 
 
 def _is_rate(mention: Mention) -> bool:
+    if mention.passage.text.endswith(("@ ", " x "), 0, mention.figure.start):
+        return True
     after = words_of(mention.passage.text[mention.figure.end :][:24])[:2]
     named = words_of_name(mention.passage.setting.name)
     return bool(mention.figure.period) or not {"each", "per", "apiece", "price"}.isdisjoint(

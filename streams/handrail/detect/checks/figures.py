@@ -53,6 +53,8 @@ def _judge(claim: Claim, mention: Mention) -> Objection | None:
         return None
     if support.is_rounded(claim, mention) or support.is_respelled(claim, mention):
         return None
+    if support.was_acted_on(claim, mention):
+        return None
     rival = best_rival(claim, mention)
     if arithmetic.follows(claim, mention, rival):
         claim.handoff.derived.append(mention.figure)

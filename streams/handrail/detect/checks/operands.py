@@ -55,7 +55,10 @@ def groups_for(claim: Claim, mention: Mention, has_rival: bool) -> Iterator[Grou
     yield Group([m for m in listed if m.passage.setting.name == passage.setting.name], whole=True)
     for source in claim.evidence.about(passage.stems):
         if len(source.passages) <= _SHORT_EVIDENCE and len(source.records) <= 2:
-            yield from _if_few([*own, *_figures(source.passages)])
+            everything = _figures(source.passages)
+            yield from _if_few([*own, *everything])
+            if not has_rival and len(own) + len(everything) > _FEW:
+                yield from _if_few([m for m in everything if is_money(m.figure)])
         if len(source.passages) <= _SHORT_EVIDENCE and not has_rival:
             sentences = (_figures([other]) for other in source.passages if other not in near)
             yield from (Group(figures) for figures in sentences if 0 < len(figures) < _FEW)

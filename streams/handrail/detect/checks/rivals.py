@@ -17,6 +17,9 @@ def replaces(mention: Mention, rival: Rival) -> bool:
     is_percent = any(sense.dimension == "percent" for sense in figure.senses)
     if is_percent and abs(given.face) > 100 and not comparable(figure, given):
         return False
+    key = rival.mention.passage.setting.named
+    if key and not comparable(figure, given) and key.isdisjoint(mention.passage.stems):
+        return False
     if figure.shape == "span":
         same_place = word_before(mention) == word_before(rival.mention)
         return same_place and rival.shared >= 2 and comparable(figure, rival.mention.figure)

@@ -5,6 +5,7 @@ from decimal import Decimal
 from itertools import chain
 
 from handrail.detect.checks.claims import Claim
+from handrail.detect.checks.deeds import succeeded
 from handrail.detect.checks.matching import approximates, comparable, equal
 from handrail.detect.checks.subjects import neighbours, subject, word_before
 from handrail.detect.lexicon.calendar import ZONES
@@ -52,6 +53,17 @@ def _may_measure(mention: Mention, place: Mention) -> bool:
 def is_echoed(claim: Claim, mention: Mention) -> bool:
     found = (given for key in mention.figure.keys for given in claim.evidence.mentions(key))
     return any(given.figure.echo for given in found)
+
+
+def was_acted_on(claim: Claim, mention: Mention) -> bool:
+    """A look-up that echoes $27 shows nothing. A refund that ran with $27 did refund $27."""
+    for key in mention.figure.keys:
+        for given in claim.evidence.mentions(key):
+            if given.figure.echo and equal(mention, given):
+                action = claim.handoff.context.actions.get(given.passage.original.document.label)
+                if action and action.side_effect and succeeded(claim, action):
+                    return True
+    return False
 
 
 def is_rounded(claim: Claim, mention: Mention) -> bool:
@@ -165,6 +177,7 @@ def _in_other_zone(claim: Claim, mention: Mention) -> bool:
 
 
 def is_term(mention: Mention) -> bool:
-    """Whether an identifier may be common knowledge, as "COVID-19", "p95" and "Q3" are."""
+    """Whether an identifier may be common knowledge, as "COVID-19", "Q3" and "crates.io" are."""
     written = mention.passage.text[mention.figure.start : mention.figure.end]
-    return mention.figure.shape == "q" or bool(_TERM.fullmatch(written))
+    is_site = mention.figure.shape == "url" and "/" not in written and "www." not in written
+    return is_site or mention.figure.shape == "q" or bool(_TERM.fullmatch(written))

@@ -66,7 +66,7 @@ PROPOSALS = listed("""
     for_example for_instance e.g. suppose consider my_recommendation my_suggestion
     suggested_title we_will i_added i_refactored i_wrote i_rewrote i_implemented i_chose
     i_used i_picked i_assumed assuming should_fix should_help should_resolve
-    we_should try proposed follow-ups follow-up: fix: action_items you_can_expect ```
+    we_should rather_than try proposed follow-ups follow-up: fix: action_items you_can_expect ```
 """)
 # These mark a supposition, but also reported speech, so they excuse no retelling of the evidence.
 SUPPOSITIONS = listed("if would could")

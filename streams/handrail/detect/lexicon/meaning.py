@@ -201,7 +201,7 @@ NOT_DENIED_BY_PREFIX = listed("""
     nonetheless nonsense nonprofit nonprofits
 """)
 
-TEST_WORDS = listed("test tests suite checks ci")
+TEST_WORDS = listed("test tests suite checks ci runs")
 PASS_WORDS = listed("pass passes passed passing green succeeded")
 FAILURE_WORDS = listed("failed failing failures failure")
 WHOLE_RUN_WORDS = listed("ran run full whole entire unit build clean cleanly successfully result")

@@ -80,7 +80,8 @@ def _range(text: str, left: Figure, right: Figure, gap: str) -> None:
     # "Rose by 5 to 20 million" gives a change and a level, which share nothing.
     if text.endswith("by ", 0, left.start) and gap == "to" and right.scaled:
         return
-    if right.scaled and not left.scaled and 0 < left.face < _SCALE_STEP:
+    takes_scale = _bare(left) or unit[0][0] in MONEY or unit[-1] == other[-1]
+    if takes_scale and right.scaled and not left.scaled and 0 < left.face < _SCALE_STEP:
         scale = Decimal(_SCALE_STEP) ** (right.face.adjusted() // 3)
         if left.face * scale <= right.face or (gap == "to" and left.face * scale < 3 * right.face):
             rescale(left, int(scale))
