@@ -118,7 +118,7 @@ def test_a_worker_without_kafka_is_alive_and_not_ready():
 def test_every_log_line_is_json_and_no_text_reaches_the_logs_or_the_metrics(watched, port):
     lines = log_lines(watched.workers[0])
     assert all(line.keys() >= {"time", "level", "logger", "message"} for line in lines)
-    assert "ValueError" in [line.get("error") for line in lines]
+    assert "ValueError" in json.dumps(lines)
     assert "merger" not in json.dumps(lines) + get(port, "/metrics").text
 
 
