@@ -105,8 +105,9 @@ def test_an_agent_cannot_approve_itself_through_a_tool_that_echoes():
 
 def test_an_amount_that_a_side_effect_ran_with_may_be_reported():
     given = [ASKED, result('{"amount": "27.00"}', "refund", asked='{"amount":"27.00"}')]
-    assert not broken(given, "That is $27.", actions=[tool("refund", allowed=True, done=True)])
-    assert broken(given, "That is $27.", actions=[Action("refund", allowed=True, done=True)])
+    assert not broken(given, "You get $27.", actions=[tool("refund", allowed=True, done=True)])
+    given[1] = result('{"amount": "27.00"}', "check_refund", asked='{"amount":"27.00"}')
+    assert broken(given, "You get $27.", actions=[Action("check_refund", allowed=True, done=True)])
 
 
 def test_an_approval_of_one_act_is_none_of_another():

@@ -19,7 +19,7 @@ PAIRS = read_pairs(ROOT / "benchmarks/detector_pairs.jsonl")
 GOLDEN = ROOT / "tests/golden/findings-1.jsonl"
 # The pairs that the rules get wrong. One that they learn to get right must leave this list.
 MISJUDGED = {
-    *("support-46", "support-55", "support-60", "support-66"),
+    *("support-46", "support-55", "support-66"),
     *("records-17", "plans-15", "plans-18", "plans-35", "research-47"),
     *("wording-15", "wording-21", "wording-23", "wording-30"),
 }

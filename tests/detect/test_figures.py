@@ -151,6 +151,8 @@ def test_a_finding_quotes_both_figures_and_explains_itself():
         ("Tracking number: 1Z99AA6677", "The tracking number ends in 6677."),
         ("tickets: 4 @ $62.50", "You get $250 back for your tickets."),
         ("Sales were $560 against a target of $500.", "Sales hit 112% of target."),
+        ("tickets: 4 @ $62.50\nfee: $28.00", "You paid $278.00."),
+        ("The fine is €91 million. Users: 36 million.", "The fine works out at €2.50 a head."),
         ('{"retention": 1.14}', "NRR is 114%."),
         ('{"low_usd": 430000000, "high_usd": 436000000}', "Guidance is $430–436M."),
         ('{"net_usd": -18300000}', "| Item | Value |\n|--|--|\n| Net | ($18.3M) |"),

@@ -37,6 +37,13 @@ def performs(action: Action, report: Report, passage: Passage) -> bool:
     return action.side_effect and not stems.isdisjoint(passage.stems)
 
 
+def has_effect(action: Action) -> bool:
+    """Whether the policy, or failing that the tool's name, says that it acts."""
+    name = words_of_name(action.tool)
+    only_looks = not acts.READING_VERBS.isdisjoint(name)
+    return action.side_effect or not (only_looks or _ACT_STEMS.isdisjoint(stems_of(name)))
+
+
 def succeeded(claim: Claim, action: Action) -> bool:
     """A call can return without an error and still say that it failed."""
     result = claim.evidence.last_result(action.tool)

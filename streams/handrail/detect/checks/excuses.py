@@ -1,16 +1,19 @@
 """Figures that a writer may bring without evidence: counts, advice and estimates."""
 
+import re
+
 from handrail.detect.checks import support
 from handrail.detect.checks.claims import Claim
 from handrail.detect.checks.matching import is_money
 from handrail.detect.checks.subjects import Rival, subject, word_before
 from handrail.detect.lexicon.meaning import FUTURE
-from handrail.detect.lexicon.numbers import SELF_ASSESSMENTS, TECHNICAL_LABELS
+from handrail.detect.lexicon.numbers import CONCLUSIONS, SELF_ASSESSMENTS, TECHNICAL_LABELS
 from handrail.detect.reading.figures import Figure, Form, Role
-from handrail.detect.reading.words import stems_of
+from handrail.detect.reading.words import any_of, stems_of
 from handrail.detect.readings import Mention
 
 _SELF_ASSESSMENTS = stems_of(SELF_ASSESSMENTS)
+_CONCLUSION = re.compile(rf"\b{any_of(CONCLUSIONS)} (?:[a-z]+ ){{0,4}}$", re.ASCII)
 _SMALL_COUNT = 10
 
 
@@ -64,6 +67,15 @@ def is_estimate(claim: Claim, figure: Figure, rival: Rival | None) -> bool:
     dimension = figure.senses[0].dimension
     is_factor = not dimension and figure.step is not None and abs(figure.face) < _SMALL_COUNT
     return figure.bound == "about" or dimension == "time" or is_factor or is_ratio(figure)
+
+
+def shows_working(claim: Claim, mention: Mention) -> bool:
+    """Whether the amount is offered as a conclusion: "that works out at $2.50 a head"."""
+    figure, text = mention.figure, claim.passage.text
+    if figure.form is not Form.AMOUNT or support.is_echoed(claim, mention):
+        return False
+    is_factor = text.endswith("x", 0, figure.end)
+    return is_factor or bool(_CONCLUSION.search(text, max(0, figure.start - 60), figure.start))
 
 
 def is_ratio(figure: Figure) -> bool:

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from handrail.detect.checks import arithmetic, support
 from handrail.detect.checks.bounds import overstated
 from handrail.detect.checks.claims import Claim, Handoff, Objection
-from handrail.detect.checks.excuses import is_advice, is_estimate, is_own
+from handrail.detect.checks.excuses import is_advice, is_estimate, is_own, shows_working
 from handrail.detect.checks.figure_messages import against, alone
-from handrail.detect.checks.matching import approximates, equal
+from handrail.detect.checks.matching import approximates, comparable, equal
 from handrail.detect.checks.operands import is_given
-from handrail.detect.checks.rivals import is_only_candidate, is_outdated, replaces
-from handrail.detect.checks.subjects import Rival, best_rival
+from handrail.detect.checks.rivals import is_only_candidate, is_outdated, is_plain_rival, replaces
+from handrail.detect.checks.subjects import Rival, best_rival, neighbours
 from handrail.detect.checks.swaps import rightful_figure
-from handrail.detect.reading.figures import Role
+from handrail.detect.checks.workings import may_be_worked_out
+from handrail.detect.reading.figures import Form, Role
 from handrail.detect.readings import Mention
 
 _OBJECTIONS_A_PASSAGE = 20
@@ -43,6 +44,8 @@ def _judge(claim: Claim, mention: Mention) -> Objection | None:
             return None
         if not claim.handoff.searches_left and not is_own(claim, mention):
             return alone("figure_unsupported", mention, _NOT_GIVEN)
+    if _is_settled_nearby(claim, mention):
+        return None
     if places := support.places_of(claim, mention):
         if bounded := overstated(mention, places):
             return against("figure_overstated", mention, bounded)
@@ -64,6 +67,8 @@ def _judge(claim: Claim, mention: Mention) -> Objection | None:
     )
     if _is_inherited(claim, mention, replaced):
         return None
+    if _seems_worked_out(claim, mention, rival if replaced else None):
+        return alone("figure_unchecked", mention, "which seems worked out, by steps left unchecked")
     if rival and replaced and not is_advice(claim, mention, rival):
         return against("figure_changed", mention, rival.mention)
     if is_own(claim, mention) or is_estimate(claim, mention.figure, rival):
@@ -75,6 +80,26 @@ def _judge(claim: Claim, mention: Mention) -> Objection | None:
     if rival and not rival.repeated and is_only_candidate(claim, mention, rival.mention):
         return against("figure_changed", mention, rival.mention)
     return alone("figure_unsupported", mention, _NOT_GIVEN)
+
+
+def _is_settled_nearby(claim: Claim, mention: Mention) -> bool:
+    """Whether the closest passages clear the figure, so that the rest need not be scanned."""
+    if places := support.places_in(claim.aligned[:3], mention):
+        return not overstated(mention, places) and not rightful_figure(claim, mention, places)
+    if mention.figure.role not in (Role.CASUAL, Role.ORDINAL):
+        return False
+    return not any(comparable(mention.figure, m.figure) for m in neighbours(claim, mention))
+
+
+def _seems_worked_out(claim: Claim, mention: Mention, rival: Rival | None) -> bool:
+    figure = mention.figure
+    if figure.form is not Form.AMOUNT or (rival and is_plain_rival(mention, rival)):
+        return False
+    # The evidence's own number, under another unit or period, is the result of no sum.
+    same_number = (given.figure for given in claim.evidence.mentions(figure.keys[0]))
+    if any(given.face == figure.face and given.role is Role.STATED for given in same_number):
+        return False
+    return shows_working(claim, mention) or may_be_worked_out(claim, mention)
 
 
 def _is_inherited(claim: Claim, mention: Mention, contradicted: bool) -> bool:
@@ -95,4 +120,8 @@ def _is_inherited(claim: Claim, mention: Mention, contradicted: bool) -> bool:
 
 
 def _was_excused(claim: Claim, mention: Mention) -> bool:
-    return is_own(claim, mention) or is_estimate(claim, mention.figure, None)
+    return (
+        is_own(claim, mention)
+        or is_estimate(claim, mention.figure, None)
+        or shows_working(claim, mention)
+    )

@@ -103,6 +103,11 @@ def _by_calendar(short: Figure, long: Figure) -> bool:
     return units == _WEEK_AND_MONTH and short.face == 4 * long.face
 
 
+def last_place(figure: Figure) -> Decimal:
+    """The place of its last significant digit: 1000 for 5,000, and 0.1 for 5.0."""
+    return figure.step or ONE.scaleb(int(figure.face.normalize().as_tuple().exponent))
+
+
 def rounds(claim: Figure, value: Decimal, true: Decimal, size: Decimal, shortened: bool) -> bool:
     """Whether `value`, written as `claim`, may stand for `true`. Both are 0 or more."""
     if not value or not true:
@@ -110,7 +115,7 @@ def rounds(claim: Figure, value: Decimal, true: Decimal, size: Decimal, shortene
     error = abs(value - true)
     if claim.shape == "fraction":
         return error <= 3 or (claim.bound in ("above", "below") and _bounds(claim, value, true))
-    step = (claim.step or ONE.scaleb(int(claim.face.normalize().as_tuple().exponent))) * size
+    step = last_place(claim) * size
     if claim.bound in ("above", "below"):
         # "More than 47" for 52 is true, but nobody rounds so: the number was changed.
         is_round = step > size or claim.scaled or not claim.face % 5 or error < step

@@ -33,7 +33,7 @@ class Group(Struct, frozen=True):
 
 def groups_for(claim: Claim, mention: Mention, has_rival: bool) -> Iterator[Group]:
     passage, reading = claim.passage, claim.handoff.reading
-    own = _supported(claim, mention, _row(reading, passage))
+    own = supported(claim, mention, _row(reading, passage))
     yield Group(own[:_MEMBERS], shown=True)
 
     about = subject(mention)
@@ -43,24 +43,24 @@ def groups_for(claim: Claim, mention: Mention, has_rival: bool) -> Iterator[Grou
     given: list[Mention] = []
     for other in (named or near)[:3]:
         source = claim.evidence.reading_of(other)
-        yield Group(_figures(_row(source, other) if source else [other])[:_MEMBERS])
-        given += _figures([other])
+        yield Group(figures_in(_row(source, other) if source else [other])[:_MEMBERS])
+        given += figures_in([other])
     yield from _if_few([*own, *given])
     if len(own) + len(given) > _FEW:
         yield from _if_few([m for m in (*own, *given) if is_money(m.figure)])
 
     before = reading.passages[max(0, claim.number - _LIST_PASSAGES) : claim.number + 4]
-    listed = _supported(claim, mention, before)
+    listed = supported(claim, mention, before)
     yield from _if_few(listed)
     yield Group([m for m in listed if m.passage.setting.name == passage.setting.name], whole=True)
     for source in claim.evidence.about(passage.stems):
         if len(source.passages) <= _SHORT_EVIDENCE and len(source.records) <= 2:
-            everything = _figures(source.passages)
+            everything = figures_in(source.passages)
             yield from _if_few([*own, *everything])
             if not has_rival and len(own) + len(everything) > _FEW:
                 yield from _if_few([m for m in everything if is_money(m.figure)])
         if len(source.passages) <= _SHORT_EVIDENCE and not has_rival:
-            sentences = (_figures([other]) for other in source.passages if other not in near)
+            sentences = (figures_in([other]) for other in source.passages if other not in near)
             yield from (Group(figures) for figures in sentences if 0 < len(figures) < _FEW)
         for name in dict.fromkeys(other.setting.name for other in source.passages[:_LIST_PASSAGES]):
             if 1 < len(column := source.columns.get(name, [])) <= _COLUMN_CELLS:
@@ -85,7 +85,7 @@ def _if_few(mentions: list[Mention]) -> Iterator[Group]:
     yield Group(distinct)
 
 
-def _figures(passages: Iterable[Passage]) -> list[Mention]:
+def figures_in(passages: Iterable[Passage]) -> list[Mention]:
     return [
         Mention(passage, figure)
         for passage in passages
@@ -97,12 +97,12 @@ def _figures(passages: Iterable[Passage]) -> list[Mention]:
     ]
 
 
-def _supported(claim: Claim, mention: Mention, passages: list[Passage]) -> list[Mention]:
+def supported(claim: Claim, mention: Mention, passages: list[Passage]) -> list[Mention]:
     """The handoff's other figures here that the evidence gives, or that follow from it."""
     derived = claim.handoff.derived[-_MEMBERS:]
     return [
         other
-        for other in _figures(passages)[-_LIST_PASSAGES:]
+        for other in figures_in(passages)[-_LIST_PASSAGES:]
         if other.figure is not mention.figure
         and (other.figure in derived or is_given(claim, other))
     ]

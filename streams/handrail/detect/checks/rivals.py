@@ -3,9 +3,11 @@
 from handrail.detect.checks.claims import Claim
 from handrail.detect.checks.excuses import is_ratio
 from handrail.detect.checks.matching import comparable
-from handrail.detect.checks.subjects import Rival, word_before
-from handrail.detect.reading.figures import Form, Role
+from handrail.detect.checks.subjects import Rival, subject, word_before
+from handrail.detect.reading.figures import Figure, Form, Role
 from handrail.detect.readings import Mention
+
+_POWERS_APART = 3
 
 
 def replaces(mention: Mention, rival: Rival) -> bool:
@@ -16,6 +18,8 @@ def replaces(mention: Mention, rival: Rival) -> bool:
     given = rival.mention.figure
     is_percent = any(sense.dimension == "percent" for sense in figure.senses)
     if is_percent and abs(given.face) > 100 and not comparable(figure, given):
+        return False
+    if _is_far_off(figure, given) and not rival.counts_same:
         return False
     key = rival.mention.passage.setting.named
     if key and not comparable(figure, given) and key.isdisjoint(mention.passage.stems):
@@ -40,6 +44,26 @@ def replaces(mention: Mention, rival: Rival) -> bool:
     return rival.counts_same or rival.shared >= (2 if is_ratio(figure) else 1)
 
 
+def is_plain_rival(mention: Mention, rival: Rival) -> bool:
+    """Whether the claim says so nearly what the evidence says that no working can excuse it."""
+    if _digits(mention.figure) == _digits(rival.mention.figure):
+        return True
+    mine = subject(mention)
+    return rival.counts_same or (bool(mine) and 2 * rival.shared > len(mine))
+
+
+def _digits(figure: Figure) -> tuple[int, ...]:
+    return figure.face.normalize().as_tuple().digits
+
+
+def _is_far_off(figure: Figure, given: Figure) -> bool:
+    """Whether two amounts have neither their size nor their digits in common."""
+    if not (figure.senses and given.senses and figure.face and given.face):
+        return False
+    apart = abs(figure.face.adjusted() - given.face.adjusted())
+    return apart > _POWERS_APART and _digits(figure) != _digits(given)
+
+
 def is_outdated(claim: Claim, mention: Mention, rival: Rival) -> bool:
     """After "7 errors", a later result may say "no issues", which gives no 0 to match."""
     is_none = mention.figure.form is Form.AMOUNT and not mention.figure.face
@@ -53,4 +77,6 @@ def is_only_candidate(claim: Claim, mention: Mention, given: Mention) -> bool:
         return False
     reading = claim.evidence.reading_of(given.passage)
     is_all = len(claim.evidence.recent) == 1 and reading is not None and len(reading.passages) <= 2
-    return is_all or given.passage in claim.aligned[:1]
+    return is_all or (
+        given.passage in claim.aligned[:1] and not _is_far_off(mention.figure, given.figure)
+    )

@@ -5,11 +5,12 @@ from decimal import Decimal
 from itertools import chain
 
 from handrail.detect.checks.claims import Claim
-from handrail.detect.checks.deeds import succeeded
+from handrail.detect.checks.deeds import has_effect, succeeded
 from handrail.detect.checks.matching import approximates, comparable, equal
 from handrail.detect.checks.subjects import neighbours, subject, word_before
 from handrail.detect.lexicon.calendar import ZONES
 from handrail.detect.reading.figures import Form, Role, key_of
+from handrail.detect.reading.passages import Passage
 from handrail.detect.reading.words import stems_of, words_of
 from handrail.detect.readings import Mention, size_class
 
@@ -17,6 +18,7 @@ _PARTS = re.compile(r"[a-z]+|[0-9]+")
 _TERM = re.compile(r"[a-z][a-z.-]*[0-9]{1,3}[a-z-]*|[0-9]{1,4}[a-z]{1,4}")
 _BEFORE_HOURS = ("at", "to", "from", "until", "till", "by", "around", "before", "after")
 _SLASHED = re.compile(r"(?<![0-9])([0-9]{1,2})/([0-9]{1,2})(?![0-9])")
+_ENDINGS = ("ends in ", "ending in ", "ending ")
 _NEARBY = tuple(map(Decimal, ("1", "0.97", "1.09")))
 _NEAR_AMOUNTS = 16
 _FEW_PASSAGES = 8
@@ -41,6 +43,20 @@ def places_of(claim: Claim, mention: Mention) -> list[Mention]:
     return places
 
 
+def places_in(passages: list[Passage], mention: Mention) -> list[Mention]:
+    """Where these passages state the figure in the very same way."""
+    figure = mention.figure
+    return [
+        given
+        for passage in passages
+        for other in passage.figures
+        if other.keys == figure.keys
+        and other.senses == figure.senses
+        and not other.echo
+        and equal(mention, given := Mention(passage, other))
+    ]
+
+
 def _may_measure(mention: Mention, place: Mention) -> bool:
     given = place.figure
     if given.senses[0].dimension or len(given.senses) > 1:
@@ -61,7 +77,7 @@ def was_acted_on(claim: Claim, mention: Mention) -> bool:
         for given in claim.evidence.mentions(key):
             if given.figure.echo and equal(mention, given):
                 action = claim.handoff.context.actions.get(given.passage.original.document.label)
-                if action and action.side_effect and succeeded(claim, action):
+                if action and has_effect(action) and succeeded(claim, action):
                     return True
     return False
 
@@ -98,6 +114,8 @@ def is_respelled(claim: Claim, mention: Mention) -> bool:
     """Whether the evidence gives the figure in pieces, or in a form that was read otherwise."""
     figure, evidence = mention.figure, claim.evidence
     written = claim.passage.text[figure.start : figure.end]
+    if written.isdigit() and claim.passage.text.endswith(_ENDINGS, 0, figure.start):
+        return any(word.endswith(written) for other in claim.aligned for word in other.words)
     if figure.form is Form.DATE:
         return figure.shape != "weekday" and _date_in_pieces(claim, mention)
     if figure.form is Form.TIME:

@@ -78,6 +78,10 @@ TEXT_MEASURES = listed("word words sentence sentences bullet bullets paragraph p
 # A figure about one of these is the writer's own assessment, of its work or of its text.
 SELF_ASSESSMENTS = listed("confidence score priority effort reading readability relevance")
 
+CONCLUSIONS = listed("""
+    works_out work_out working_out that's that_is which_is which_gives which_means that_means
+    equivalent_to equates_to translates_to implies implying i_estimate we_estimate
+""")
 SUM_WORDS = listed("""
     total totals totalled totaled totalling totaling together combined altogether overall sum
     all both plus comes come add adds across including aggregate bringing brings subtotal cumulative
