@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from msgspec import Struct
-from msgspec.msgpack import Decoder, Encoder
+from msgspec.json import Decoder, Encoder
 
 from handrail.audit.faults import Fault, Faults
 from handrail.core.entries import FORMAT, NO_HASH, Entry, Header, content_digests, header_hash

@@ -39,6 +39,8 @@ class ExportFile:
             raise BadExport(f"{self.name} is over 1 GiB, which no export is")
         try:
             self._written = load_exact(path.read_text(encoding="utf-8-sig"))
+            # An escape can spell half of a surrogate pair, which has no UTF-8 to hash.
+            msgspec.json.encode(self._written)
             form = self._written.get("format") if isinstance(self._written, dict) else None
             if isinstance(form, int) and form > EXPORT_FORMAT:
                 raise BadExport(f"{self.name} is in format {form}, which needs a later release")

@@ -147,7 +147,9 @@ def node_fields(node: Node, graph: Graph) -> dict[str, Any]:
 def _input_of(node: Node) -> Any:
     text = node.first.content.get("input")
     try:
-        return None if text is None else load_exact(text)
+        value = None if text is None else load_exact(text)
+        _encode(value)
     except (ValueError, AmbiguousJson, RecursionError):
         # Only a damaged ledger gets here, and it must still be possible to hand one over.
         return text
+    return value

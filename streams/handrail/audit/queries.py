@@ -5,11 +5,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.msgpack import Decoder, Encoder
+from msgspec.json import Decoder, Encoder
+from msgspec.structs import replace
 
 from handrail.audit.checkpoints import Folder, Proof
 from handrail.audit.export_files import export_in
 from handrail.audit.exports import Export, Salts, disclosed, is_withheld, make_export
+from handrail.audit.faults import Fault
 from handrail.audit.lineage import Graph, NotFound, State
 from handrail.audit.notes import load_note
 from handrail.audit.verifying import FilePath, Progress, Verification, Verifier
@@ -126,7 +128,17 @@ def export_pdf(history: History, event_id: str | None = None, *, redact: bool = 
         from handrail.audit.pdf.report import render
     except ModuleNotFoundError as error:
         raise HandrailError(f'a PDF needs {error.name}: pip install ".[pdf]"') from None
-    return render(history._export(event_id, redact), history.verification)
+    verification = history.verification
+    if redact or event_id is not None:
+        verification = replace(verification, faults=tuple(map(_unquoted, verification.faults)))
+    return render(history._export(event_id, redact), verification)
+
+
+def _unquoted(fault: Fault) -> Fault:
+    """A fault in an export's `chain` quotes content, which a partial report must not disclose."""
+    if fault.session_id is None and fault.expected is not None:
+        return Fault("the export is not what its entries say", fault.place)
+    return fault
 
 
 def _count(summary: SessionSummary, header: Header, was_held: bool) -> None:

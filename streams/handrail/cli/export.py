@@ -1,6 +1,5 @@
 """handrail export."""
 
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -73,9 +72,16 @@ def command(
 
 
 def _only_session(source: "Source") -> str:
-    from handrail.audit import sessions
+    from handrail.audit.verifying import Verifier
 
-    found = list(islice(sessions(source), 2)) if isinstance(source, Path) else []
+    found: set[str] = set()
+    verifier = Verifier()
+    for entry in verifier.read(source) if isinstance(source, Path) else ():
+        found.add(entry.header.session_id)
+        if len(found) > 1:
+            break
+    if isinstance(source, Path) and not found:
+        raise HandrailError(str(verifier.result().faults[0]))
     if len(found) != 1:
         raise click.UsageError("name a session with --session; `handrail sessions` lists them")
-    return found[0].session_id
+    return found.pop()
