@@ -1,6 +1,7 @@
 import pytest
 
-from handrail import Guard, Policy, audit
+from handrail import Guard, Policy, Reviewer, audit
+from handrail.client import Scope, ids
 from handrail.local import engine
 from handrail.local.ledgers import LedgerFileError
 
@@ -84,3 +85,78 @@ def test_a_session_that_has_left_the_cache_is_rebuilt(monkeypatch):
         session.source("The budget is $5k.")
     assert {s.handoff("writer", "The budget is $50,000.").verdict for s in sessions} == {"freeze"}
     assert audit.replay(guard.entries()).ok
+
+
+def opened(guard, session_id=None):
+    session = guard.session(session_id)
+    session.source("Send it.")
+    return session
+
+
+def failing_with(error):
+    def fail(*_):
+        raise error
+
+    return fail
+
+
+def test_ctrl_c_during_a_write_leaves_a_file_that_can_be_resumed(path, monkeypatch):
+    with Guard(POLICY, ledger=path) as guard:
+        session = opened(guard)
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr("os.fsync", failing_with(KeyboardInterrupt))
+            session.propose("clerk", "send", idempotency_key="new")
+        session.source("Send it again.")
+        written = guard.entries()
+    with Guard(POLICY, ledger=path) as guard:
+        assert guard.entries()[: len(written)] == written
+        assert opened(guard).propose("clerk", "send", idempotency_key="new").run(int) == 0
+
+
+def test_a_tool_that_has_run_gives_its_value_though_the_disk_is_full(path, monkeypatch, caplog):
+    def send():
+        monkeypatch.setattr("os.fsync", failing_with(OSError(28, "No space left on device")))
+        return "sent"
+
+    with Guard(POLICY, ledger=path) as guard:
+        assert opened(guard).propose("clerk", "send", idempotency_key="new").run(send) == "sent"
+    assert "not recorded yet" in caplog.text
+
+
+def test_a_key_stays_taken_in_whatever_order_the_file_has_its_sessions(path):
+    policy = Policy('[tools.send]\nlock = "line"\n[timeouts]\nlease_wait_seconds = 0.05')
+    with Guard(policy, ledger=path) as guard:
+        opened(guard, "first").propose("clerk", "send").run(lambda: "sent")
+        opened(guard, "second").propose("clerk", "send", idempotency_key="new").start()
+    # As from two partitions: the first call's result comes after the second's grant.
+    lines = path.read_bytes().splitlines(keepends=True)
+    path.write_bytes(b"".join([*lines[:-4], *lines[-3:], lines[-4]]))
+    with Guard(policy, ledger=path) as guard:
+        retry = opened(guard).propose("clerk", "send", idempotency_key="new")
+        assert retry.decision.reason == "lease_timeout"
+
+
+def test_a_fence_never_goes_back_after_a_restart(path, monkeypatch):
+    with Guard(POLICY, ledger=path) as guard:
+        with monkeypatch.context() as patch, pytest.raises(LedgerFileError):
+            patch.setattr("os.fsync", failing_with(OSError(5, "Input/output error")))
+            opened(guard).propose("clerk", "send", idempotency_key="granted but not written")
+        before = opened(guard).propose("clerk", "send", idempotency_key="a").decision.fence
+    with Guard(POLICY, ledger=path) as guard:
+        assert opened(guard).propose("clerk", "send", idempotency_key="b").decision.fence > before
+
+
+def test_a_call_whose_caller_ended_with_the_last_guard_keeps_no_key(path):
+    ops = Reviewer.generate()
+    policy = Policy(f'[reviewers]\nops = "{ops.public_key}"\n[tools.pay]\nside_effect = true')
+    call = {"type": "tool_call", "session_id": "t", "agent_id": "clerk", "tool": "pay", "input": {}}
+    with Guard(policy, ledger=path) as guard:
+        opened(guard, "t")
+        guard.submit(call | {"id": ids.mint(ids.CALL), "idempotency_key": "new"}, until="review")
+    with Guard(policy, ledger=path) as guard:
+        assert not guard.pending().calls
+        written = guard.entries()
+    with Guard(policy, ledger=path) as guard:
+        assert guard.entries() == written
+        guard.present(ops.approve(Scope("t", "pay", {})))
+        assert guard.session("t").propose("clerk", "pay", idempotency_key="new").held

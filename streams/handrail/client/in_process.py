@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any, Generic
 
 from msgspec.structs import replace
 
+from handrail.client import ids
 from handrail.client.tickets import Ticket
 from handrail.client.transport import Item, Reader, admitted
 from handrail.core.decisions import Decision, decision_of
 from handrail.core.entries import Entry
 from handrail.core.fold import Refusal
 from handrail.core.policy import Policy
+from handrail.core.verdicts import Reason, Verdict
 from handrail.errors import HandrailError
 from handrail.local.engine import AskJudge, Engine
 from handrail.local.ledgers import FileLedger, Ledger, LedgerFileError, MemoryLedger
@@ -42,6 +44,7 @@ class InProcess:
         self._followers: list[threading.Event] = []
         ledger = MemoryLedger() if ledger_path is None else _verified(Path(ledger_path))
         self._engine = Engine(policy, ledger, self._on_entry, ask_judge)
+        self._give_up_orphans()
 
     def send(self, fields: Mapping[str, Any]) -> Ticket:
         event = admitted(fields, self.policy.limits)
@@ -84,6 +87,18 @@ class InProcess:
             while self._held:
                 for ticket in self._held.popitem()[1]:
                     ticket.fail("the guard was closed while the event was held", "closed")
+
+    def _give_up_orphans(self) -> None:
+        """Calls whose callers ended with an earlier guard. If allowed, they would keep a key."""
+        with self._engine.lock:
+            holds = [entry.header for entry in self._engine.inherited]
+            ended = {(header.session_id, header.call_id) for header in holds}
+            for held in holds:
+                now = self._engine.session(held.session_id).lineage.nodes[held.event_id].last
+                if _only_for_its_caller(now) and (held.session_id, held.event_id) not in ended:
+                    names = {"session_id": held.session_id, "call_id": held.event_id}
+                    result = {"output": "not run: its caller has gone", "is_error": True}
+                    self.send({"type": "tool_result", "id": ids.mint("result")} | names | result)
 
     def _on_entry(self, entry: Entry) -> None:
         decision = self._latest = decision_of(entry)
@@ -158,6 +173,14 @@ def judging_for(policy: Policy, judge: "Judge | str | None", *, on_loop: bool) -
 
     loaded = judge_for(mode, judge)
     return None if loaded is None else Judging(loaded, on_loop=on_loop)
+
+
+def _only_for_its_caller(entry: Entry) -> bool:
+    """Whether this is a call that is held or allowed, and that no other guard could start."""
+    header, word = entry.header, ids.minted_as(entry.header.event_id)
+    if header.verdict is Verdict.ALLOW and word == ids.PROPOSAL:
+        return header.reason != Reason.APPROVED
+    return word == ids.CALL and header.verdict in (Verdict.ALLOW, Verdict.HOLD)
 
 
 def _detached(entry: Entry) -> Entry:

@@ -39,6 +39,9 @@ class MemoryLeases:
             return None
         return self._take(lease, now_ms, looking=question.ask is Ask.LOOKUP)
 
+    def holds(self, lease: Lease) -> bool:
+        return lease in self._held
+
     def restore(self, entry: Entry) -> None:
         """Take in an entry of an earlier run. Sessions may come in any order."""
         if (held := granted_by(entry)) and held.lease not in self._ended:

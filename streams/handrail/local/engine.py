@@ -12,17 +12,18 @@ from functools import partial
 
 from handrail.core.decide_stages import judge_request
 from handrail.core.entries import Entry
-from handrail.core.envelopes import Answer, Envelope, Expired, JudgeFailed, Reply
+from handrail.core.envelopes import Answer, Envelope, Expired, Granted, JudgeFailed, Reply
 from handrail.core.events import Event, Invalid
 from handrail.core.fold import Refusal, Step, step
 from handrail.core.policy import Policy
-from handrail.core.questions import Ask, JudgeRequest, Question, questions_of, read_lease
+from handrail.core.questions import Ask, JudgeRequest, Lease, Question, questions_of
 from handrail.core.session import Session
 from handrail.core.verdicts import Verdict
 from handrail.errors import HandrailError
 from handrail.leases.memory import Busy, MemoryLeases
 from handrail.local.alarms import Alarms, now_ms
 from handrail.local.ledgers import Ledger
+from handrail.local.lines import Lines
 
 CACHED_SESSIONS = 1_024
 
@@ -50,9 +51,10 @@ class Engine:
         self._leases = MemoryLeases()
         self._alarms = Alarms()
         self._questions: deque[Question] = deque()
-        self._busy: dict[tuple[str, int], Question] = {}
+        self._lines = Lines()
         with self.lock:
-            self._resume()
+            self.inherited = self._resume()
+            """The holds that an earlier run left open."""
 
     def submit(self, event: Event | Invalid) -> Entry | Refusal:
         """The event's latest entry, once all that can be answered at once has been."""
@@ -131,7 +133,6 @@ class Engine:
         """An answer that comes later, from another thread or task."""
         with self.lock:
             if not self.closed:
-                self._busy.pop((question.session_id, question.seq), None)
                 self._record(question, reply)
                 self._answer_questions()
 
@@ -145,41 +146,45 @@ class Engine:
             seconds = ((question.deadline or 0) - now_ms()) / 1000
             self._ask_judge(request, seconds, partial(self._reply, question))
 
-    def _seek_lease(self, question: Question) -> None:
-        place = (question.session_id, question.seq)
+    def _seek_lease(self, question: Question) -> bool:
+        """Whether the lease was granted."""
+        lease = question.lease
+        assert lease is not None
         reply = self._leases.answer(question, now_ms()) if self._is_open(question) else None
         if isinstance(reply, Busy):
-            if place not in self._busy:
-                self._busy[place] = question
-                self._alarms.set(reply.until, partial(self._ask_again, place))
-            return
-        self._busy.pop(place, None)
+            if lease not in self._lines:
+                self._lines.join(lease, question)
+                self._alarms.set(reply.until, partial(self._ask_again, lease, question))
+            return False
+        self._lines.leave(lease)
         if reply is not None:
             self._record(question, reply)
+        return isinstance(reply, Granted)
 
-    def _ask_again(self, place: tuple[str, int]) -> None:
+    def _ask_again(self, lease: Lease, question: Question) -> None:
         with self.lock:
-            if not self.closed and (question := self._busy.pop(place, None)):
+            if not self.closed and lease in self._lines:
+                self._lines.leave(lease)
                 self._questions.append(question)
                 self._answer_questions()
 
     def _end_lease(self, question: Question) -> None:
+        lease = question.lease
+        assert lease is not None
+        freed = self._leases.holds(lease)
         self._leases.answer(question, now_ms())
-        ended = question.lease
-        for waiting in self._busy.values():
-            wanted = waiting.lease
-            assert ended is not None and wanted is not None
-            if (ended.key and ended.key == wanted.key) or (
-                ended.lock and ended.lock == wanted.lock
-            ):
-                self._questions.append(waiting)
+        self._lines.leave(lease)
+        for line in self._lines.behind(lease) if freed else ():
+            for waiting in line:
+                if self._seek_lease(waiting):
+                    break
 
-    def _resume(self) -> None:
+    def _resume(self) -> list[Entry]:
         holds: dict[tuple[str, str], Entry] = {}
         for entry in self.ledger.between(0, len(self.ledger)):
             header = entry.header
             self._offset = max(self._offset, header.offset + 1)
-            self._restore_leases(entry)
+            self._leases.restore(entry)
             if header.verdict is Verdict.HOLD:
                 holds[header.session_id, header.event_id] = entry
             else:
@@ -187,20 +192,4 @@ class Engine:
         for entry in holds.values():
             self._questions += questions_of(entry)
         self._answer_questions()
-
-    def _restore_leases(self, entry: Entry) -> None:
-        header = entry.header
-        if header.fence is not None and header.expires_at is not None:
-            lease = read_lease(entry.content["lease"])
-            taking = Question(
-                ask=Ask.ACQUIRE,
-                session_id=lease.session_id,
-                seq=lease.seq,
-                event_id=lease.call_id,
-                deadline=header.expires_at,
-                lease=lease,
-            )
-            self._leases.answer(taking, header.expires_at - lease.duration_ms)
-        for question in questions_of(entry):
-            if question.ask in (Ask.COMPLETE, Ask.RELEASE):
-                self._leases.answer(question, header.time)
+        return list(holds.values())

@@ -94,8 +94,11 @@ class FileLedger:
                 unwritten = unwritten[self._file.write(unwritten) :]
             if any(map(_must_outlast_a_power_cut, entries)):
                 os.fsync(self._file.fileno())
-        except OSError as error:
+        except BaseException as error:
+            # Ctrl-C too: a line that the index lacks would have its `seq` written a second time.
             self._file.truncate(self._bounds[-1])
+            if not isinstance(error, OSError):
+                raise
             raise LedgerFileError(f"cannot write to {self.path}: {error.strerror}") from None
         for entry, line in zip(entries, lines, strict=True):
             self._numbers(entry).append(len(self))
