@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from handrail import AsyncGuard, Guard, HandrailError, Policy, Refused, Reviewer, audit
+from handrail import AsyncGuard, Guard, HandrailError, Policy, Refused, Reviewer, Undecided, audit
 from handrail.client.story import play, policy_text
+from handrail.leases.memory import MemoryLeases
 from tests.client.world import ORDER, POLICY, Counting, Gate
 
 ROOT = Path(__file__).parents[2]
@@ -189,3 +190,56 @@ def test_the_demos_story_plays_in_process_and_can_leave_work_for_a_reviewer():
     assert " ".join(verdicts) == "allow allow freeze block block hold allow reuse allow allow"
     pending = guard.pending()
     assert (len(pending.calls), len(pending.freezes)) == (1, 1)
+
+
+async def never_answer(call):
+    await asyncio.Event().wait()
+
+
+def answer_late(call):
+    threading.Event().wait(0.1)
+    return True
+
+
+@pytest.mark.parametrize("callback", [never_answer, answer_late])
+async def test_a_slow_callback_is_bound_by_the_callers_time_out_and_the_holds(callback):
+    for seconds, error, policy in (
+        (0.02, Undecided, NEEDS_APPROVAL),
+        (None, Refused, NEEDS_APPROVAL.amended({"timeouts": {"approval_seconds": 0.02}})),
+    ):
+        guard = Guard(policy, on_approval=callback)
+        guard.tool(pytest.fail, name="refund")
+        session = opened(guard)
+        twin = guard.as_async().session(session.id)
+        with pytest.raises(error, match=r"still held|not approved in time"):
+            session.tools("clerk").call("refund", timeout_seconds=seconds)
+        with pytest.raises(error, match=r"still held|not approved in time"):
+            await twin.tools("clerk").call("refund", timeout_seconds=seconds)
+        assert not guard.pending().calls
+
+
+def test_a_long_result_in_a_full_session_still_frees_its_lock():
+    guard = Guard(POLICY.amended({"limits": {"entries": 3}}))
+    guard.tool(Counting("word " * 20_000), name="ship")
+    opened(guard).tools("clerk").call("ship", {"order": 17})
+    assert guard.entries()[-1].header.type == "tool_result"
+    assert opened(guard).propose("clerk", "ship", {"order": 17}).decision.verdict == "allow"
+
+
+async def test_a_freed_lock_is_offered_to_its_next_caller_and_not_to_all(monkeypatch):
+    asked, answer = [], MemoryLeases.answer
+    monkeypatch.setattr(MemoryLeases, "answer", lambda *given: asked.append(1) or answer(*given))
+    guard, served = AsyncGuard(POLICY), []
+
+    @guard.tool
+    async def ship(order, place):
+        await asyncio.sleep(0)
+        served.append(place)
+
+    async def work(place):
+        session = guard.session()
+        await session.source(ORDER)
+        await session.tools("clerk").call("ship", {"order": 17, "place": place})
+
+    await asyncio.gather(*map(work, range(40)))
+    assert served == list(range(40)) and len(asked) <= 3 * 40

@@ -70,3 +70,14 @@ def test_a_snapshot_refuses_while_a_tool_is_running(guard, session, background):
     lookup.opened.set()
     running.result()
     assert json.loads(session.snapshot())["seq"] == 2
+
+
+def test_a_freeze_voids_an_allow_even_for_a_guard_that_saw_neither_it_nor_the_reset(
+    new_guard, guard, session
+):
+    assert session.propose("clerk", "send", id="once").decision.verdict == "allow"
+    guard.present(OPS.reset(guard.present(OPS.freeze(session.id))))
+    guard.close()
+    call = new_guard().session(session.id).propose("clerk", "send", id="once")
+    with pytest.raises(Refused, match="frozen or closed after"):
+        call.start()

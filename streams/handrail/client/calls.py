@@ -27,6 +27,7 @@ from handrail.core.verdicts import Reason, Verdict
 from handrail.core.wording import clipped, quoted
 from handrail.errors import HandrailError
 from handrail.local.alarms import now_ms
+from handrail.local.ledgers import LedgerFileError
 
 _log = logging.getLogger("handrail.client")
 _taking = threading.Lock()
@@ -98,6 +99,8 @@ class AsyncCall:
             raise self._refused("it has already been started or given up", kind=_Taken)
         if self._shared:
             await self._claim()
+        if self._cursor.seen_from > decision.seq:
+            await self._read_what_was_missed()
         if self._cursor.stopped_at > decision.seq:
             cause = "the session was frozen or closed after it was allowed"
         elif (decision.expires_at or 0) <= now_ms():
@@ -106,7 +109,7 @@ class AsyncCall:
             self._cursor.running.add(self.id)
             self._started_at = time.monotonic()
             return
-        await self._recorded(self._send_result(f"not run: {cause}", True))
+        await self._record(f"not run: {cause}", True)
         raise self._refused(cause)
 
     async def report(self, output: str, *, is_error: bool = False) -> Decision:
@@ -148,7 +151,7 @@ class AsyncCall:
             await self._failed(error)
             raise
         output = values.output_of(value)
-        await self._recorded(self._send_result(output, False))
+        await self._record(output, False)
         keyed = getattr(self._ticket.event, "idempotency_key", None)
         # Under a key the first caller gets what later ones will, so a retry changes nothing.
         return values.value_of(output, function) if keyed and values.is_whole(output) else value
@@ -159,10 +162,11 @@ class AsyncCall:
     async def _propose(self, timeout_seconds: float | None) -> None:
         """Wait until the decision is final or up to a reviewer."""
         channel, ticket = self._channel, self._ticket
+        deadline = timeout_seconds and time.monotonic() + timeout_seconds
         try:
             decision = await channel.decided(ticket, timeout_seconds, awaits_approval)
             if channel.review is not None and not decision.final:
-                await channel.review(channel, ticket)
+                await channel.review(channel, ticket, deadline)
         except BaseException:
             # A host that named the call can come back for it.
             if ids.minted_as(self.id) in (ids.CALL, ids.PROPOSAL):
@@ -196,13 +200,21 @@ class AsyncCall:
         if decision.reason in (Reason.ALREADY_STARTED, Reason.RESULT_RECORDED):
             raise self._refused(decision.message, decision, _Taken)
         if decision.reason == Reason.ALLOW_EXPIRED:
-            await self._recorded(self._send_result("not run: its allow had expired", True))
+            await self._record("not run: its allow had expired", True)
         elif not decision.accepted:
             # A freeze hides whether another guard has started it, so its key is left alone.
             self._taken = False
             raise self._refused(decision.message, decision, _Taken)
         if not decision.accepted:
             raise self._refused(decision.message, decision)
+
+    async def _read_what_was_missed(self) -> None:
+        """A freeze, and even its reset, may lie between the allow and now."""
+        try:
+            self._cursor.catch_up(await self._channel.entries(self.session_id))
+        except BaseException:
+            self._send_result(_GIVEN_UP, True)
+            raise
 
     def _give_up(self) -> Ticket | None:
         """The fold holds what this sends for as long as the call, so it outlives the caller."""
@@ -238,7 +250,7 @@ class AsyncCall:
         if self._reported:
             return
         if isinstance(error, Exception):
-            await self._recorded(self._send_result(_described(error), True))
+            await self._record(_described(error), True)
         else:
             # Cut off in mid-flight, it may have acted. With no result its key stays in doubt.
             self._cursor.running.discard(self.id)
@@ -267,11 +279,11 @@ class AsyncCall:
         finally:
             self._cursor.running.discard(self.id)
 
-    async def _recorded(self, result: Ticket) -> None:
+    async def _record(self, output: str, is_error: bool) -> None:
         # The tool has run. To raise here would invite a second run, and lose the first's value.
         try:
-            await self._channel.decided(result)
-        except Undecided as error:
+            await self._channel.decided(self._send_result(output, is_error))
+        except (Undecided, LedgerFileError) as error:
             _log.warning("The result of %s is not recorded yet: %s", self.id, error)
 
     def _refused(

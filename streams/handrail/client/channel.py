@@ -32,7 +32,7 @@ class Channel:
         self.timeout_seconds = timeout_seconds
         self.listeners = Listeners()
         self.tools = Registry()
-        self.review: Callable[[Channel, Ticket], Awaitable[None]] | None = None
+        self.review: Callable[[Channel, Ticket, float | None], Awaitable[None]] | None = None
         """Puts a call that is held for approval to the host's callback."""
         self._cursors = cursors
         # This also runs at exit, so a result that is still in the producer's queue gets out.
@@ -92,7 +92,7 @@ class Channel:
             until = deadline or time.monotonic() + self._patience(decision)
             while ticket.decision is decision and ticket.failure is None:
                 if (seconds := until - time.monotonic()) <= 0:
-                    raise _timed_out(ticket, decision)
+                    raise timed_out(ticket, decision)
                 await self.waiting.change(ticket, decision, seconds)
 
     def _patience(self, hold: Decision | None) -> float:
@@ -121,7 +121,12 @@ def checked_seconds(seconds: float) -> float:
     return seconds
 
 
-def _timed_out(ticket: Ticket, hold: Decision | None) -> Undecided:
+def seconds_until(deadline: float | None) -> float | None:
+    """What is left of a caller's time-out, as a time-out."""
+    return deadline and max(deadline - time.monotonic(), 0.001)
+
+
+def timed_out(ticket: Ticket, hold: Decision | None) -> Undecided:
     name = quoted(ticket.event.id)
     if hold is None:
         return Undecided(

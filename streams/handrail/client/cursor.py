@@ -27,6 +27,8 @@ class Cursor:
         self.freeze: Decision | None = None
         self.stopped_at = -1
         """The last `seq` at which the session was frozen or closed."""
+        self.seen_from = 0
+        """The `seq` since which this guard has missed no decision."""
         self.text: str | None = None
         self.guardrails: dict[str, None] = {}
         self.handing_off = threading.Lock()
@@ -75,6 +77,7 @@ class Cursor:
                 return
             if decision.seq > self.seq + 1:
                 self._strangers += 1
+                self.seen_from = decision.seq
             self._stand_at(decision)
             if verdict not in ACCEPTING:
                 return
@@ -109,6 +112,8 @@ class Cursor:
                     self.reach(header.seq, content["text"], content.get("guardrail"), source_id)
         with self._lock:
             self.stopped_at = max(self.stopped_at, past.stopped_at)
+            if past.seq + 1 >= self.seen_from:
+                self.seen_from = 0
             if past.seq >= self.seq:
                 self.seq, self.frozen, self.freeze = past.seq, past.frozen, past.freeze
                 self._leaves, self._stages = past._leaves, past._stages

@@ -58,5 +58,6 @@ def _send(
 
 def _too_large(ticket: Ticket) -> bool:
     if ticket.failure:
-        return ticket.failure[1] == "too_large"
+        # A full session has no room for the block, but takes a result that it can accept.
+        return ticket.failure[1] in ("too_large", "session_full")
     return ticket.decision is not None and ticket.decision.reason == Reason.OVER_LIMIT

@@ -1,9 +1,11 @@
 """The approval callback: a host's function in the place of a reviewer at a terminal."""
 
+import math
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
-from handrail.client.channel import Channel, awaits_approval
+from handrail.client.channel import Channel, awaits_approval, seconds_until, timed_out
 from handrail.client.pending import Backlog, PendingCall
 from handrail.client.reviewer import Reviewer
 from handrail.client.tickets import Ticket
@@ -17,13 +19,25 @@ CALLBACK_REVIEWER = "on_approval"
 
 
 async def review(
-    callback: OnApproval, signer: Reviewer | None, channel: Channel, ticket: Ticket
+    callback: OnApproval,
+    signer: Reviewer | None,
+    channel: Channel,
+    ticket: Ticket,
+    deadline: float | None,
 ) -> None:
+    """`deadline` is the caller's own, on the monotonic clock."""
     entries = await channel.entries(ticket.event.session_id)
     call = next((c for c in Backlog(entries).pending().calls if c.call_id == ticket.event.id), None)
     if call is None:
         return
-    answer = await channel.waiting.run(partial(callback, call))
+    hold_ends = time.monotonic() + (call.decision.expires_at or 0) / 1000 - time.time()
+    seconds = min(hold_ends, deadline or math.inf) - time.monotonic()
+    answer = await channel.waiting.run_within(seconds, partial(callback, call))
+    if deadline and time.monotonic() >= deadline:
+        raise timed_out(ticket, call.decision)
+    if time.monotonic() >= hold_ends:
+        await channel.decided(ticket, seconds_until(deadline))
+        return
     for token in _tokens_of(answer, call, signer):
         decision = await channel.present(token)
         if not decision.accepted and not ticket.settled:
@@ -32,7 +46,9 @@ async def review(
         # A call's new decision follows its token's, so only the ledger can say that none is due.
         entries = await channel.entries(call.session_id)
         seq = max(entry.header.seq for entry in entries if entry.header.event_id == call.call_id)
-        await channel.decided(ticket, enough=lambda d: d.seq >= seq and awaits_approval(d))
+        await channel.decided(
+            ticket, seconds_until(deadline), lambda d: d.seq >= seq and awaits_approval(d)
+        )
 
 
 def _tokens_of(answer: object, call: PendingCall, signer: Reviewer | None) -> Sequence[str]:

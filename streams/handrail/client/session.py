@@ -11,7 +11,7 @@ from msgspec import to_builtins
 from handrail.client import ids, snapshots, values
 from handrail.client.agents import AsyncTools, Input, Run, Turn
 from handrail.client.calls import AsyncCall
-from handrail.client.channel import Channel, awaits_approval, checked_seconds
+from handrail.client.channel import Channel, awaits_approval, checked_seconds, seconds_until
 from handrail.client.cursor import Cursor, Parents
 from handrail.client.errors import Refused, Undecided
 from handrail.client.reviewing import CALLBACK_REVIEWER
@@ -289,7 +289,7 @@ class AsyncSession:
                 raise call._refused(
                     "it needs approval, and the policy names no reviewer to wait for"
                 )
-            await call.wait(seconds and max(began + seconds - time.monotonic(), 0.001))
+            await call.wait(seconds_until(seconds and began + seconds))
         except BaseException:
             call._give_up()
             raise

@@ -3,6 +3,7 @@
 import inspect
 import threading
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
@@ -42,7 +43,11 @@ class Tool(Struct, frozen=True):
 
     def _check(self, arguments: Mapping[str, Any]) -> None:
         """Refuse what the function could not take, before a reviewer is asked about it."""
+        # Python lets a call replace what a partial has bound, such as the customer's account.
+        bound = self.function.keywords if isinstance(self.function, partial) else ()
         try:
+            if replaced := next((name for name in bound if name in arguments), None):
+                raise TypeError(f"got an unexpected keyword argument {replaced!r}")
             if self.signature is not None:
                 self.signature.bind(**arguments)
         except TypeError as error:
@@ -78,6 +83,10 @@ class Registry:
     ) -> None:
         if not callable(function):
             raise HandrailError('a tool must be a function; to name one, write name="..."')
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise HandrailError(
+                "a tool must return its result; one that yields would run after its call had ended"
+            )
         name = getattr(function, "__name__", "") if name is None else name
         if not 0 < len(name) <= NAME_CHARACTERS:
             raise HandrailError(f"a tool needs a name of 1 to {NAME_CHARACTERS} characters")

@@ -4,10 +4,14 @@ A string is stored as it is, since it is evidence, and any other value as JSON. 
 itself JSON gains one trailing space, so that "42" does not come back from a `reuse` as 42.
 """
 
+import inspect
 import json
 import typing
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from decimal import Decimal
+from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import msgspec
@@ -80,12 +84,10 @@ def value_of(output: str, function: Callable[..., Any]) -> Any:
         return output
     if output.endswith(" "):
         return output[:-1]
-    try:
-        kind = typing.get_type_hints(function).get("return", Any)
-        if kind is not Any:
+    # An annotation that is wrong or cannot be read says nothing, and the tool has already run.
+    with suppress(Exception):
+        if (kind := _return_type(function)) is not Any:
             return msgspec.json.decode(output, type=kind, dec_hook=_model)
-    except (NameError, TypeError, AttributeError, msgspec.DecodeError):
-        pass  # An annotation that is wrong or cannot be read says nothing.
     return json.loads(output)
 
 
@@ -115,12 +117,27 @@ def _is_json(text: str) -> bool:
     return True
 
 
+def _return_type(function: Callable[..., Any]) -> Any:
+    """Read on its own, since a parameter's type may be imported only for a type checker."""
+    annotation = inspect.signature(function).return_annotation
+    if annotation is inspect.Signature.empty:
+        return Any
+    inner = inspect.unwrap(function.func if isinstance(function, partial) else function)
+    names = getattr(inner, "__globals__", None) or vars(inspect.getmodule(inner) or typing)
+    alone = SimpleNamespace(__annotations__={"return": annotation})
+    return typing.get_type_hints(alone, names)["return"]
+
+
 def _plain(model: Any) -> Any:
     return model.model_dump(mode="json")
 
 
 def _model(kind: Any, value: Any) -> Any:
-    return value if kind is object else kind.model_validate(value)
+    if kind is object:
+        return value
+    # It was stored by its fields' names, not their aliases. Pydantic reads those from 2.11 on.
+    named = "by_name" in inspect.signature(kind.model_validate_json).parameters
+    return kind.model_validate_json(_encode(value), **({"by_name": True} if named else {}))
 
 
 # The hooks are for Pydantic's models, which agents' tools often return.

@@ -33,6 +33,9 @@ class Waiting(Protocol):
     async def run(self, function: Callable[[], Any], orphaned: Orphaned | None = None) -> Any:
         """Run a user's function, which may block. `orphaned` gets it if it outlives its caller."""
 
+    async def run_within(self, seconds: float, function: Callable[[], Any]) -> Any:
+        """Likewise, but None once the time is up, unless it is blocking the caller's thread."""
+
 
 class Blocking:
     async def change(self, ticket: Ticket, seen: Decision | None, seconds: float) -> None:
@@ -60,6 +63,10 @@ class Blocking:
         finally:
             if orphaned and not running.done():
                 orphaned(running)
+
+    async def run_within(self, seconds: float, function: Callable[[], Any]) -> Any:
+        value = function()
+        return await self.resolve(_within(seconds, value) if inspect.isawaitable(value) else value)
 
 
 class Awaiting:
@@ -89,13 +96,19 @@ class Awaiting:
         if inspect.iscoroutinefunction(function):
             return await function()
         running = _in_thread(function)
+        ending = asyncio.wrap_future(running)
         try:
-            value = await asyncio.shield(asyncio.wrap_future(running))
+            value = await asyncio.shield(ending)
         except asyncio.CancelledError:
+            # Or asyncio would log the function's error as one that nobody had seen.
+            ending.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
             if orphaned:
                 orphaned(running)
             raise
         return await self.resolve(value)
+
+    async def run_within(self, seconds: float, function: Callable[[], Any]) -> Any:
+        return await _within(seconds, self.run(function))
 
 
 def finish(work: Coroutine[Any, Any, Value]) -> Value:
@@ -104,6 +117,16 @@ def finish(work: Coroutine[Any, Any, Value]) -> Value:
     except StopIteration as done:
         return done.value  # type: ignore[no-any-return]
     raise AssertionError("a coroutine suspended under Blocking")
+
+
+async def _within(seconds: float, work: Awaitable[Value]) -> Value | None:
+    try:
+        async with asyncio.timeout(seconds) as limit:
+            return await work
+    except TimeoutError:
+        if not limit.expired():
+            raise
+        return None
 
 
 def _in_thread(work: Callable[[], Value]) -> "Future[Value]":
