@@ -193,3 +193,92 @@ def test_spans_may_be_nested_thousands_deep():
     spans = [span(n, {}, parent=n - 1, at=(n, 9000 - n)) for n in range(1, 3000)]
     report = checked(*spans, span(3000, turn(TRUE, FALSE), parent=2999, at=(4000, 4001)))
     assert report.status == "blocked"
+
+
+@pytest.mark.parametrize(("said", "status"), [("We have $5,000.", "clean"), (FALSE, "blocked")])
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({"at": (1, 100)}, {"parent": 2, "at": (10, 20)}),
+        ({"at": (1, 0)}, {"parent": 2, "at": (2, 0)}),
+        ({"parent": 99, "at": (1, 21)}, {"parent": 99, "at": (20, 30)}),
+        ({"parent": 99, "at": (1, 2)}, {"parent": 99, "at": (1, 2)}),
+    ],
+    ids=["nested", "no ends", "skewed clocks", "coarse clock"],
+)
+def test_an_answer_that_is_passed_on_before_its_span_ends_is_no_evidence(
+    first, second, said, status
+):
+    report = checked(ROOT, span(2, turn(TRUE, said), **first), span(1, turn(said, said), **second))
+    assert report.status == status
+    assert report.contaminated == ((hexed(2), hexed(1)) if status == "blocked" else ())
+
+
+@pytest.mark.parametrize(
+    ("question", "prompt", "answer"),
+    [
+        ("What is the budget?", f"Context: {TRUE} What is the budget?", TRUE),
+        ("What is the budget?", f"Context: {TRUE} What is the budget?", "It is $5k."),
+        (None, TRUE, TRUE),
+    ],
+)
+def test_an_orchestrator_may_answer_with_a_document_that_its_child_was_given(
+    question, prompt, answer
+):
+    outer = span(1, turn(question, TRUE), at=WHOLE_RUN)
+    assert checked(outer, span(2, turn(prompt, answer), parent=1)).status == "clean"
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"gen_ai.prompt.0.role": "user", "gen_ai.completion.0.role": "assistant"},
+        {
+            "llm.input_messages.0.message.role": "user",
+            "llm.output_messages.0.message.role": "assistant",
+        },
+        {
+            "gen_ai.prompt": TRUE,
+            "gen_ai.output.messages": '[{"role": "assistant", "finish_reason": "stop"}]',
+        },
+        turn("[content not captured]", "[content not captured]"),
+        turn(TRUE, {"type": "chart", "width": 640}),
+    ],
+)
+def test_messages_with_no_words_leave_a_trace_unchecked(attributes):
+    assert checked(span(1, attributes)).status == "unchecked"
+
+
+@pytest.mark.parametrize(("said", "status"), [(TRUE, "clean"), (FALSE, "blocked")])
+def test_a_part_of_an_unknown_kind_gives_its_words_and_not_its_numbers(said, status):
+    part = {"type": "citation", "index": 7, "content": said}
+    assert checked(span(1, turn(TRUE, "Here it is.", part))).status == status
+
+
+@pytest.mark.parametrize(("said", "status"), [(TRUE, "clean"), (FALSE, "blocked")])
+@pytest.mark.parametrize("like_a_message", [{"role": "analyst"}, {"usage": {"tokens": 33}}])
+def test_prose_is_read_under_any_key_of_an_object(like_a_message, said, status):
+    given = {"query": "What is the budget?", "context": TRUE} | like_a_message
+    answer = {"result": "Done as asked.", "summary": said} | like_a_message
+    assert checked(span(1, step("AGENT", given, answer))).status == status
+
+
+@pytest.mark.parametrize(
+    ("asked", "result", "said", "status"),
+    [
+        ("budget", TRUE, "We have $5,000.", "clean"),
+        ("budget", TRUE, FALSE, "blocked"),
+        (FALSE, f"Saved: {FALSE}", FALSE, "blocked"),
+    ],
+)
+def test_a_result_that_only_an_output_records_is_evidence(asked, result, said, status):
+    call = {"type": "tool_call", "id": "c1", "name": "notes", "arguments": {"text": asked}}
+    response = {"type": "tool_call_response", "id": "c1", "response": result}
+    assert checked(span(1, turn("What is the budget?", call, response, said))).status == status
+
+
+@pytest.mark.parametrize(("looks", "speaks"), [(1, 2), (2, 1)])
+def test_a_tool_comes_before_a_turn_that_has_the_same_times(looks, speaks):
+    spans = {looks: tool("notes", {}, TRUE), speaks: turn("What is the budget?", TRUE)}
+    tied = (span(number, attributes, parent=99, at=(1, 2)) for number, attributes in spans.items())
+    assert checked(ROOT, *tied).status == "clean"

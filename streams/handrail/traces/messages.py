@@ -47,6 +47,7 @@ _RESULTS = (
 _UNSAID = (
     *("reasoning", "thinking", "redacted_thinking"),
     *("blob", "uri", "file", "image", "image_url", "input_image", "input_audio"),
+    *("audio", "video", "reasoning_content"),
 )
 _TEXTS = ("text", "input_text", "output_text")
 _INSTRUCTIONS = ("system", "system_instruction", "instructions")
@@ -61,8 +62,14 @@ _METADATA = {
     *("metadata", "usage", "usage_metadata", "response_metadata", "additional_kwargs"),
     *("token_usage", "llm_output", "finish_reason"),
 }
+_WRAPPING = {
+    *("role", "name", "id", "type", "index", "tool_call_id", *_METADATA),
+    *("function_call_name", "function_call_arguments_json"),
+}
 _ELIDED = re.compile(
-    r"[\[<(_*]*(?:content[ _])?(?:redacted|elided|omitted|masked|hidden|not recorded)[\]>)_*]+"
+    r"[\[<(_*]*(?:content[ _])?"
+    r"(?:redacted|elided|omitted|masked|hidden|removed|truncated|not[ _](?:recorded|captured))"
+    r"[\]>)_*]+"
     r"|REDACTED|\{\}|\[\]|null|\*+|\.\.\.|…",
     re.IGNORECASE,
 )
@@ -130,22 +137,31 @@ def _object(table: dict[str, Any], role: Role) -> Iterator[Piece]:
     kind, author = _kind(table), _author(table)
     if (exchange := _exchange(table, kind, author)) is not None:
         yield from exchange
-    elif kind in _UNSAID or table.get("thought") is True:
+    elif kind in _UNSAID or table.get("thought") is True or _is_hollow(table):
         return
     elif author or kind in _TEXTS or _is_envelope(table):
         yield from _bodies(table, author or role)
     else:
         record = {}
         for key, value in table.items():
-            is_prose = isinstance(value, str) and (key in _BODIES or value.count(" ") > 1)
             if key in _METADATA or value is None:
                 continue
-            if is_prose or isinstance(value, dict | list):
+            if _is_prose(key, value) or isinstance(value, dict | list):
                 yield from _walk(value, role)
             else:
                 record[key] = value
         if record:
             yield Piece(role, text_of(record), is_record=True)
+
+
+def _is_prose(key: str, value: Any) -> bool:
+    return isinstance(value, str) and (key in _BODIES or value.count(" ") > 1)
+
+
+def _is_hollow(table: dict[str, Any]) -> bool:
+    """With content capture off, exporters still record each message's role."""
+    is_message = str(table.get("role")).lower() in _ROLES
+    return is_message and all(key in _WRAPPING or value is None for key, value in table.items())
 
 
 def _author(table: dict[str, Any]) -> Role | None:
@@ -170,8 +186,23 @@ def _bodies(table: dict[str, Any], role: Role) -> Iterator[Piece]:
     for key, value in table.items():
         if key in ("config", "kwargs", "data") and isinstance(value, dict):
             yield from _bodies(value, role)
-        elif key in _BODIES and not (key == "text" and "message" in table):
+        elif key in _WRAPPING or key in _UNSAID or (key == "text" and "message" in table):
+            continue
+        elif key == "parts" and isinstance(value, list):
+            yield from _walk([_unwrapped(part) for part in value], role)
+        elif key in _BODIES or _is_prose(key, value):
             yield from _walk(_unquoted(value), Role.SYSTEM if key in _INSTRUCTIONS else role)
+
+
+def _unwrapped(part: Any) -> Any:
+    """A part of a kind that is not known here, without the short fields that describe it."""
+    if _kind(part) in ("", "none", *_TEXTS, *_CALLS, *_RESULTS, *_UNSAID) or "arguments" in part:
+        return part
+    return {
+        key: value
+        for key, value in part.items()
+        if _is_prose(key, value) or isinstance(value, dict | list)
+    }
 
 
 def _unquoted(body: Any) -> Any:

@@ -17,6 +17,7 @@ from handrail.traces.messages import Role
 from handrail.traces.otlp import TRACE_ID_BYTES, Span, hex_id
 from handrail.traces.span_nodes import Nodes
 from handrail.traces.span_order import SpanTree
+from handrail.traces.span_quotes import Quotes
 
 # Two wide steps in a row would otherwise give an edge for every pair of their spans.
 _SIBLINGS_FOLLOWED = 64
@@ -93,7 +94,9 @@ class _Walk:
             self.made["source"] = Node("source", NodeKind.SOURCE, "Source", source)
         self.source = tuple(self.made)
         self.authors = Authors()
+        self.quotes = Quotes(tree, contents)
         self.scopes: dict[str, _Scope] = {}
+        self.ended: set[str] = set()
         self.span_of: dict[str, Span] = {}
         self.thinking: set[str] = set()
         """The spans that are, or contain, a call to a model."""
@@ -105,7 +108,10 @@ class _Walk:
 
     def nodes(self) -> dict[str, Node]:
         inner = {id for id, c in self.contents.items() if c.work in (Work.TOOL, Work.MODEL)}
-        for id, ends in self.tree.moments(inner):
+        # At one instant, a tool comes before a turn, and a turn before one that is given it.
+        followers = self.quotes.followers()
+        ranks = {id: 0 if c.call else 1 + (id in followers) for id, c in self.contents.items()}
+        for id, ends in self.tree.moments(inner, ranks):
             (self._end if ends else self._begin)(self.tree.spans[id], self.contents[id])
         return self.made
 
@@ -119,6 +125,8 @@ class _Walk:
     def _begin(self, span: Span, content: Content) -> None:
         outer = self._outer(span)
         nodes = outer.nodes
+        for author in self.quotes.begin(span.id, self.authors, nodes.evidence):
+            self._end(self.tree.spans[author], self.contents[author])
         links = [self.scopes[link] for link in self.tree.links_of(span)]
         named = [id for link in links for id in link.gave or link.follows]
         if outer.spoke:
@@ -142,6 +150,9 @@ class _Walk:
         return content.structured or all(self.made[i].kind is not NodeKind.HANDOFF for i in follows)
 
     def _end(self, span: Span, content: Content) -> None:
+        if span.id in self.ended:
+            return
+        self.ended.add(span.id)
         scope, outer = self.scopes[span.id], self._outer(span)
         parents = (*scope.follows, *scope.given)
         if content.call:
@@ -176,6 +187,7 @@ class _Walk:
     ) -> tuple[str, ...]:
         agent = scope.agent if content.work is Work.MODEL else content.agent
         label = clipped(agent or span.name or span.id, NAME_CHARACTERS)
+        parents += scope.nodes.results_in(span.id, content.outputs, parents)
         texts, repeated = self._new_words(span, content, scope.nodes)
         gave = tuple(dict.fromkeys(repeated))
         if texts:

@@ -1,6 +1,6 @@
 """The nodes that a trace's spans give, each made once however many spans repeat it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import count
 
 from msgspec.structs import replace
@@ -76,6 +76,21 @@ class Nodes:
             source = Node(f"{span_id}/input", NodeKind.SOURCE, label, rest)
             self.evidence[rest_key] = self._add(source, ())
         return [*quoted, self.evidence[rest_key]]
+
+    def results_in(
+        self, span_id: str, output: Sequence[Piece], parents: tuple[str, ...]
+    ) -> tuple[str, ...]:
+        """New nodes for results that only a span's output records, as a provider's own tools do."""
+        calls = {piece.call_id: piece for piece in output if piece.role is Role.CALL}
+        new: list[str] = []
+        for piece in output:
+            if piece.role is Role.RESULT:
+                if call := calls.get(piece.call_id):
+                    self.read(span_id, call, parents)
+                known = len(self.made)
+                ids = self.read(span_id, piece, parents)
+                new += ids[-1:] if len(self.made) > known else []
+        return tuple(new)
 
     def _result(self, span_id: str, piece: Piece, key: str, parents: tuple[str, ...]) -> list[str]:
         recorded = self.made.get(self._calls.get(piece.call_id or "", ""))

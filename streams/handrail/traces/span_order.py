@@ -45,8 +45,11 @@ class SpanTree:
             and not (self.is_below(link, span.id) or self.is_below(span.id, link))
         ]
 
-    def moments(self, inner: set[str]) -> Iterator[Moment]:
-        """Every start and end. The `inner` spans end within their parents, if times do not say."""
+    def moments(self, inner: set[str], ranks: Mapping[str, int]) -> Iterator[Moment]:
+        """Every start and end.
+
+        Where times do not say, `inner` spans end within their parents, and lower `ranks` go first.
+        """
         sorter: TopologicalSorter[Moment] = TopologicalSorter()
         for id, span in self.spans.items():
             sorter.add((id, True), (id, False))
@@ -62,12 +65,13 @@ class SpanTree:
         except CycleError as error:
             ids = list(dict.fromkeys(id for id, _ in error.args[1]))
             raise cycle("spans", [*ids, ids[0]]) from None
-        ready: list[tuple[int, bool, str]] = []
+        ready: list[tuple[int, bool, int, str]] = []
         while sorter.is_active():
             for id, ends in sorter.get_ready():
                 span = self.spans[id]
-                heappush(ready, (max(span.start, span.end) if ends else span.start, not ends, id))
-            _, starts, id = heappop(ready)
+                time = max(span.start, span.end) if ends else span.start
+                heappush(ready, (time, not ends, ranks[id], id))
+            _, starts, _, id = heappop(ready)
             yield id, not starts
             sorter.done((id, not starts))
 
