@@ -16,7 +16,7 @@ from handrail.detect.reading.passages import Passage
 from handrail.detect.reading.words import Stems, any_of, words_of
 from handrail.detect.readings import Reading
 
-_PROPOSAL = re.compile(rf"(?<![a-z]){any_of(PROPOSALS)}(?![a-z])| and will ")
+_PROPOSAL = re.compile(rf"(?<![a-z]){any_of(PROPOSALS)}(?![a-z]| see | confirm )| and will ")
 _SPACE = re.compile(r"[ \t\r\n]+")
 # After this many figures that no arithmetic explains, none is tried for the rest of a handoff.
 _FRUITLESS_SEARCHES = 200

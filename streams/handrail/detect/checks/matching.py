@@ -116,12 +116,12 @@ def rounds(claim: Figure, value: Decimal, true: Decimal, size: Decimal, shortene
     if claim.shape == "fraction":
         return error <= 3 or (claim.bound in ("above", "below") and _bounds(claim, value, true))
     step = last_place(claim) * size
+    # "More than 47" for 52 is true, but nobody rounds so: the number was changed.
+    is_round = value < 100 * step and (step > size or claim.scaled or not claim.face % 5)
     if claim.bound in ("above", "below"):
-        # "More than 47" for 52 is true, but nobody rounds so: the number was changed.
-        is_round = step > size or claim.scaled or not claim.face % 5 or error < step
-        return is_round and _bounds(claim, value, true)
+        return (is_round or error < step) and _bounds(claim, value, true)
     if claim.bound == "about":
-        near = error <= true * _LOOSE and (step > size or error < step or not claim.face % 5)
+        near = error <= true * _LOOSE and (is_round or error < step)
         return near or (2 * error <= step and error <= true * _HEDGED)
     if size != 1 and shortened and error <= true * _LOOSE and error < step:
         return True

@@ -5,6 +5,7 @@ from handrail.detect.checks.excuses import is_ratio
 from handrail.detect.checks.matching import comparable
 from handrail.detect.checks.subjects import Rival, subject, word_before
 from handrail.detect.reading.figures import Figure, Form, Role
+from handrail.detect.reading.words import Stems, stems_of, words_of
 from handrail.detect.readings import Mention
 
 _POWERS_APART = 3
@@ -48,8 +49,16 @@ def is_plain_rival(mention: Mention, rival: Rival) -> bool:
     """Whether the claim says so nearly what the evidence says that no working can excuse it."""
     if _digits(mention.figure) == _digits(rival.mention.figure):
         return True
-    mine = subject(mention)
+    mine, key = subject(mention), rival.mention.passage.setting.named
+    if key and key == mention.passage.setting.named | _label(mention):
+        return True
     return rival.counts_same or (bool(mine) and 2 * rival.shared > len(mine))
+
+
+def _label(mention: Mention) -> Stems:
+    """The stems before the colon of "Total: $42.99"."""
+    label, colon, _ = mention.passage.text[: mention.figure.start].rpartition(":")
+    return stems_of(words_of(label) if colon else ())
 
 
 def _digits(figure: Figure) -> tuple[int, ...]:
