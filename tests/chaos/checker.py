@@ -21,7 +21,7 @@ from handrail.wire.intake import read_event
 from handrail.wire.reading import TopicReader
 
 _GRANTS_NOTHING_LATE = ("awaiting_approval", "awaiting_lease", "awaiting_judge")
-_NEGLECT_SECONDS = 5
+_NEGLECT_SECONDS = 10
 
 
 def check_topics(connection, *, grace_ms=120_000):

@@ -38,6 +38,7 @@ class Consumer(driver.Consumer):
         return FetchThread(
             self,
             self.app.consumer_options,
+            log_topic=self.app.names.log,
             embedded=self.app.embedded,
             loop=self.loop,
             thread_loop=uvloop.new_event_loop(),
@@ -127,8 +128,9 @@ class Consumer(driver.Consumer):
 
     def _measure_lag(self) -> None:
         lags = {}
-        assignment = getattr(self._thread.kafka._subscription.subscription, "assignment", None)
         for feed in self._feeds:
+            subscription = self._thread.client_for(feed.partition)._subscription.subscription
+            assignment = subscription and subscription.assignment
             state = assignment and assignment.state_value(feed.partition)
             if state and state.has_valid_position and state.lso is not None:
                 # The position has passed any transaction markers, which no agent ever sees.

@@ -2,6 +2,9 @@
 
 Every partition is paused from its assignment until `read` names its offset, so nothing is fetched
 that could be dropped. Agents get a run of records at a time, as Faust's cost is by the message.
+
+Each event is fetched twice, from its input topic and from the log, and a fetch costs by the
+partitions that it names. So the log is read by a second client, which is no member of the group.
 """
 
 import asyncio
@@ -80,10 +83,17 @@ class Run:
 
 class FetchThread(AIOKafkaConsumerThread):
     def __init__(
-        self, consumer: Any, options: dict[str, Any], *, embedded: bool, **service: Any
+        self,
+        consumer: Any,
+        options: dict[str, Any],
+        *,
+        log_topic: str,
+        embedded: bool,
+        **service: Any,
     ) -> None:
         super().__init__(consumer, **service)
         self._options = options
+        self._log_topic = log_topic
         self._embedded = embedded
         self._feeds: dict[TopicPartition, Feed] = {}
         self._backlogs: dict[Backlog, bool] = {}
@@ -91,6 +101,9 @@ class FetchThread(AIOKafkaConsumerThread):
     @property
     def kafka(self) -> AIOKafkaConsumer:
         return self._ensure_consumer()
+
+    def client_for(self, partition: TopicPartition) -> AIOKafkaConsumer:
+        return self._log_client if partition.topic == self._log_topic else self.kafka
 
     async def inside(self, work: Coroutine[Any, Any, T]) -> T:
         """Run `work` in this thread. Unlike Faust's `call_thread`, it can be cancelled."""
@@ -100,10 +113,12 @@ class FetchThread(AIOKafkaConsumerThread):
         assignor: Any = self.app.assignor
         if self._embedded:
             assignor.assign = _after_the_followers(assignor.assign)
+        return self._new_client(group_id=self.app.conf.id, partition_assignment_strategy=[assignor])
+
+    def _new_client(self, **membership: Any) -> AIOKafkaConsumer:
         return AIOKafkaConsumer(
             **self._options,
-            group_id=self.app.conf.id,
-            partition_assignment_strategy=[assignor],
+            **membership,
             enable_auto_commit=False,
             # A reset would hide records lost to retention.
             auto_offset_reset="none",
@@ -116,15 +131,21 @@ class FetchThread(AIOKafkaConsumerThread):
         )
 
     async def on_start(self) -> None:
+        self._log_client = self._new_client()
+        await self._log_client.start()
         await super().on_start()
-        self._pump = asyncio.create_task(or_halt(self._fetch_for_ever()))
+        clients = (self.kafka, self._log_client)
+        self._pumps = [asyncio.create_task(or_halt(self._fetch_for_ever(c))) for c in clients]
 
     async def on_thread_stop(self) -> None:
-        self._pump.cancel()
+        for pump in self._pumps:
+            pump.cancel()
+        await self._log_client.stop()
         await super().on_thread_stop()
 
     async def on_partitions_revoked(self, revoked: Any) -> None:
         self._feeds, self._backlogs = {}, {}
+        self._log_client.pause(*self._log_client.assignment())
         await super().on_partitions_revoked(revoked)
 
     async def on_partitions_assigned(self, assigned: Any, generation_id: int = 0) -> None:
@@ -137,23 +158,26 @@ class FetchThread(AIOKafkaConsumerThread):
 
     async def read(self, feeds: Iterable[Feed]) -> None:
         """Fetch these feeds from their starts, and no others."""
-        self.kafka.pause(*self._feeds)
+        for partition in self._feeds:
+            self.client_for(partition).pause(partition)
         self._feeds = {feed.partition: feed for feed in feeds}
         self._backlogs = {feed.backlog: False for feed in self._feeds.values()}
+        if logs := [each for each in self._feeds if each.topic == self._log_topic]:
+            self._log_client.assign(logs)
         for partition, feed in self._feeds.items():
-            self.kafka.seek(partition, feed.fetched_to)
-        self.kafka.resume(*self._feeds)
+            self.client_for(partition).seek(partition, feed.fetched_to)
+            self.client_for(partition).resume(partition)
 
     async def starts(self, partitions: Sequence[TopicPartition]) -> dict[TopicPartition, int]:
         """The group's committed offsets, in one request; -1 where it has none."""
         committed = await self.kafka._coordinator.fetch_committed_offsets(partitions)
         return {each: committed[each].offset if each in committed else -1 for each in partitions}
 
-    async def _fetch_for_ever(self) -> None:
+    async def _fetch_for_ever(self, client: AIOKafkaConsumer) -> None:
         while True:
             throttled = self._throttle()
             try:
-                fetched = await self.kafka.getmany(timeout_ms=20 if throttled else 1000)
+                fetched = await client.getmany(timeout_ms=20 if throttled else 1000)
             except OffsetOutOfRangeError as error:
                 await self._skip_expired(error.args[0])
                 continue
@@ -172,8 +196,10 @@ class FetchThread(AIOKafkaConsumerThread):
         for backlog, paused in self._backlogs.items():
             if (full := backlog.full) != paused:
                 self._backlogs[backlog] = full
-                feeds = [each for each, feed in self._feeds.items() if feed.backlog is backlog]
-                (self.kafka.pause if full else self.kafka.resume)(*feeds)
+                for partition, feed in self._feeds.items():
+                    if feed.backlog is backlog:
+                        client = self.client_for(partition)
+                        (client.pause if full else client.resume)(partition)
         return any(self._backlogs.values())
 
     async def _skip_expired(self, wanted: dict[TopicPartition, int]) -> None:
