@@ -2,13 +2,14 @@
 
 import json
 import random
-import re
 
 POLICY = '[tools."orders.*"]\naccess = "allow"\n'
 EVENT_BYTES = 1024
 
 _REGIONS = ["Lisbon", "Osaka", "Denver", "Nairobi", "Krakow", "Perth", "Quito", "Tallinn"]
 _MONTHS = ["January", "March", "April", "June", "July", "September", "October", "December"]
+# None is in any fact, since what a result echoes from its call's input is no evidence.
+_NOTE_WORDS = ["please", "parcel", "wrapped", "fragile", "porter", "evening", "knock", "gently"]
 # Each fact as a source states it, and as an agent restates it.
 _FACTS = [
     (
@@ -69,8 +70,7 @@ def steps(rng: random.Random, session: str, kinds: list[str]) -> list[dict]:
             rng.shuffle(sentences)
             event |= {"agent_id": "writer", "text": ". ".join([*sentences, last])}
         elif kind == "tool_call":
-            # With no figures, which a result could be taken to echo.
-            note = re.sub(r"\S*\d\S*", "some", stated[40:])
+            note = " ".join(rng.choices(_NOTE_WORDS, k=120))
             arguments = {"order": 70_000 + number, "note": note}
             event |= {"agent_id": "writer", "tool": "orders.note", "input": arguments}
         else:
