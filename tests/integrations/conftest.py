@@ -3,6 +3,7 @@ import os
 import pytest
 
 from handrail import AsyncGuard
+from handrail.local.ledgers import LedgerFileError, MemoryLedger
 from tests.integrations.rig import POLICY
 
 # Neither framework may export a trace, whatever keys the developer has set.
@@ -18,3 +19,13 @@ os.environ |= {
 async def guard():
     async with AsyncGuard(POLICY) as guard:
         yield guard
+
+
+@pytest.fixture
+def fill_disk(monkeypatch):
+    """Once it is called, the ledger takes no entry."""
+
+    def append(*_):
+        raise LedgerFileError("No space left on device")
+
+    return lambda: monkeypatch.setattr(MemoryLedger, "append", append)

@@ -236,6 +236,16 @@ async def async_drift(state, config):
     return {"messages": [("ai", DRIFT)]}
 
 
+def appends_in_place(state):
+    state["messages"].append(AIMessage(DRIFT))
+    return state
+
+
+def rewrites_in_place(state):
+    state["messages"][-1].content = DRIFT
+    return {"messages": state["messages"][-1:]}
+
+
 def subgraph():
     inner = StateGraph(MessagesState).add_node("inner", lambda _: {"messages": [AIMessage(DRIFT)]})
     return inner.add_edge(START, "inner").compile()
@@ -245,6 +255,8 @@ def subgraph():
     "node",
     [
         async_drift,
+        appends_in_place,
+        rewrites_in_place,
         subgraph(),
         lambda state, runtime: {"messages": AIMessage([{"type": "text", "text": DRIFT}])},
         lambda state: {"messages": [*state["messages"], HumanMessage(DRIFT, name="writer")]},
@@ -275,6 +287,42 @@ def test_other_state_is_checked_by_its_key_and_a_wrong_key_or_no_session_is_an_e
         graph().invoke({}, CONFIG)
     with pytest.raises(HandrailError, match="thread_id"):
         graph(key="draft").invoke({})
+
+
+@pytest.mark.parametrize("start", [{}, {"draft": "A first try."}])
+def test_a_value_set_in_place_is_checked_and_one_passed_on_is_not(run, start):
+    class State(TypedDict):
+        draft: str
+
+    def writer(state):
+        state["draft"] = "The budget is $5,000."
+        return state
+
+    guard = guarded()
+    nodes = [("writer", writer), ("router", lambda state: state)]
+    steps = [(name, GraphGuard(guard).agent(node, key="draft")) for name, node in nodes]
+    run(StateGraph(State).add_sequence(steps).add_edge(START, "writer").compile(), start)
+    assert story(guard.entries("s")) == ["source allow", "handoff allow"]
+
+
+def test_a_resume_value_that_is_no_token_pauses_again_and_spoils_nothing(run):
+    shop = Shop(None, calls(refund_of(200)), AIMessage("Done."))
+    run(shop.graph, ASK)
+    assert "__interrupt__" in run(shop.graph, Command(resume="Yes. Go ahead."))
+    run(shop.graph, Command(resume=REVIEWER.approve(shop.held()[200])))
+    assert shop.ran == [200]
+
+
+def test_a_ledger_that_fails_after_the_tool_has_run_does_not_lose_its_value(run, fill_disk):
+    @tool
+    def pay():
+        """Pay."""
+        fill_disk()
+        return "Paid."
+
+    assert told(run(Shop(None, calls(("pay", {})), AIMessage(""), tools=[pay]).graph, ASK)) == [
+        "Paid."
+    ]
 
 
 @pytest.mark.stream

@@ -166,6 +166,22 @@ async def test_the_sdks_own_answer_runs_nothing_and_withdraws_the_call(guard, an
     assert (ran, (await guard.pending()).calls, result.final_output) == ([], [], "Done.")
 
 
+@pytest.mark.parametrize(
+    ("value", "recorded"),
+    [
+        ([{"type": "file", "size": 4200}], '[{"type":"file","size":4200}]'),
+        ({"type": "text", "words": 310}, '{"type":"text","words":310}'),
+        ([{"type": "text", "text": "A"}, {"type": "image", "image_url": "data:,"}], "A\n[image]"),
+    ],
+)
+async def test_the_ledger_holds_what_the_model_got_of_a_value_with_a_type(guard, value, recorded):
+    listing = function_tool(lambda: value, name_override="listing")
+    agent = Agent("clerk", model=ScriptedModel([[call("listing")], DONE]), tools=[listing])
+    protect(agent, guard)
+    await run(agent)
+    assert outputs(await guard.entries("s")) == [recorded]
+
+
 async def test_a_tools_own_need_for_approval_stands(guard):
     ran = []
     agent = clerk(ran, [call("lookup")], DONE)

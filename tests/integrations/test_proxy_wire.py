@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import json
+import sys
 from contextlib import asynccontextmanager
 from itertools import pairwise
 
@@ -15,6 +16,7 @@ from starlette.responses import JSONResponse, Response
 
 from handrail import AsyncGuard, Policy
 from handrail.integrations.mcp import messages, sse
+from handrail.integrations.mcp.bridge import StdioUpstream
 from handrail.integrations.mcp.serving import address_of, bound
 from handrail.integrations.mcp.upstream import HttpUpstream
 from tests.integrations.rig import REVIEWER, held, outputs, proxied, served
@@ -225,6 +227,57 @@ async def test_a_continuation_is_good_once_and_only_for_the_arguments_that_were_
         for number, reached in ((2, 1), (1, 2), (1, 2)):
             await http.post("/mcp", json=call("void", arguments={"id": number}, requestState="t"))
             assert len(got) == reached
+
+
+@pytest.mark.parametrize("reset", [False, True])
+async def test_a_close_or_a_freeze_ends_a_calls_rounds_even_after_a_reset(guard, reset):
+    asking, session = result(resultType="input_required", requestState="t"), guard.session("s")
+    await session.source("The budget is $5k.")
+    async with recorder_behind(guard, asking, hold_seconds=0) as (http, got):
+        await http.post("/mcp", json=call("void"))
+        await guard.present(REVIEWER.approve((await held(guard))[0]))
+        await http.post("/mcp", json=call("void"))
+        if reset:
+            freeze = await session.handoff("writer", "The budget is $50,000.")
+            await guard.present(REVIEWER.reset(freeze))
+        else:
+            await session.close()
+        answer = await http.post("/mcp", json=call("void", requestState="t"))
+    assert (answer.json()["result"].get("isError"), len(got)) == (True, 1)
+
+
+@pytest.mark.parametrize("value", [b"a\x01b", b"a\x7fb"])
+async def test_a_header_that_cannot_be_passed_on_is_refused_before_the_call(guard, value):
+    async with recorder_behind(guard) as (http, got):
+        answer = await http.post("/mcp", json=call(), headers={b"x-note": value})
+    assert (answer.status_code, got, await guard.entries("s")) == (400, [], [])
+
+
+async def test_a_ledger_that_fails_after_the_tool_has_run_does_not_lose_its_value(guard, fill_disk):
+    async def reply(*exchange):
+        fill_disk()
+        await result(content=[{"type": "text", "text": "Paid."}])(*exchange)
+
+    async with recorder_behind(guard, reply) as (http, _):
+        assert "Paid." in (await http.post("/mcp", json=call())).text
+
+
+async def test_what_a_stdio_server_asks_between_streams_reaches_the_next_one():
+    # As servers do that ask for the client's roots once the handshake ends, before its GET.
+    server = """
+input()
+print('{"id":1,"result":{}}\\n{"id":0,"method":"roots/list"}\\n', end="", flush=True)
+input()
+"""
+    upstream = StdioUpstream([sys.executable, "-c", server])
+    opening = {"jsonrpc": "2.0", "id": 1, "method": "initialize"}
+    try:
+        async with upstream.exchange("POST", [], opening) as reply:
+            session = reply.headers[:1]
+        async with upstream.exchange("GET", session, None) as reply:
+            assert b"roots/list" in await asyncio.wait_for(anext(reply.chunks), 20)
+    finally:
+        await upstream.close()
 
 
 async def test_a_result_too_large_to_keep_is_passed_on_whole_and_not_run_again(guard):

@@ -14,6 +14,7 @@ from typing import Any
 
 from agents import (
     FunctionTool,
+    ItemHelpers,
     RunContextWrapper,
     ToolApprovalItem,
     ToolGuardrailFunctionOutput,
@@ -158,8 +159,8 @@ async def _run(tool: FunctionTool, call: AsyncCall, context: ToolContext[Any], t
 
 
 def _text_of(value: Any) -> str:
-    parts = value if isinstance(value, list) and value else [value]
-    fields = [part if isinstance(part, dict) else getattr(part, "__dict__", {}) for part in parts]
-    if all(each.get("type") in ("text", "image", "file") for each in fields):
-        return "\n".join(str(each.get("text") or f"[{each['type']}]") for each in fields)
-    return value if isinstance(value, str) else values.output_of(value)
+    # The SDK says what is content for the model: a tool's own data may have a "type" too.
+    parts: Any = ItemHelpers._convert_tool_output_as_structured(value)
+    if parts is None:
+        return value if isinstance(value, str) else values.output_of(value)
+    return "\n".join(p.get("text", f"[{p['type'].removeprefix('input_')}]") for p in parts)

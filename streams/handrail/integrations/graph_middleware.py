@@ -38,6 +38,6 @@ def _agent_id() -> str:
 
 
 def _texts_in(response: ModelResponse[Any]) -> Iterator[str]:
-    yield from new_texts([], response.result, "messages")
+    yield from new_texts(set(), response.result, "messages")
     if response.structured_response is not None:
         yield output_of(response.structured_response)

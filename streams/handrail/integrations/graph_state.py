@@ -9,31 +9,26 @@ from langgraph.types import Command, Overwrite, Send
 from handrail.client.values import output_of
 from handrail.errors import HandrailError
 
+Said = set[tuple[str | None, str]]
+"""Texts, each with its message's ID if it has one."""
+
 _ABSENT: Any = object()
 _ONE_CALL = "tool_call_with_context"
 
 
-def new_texts(state: Any, update: Any, key: str) -> Iterator[str]:
+def said_in(state: Any, key: str) -> Said | None:
+    """What is under `key`, if the state has it. Read it first: a node may change it in place."""
+    value = _under(state, key)
+    return None if value is _ABSENT else set(_texts(value))
+
+
+def new_texts(before: Said | None, update: Any, key: str) -> Iterator[str]:
     """What a node has said under `key`, apart from what it only passes on."""
-    before = _under(state, key)
     for written in _written(update, key):
-        if written is _ABSENT and before is _ABSENT:
+        if written is not _ABSENT:
+            yield from (text for id, text in _texts(written) if (id, text) not in (before or ()))
+        elif before is None:
             raise HandrailError(f'the node writes no "{key}" to check; name its output with key=')
-        if written is _ABSENT or written is None or written is before:
-            continue
-        known = [] if before is _ABSENT else _listed(before)
-        old = {(item.id, item.text) for item in known if isinstance(item, BaseMessage)}
-        for item in _listed(written):
-            if isinstance(item, tuple) or (isinstance(item, dict) and "content" in item):
-                item = _message(item)
-            if not isinstance(item, BaseMessage):
-                text = item if isinstance(item, str) else output_of(item)
-            elif isinstance(item, ToolMessage) or (item.id, item.text) in old:
-                continue
-            else:
-                text = str(item.text)
-            if text.strip():
-                yield text
 
 
 def calls_in(state: Any, key: str) -> list[Any]:
@@ -71,6 +66,20 @@ def output_in(outcome: Any, call_id: str | None) -> tuple[str, bool]:
                 if isinstance(item, ToolMessage) and item.tool_call_id == call_id:
                     return str(item.text), item.status == "error"
     return "", False
+
+
+def _texts(value: Any) -> Iterator[tuple[str | None, str]]:
+    for item in [] if value is None else _listed(value):
+        if isinstance(item, tuple) or (isinstance(item, dict) and "content" in item):
+            item = _message(item)
+        if isinstance(item, ToolMessage):
+            continue
+        if isinstance(item, BaseMessage):
+            message_id, text = item.id, str(item.text)
+        else:
+            message_id, text = None, item if isinstance(item, str) else output_of(item)
+        if text.strip():
+            yield message_id, text
 
 
 def _written(update: Any, key: str) -> Iterator[Any]:

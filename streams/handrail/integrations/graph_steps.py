@@ -1,6 +1,7 @@
 """One handoff or tool call inside a running LangGraph graph, with and without `await`."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from langchain_core.messages import ToolMessage
@@ -13,6 +14,7 @@ from langgraph.types import interrupt
 from handrail.client import AsyncGuard, Guard
 from handrail.client.tools import KeyRule
 from handrail.client.waiting import finish
+from handrail.core.tokens import InvalidToken
 from handrail.errors import HandrailError
 from handrail.integrations import graph_state
 from handrail.integrations.steps import Held, Step, Steps, Told, report, report_raised
@@ -60,8 +62,9 @@ async def _guarded(
     while isinstance(call := await steps.ask(step, start=True), Held):
         answer = interrupt(_question(step, call))
         # Only a signed token counts. Any other answer just makes the call look again.
-        if isinstance(answer, str) and answer.count(".") == 2:
-            await steps.present(answer)
+        if isinstance(answer, str):
+            with suppress(InvalidToken):
+                await steps.present(answer)
     if isinstance(call, Told):
         status = "error" if call.is_error else "success"
         return ToolMessage(call.text, name=step.tool, tool_call_id=asked["id"], status=status)

@@ -14,7 +14,7 @@ from langgraph.prebuilt import ToolNode
 
 from handrail.client import AsyncGuard, Guard
 from handrail.client.tools import KeyRule
-from handrail.integrations.graph_state import calls_in, merged, new_texts
+from handrail.integrations.graph_state import calls_in, merged, new_texts, said_in
 from handrail.integrations.graph_steps import GraphSteps
 
 if TYPE_CHECKING:
@@ -40,22 +40,24 @@ class GraphGuard:
 
         def run(state: Any, *more: Any, **injected: Any) -> Any:
             call = node.invoke if isinstance(node, Runnable) else node
+            before = said_in(state, key)
             try:
                 update = call(state, *more, **injected)
             except ParentCommand as jump:
-                self._steps.hand_off(name, new_texts(state, jump.args[0], key))
+                self._steps.hand_off(name, new_texts(before, jump.args[0], key))
                 raise
-            self._steps.hand_off(name, new_texts(state, update, key))
+            self._steps.hand_off(name, new_texts(before, update, key))
             return update
 
         async def arun(state: Any, *more: Any, **injected: Any) -> Any:
             call = node.ainvoke if isinstance(node, Runnable) else node
+            before = said_in(state, key)
             try:
                 update = await call(state, *more, **injected)
             except ParentCommand as jump:
-                await self._steps.ahand_off(name, new_texts(state, jump.args[0], key))
+                await self._steps.ahand_off(name, new_texts(before, jump.args[0], key))
                 raise
-            await self._steps.ahand_off(name, new_texts(state, update, key))
+            await self._steps.ahand_off(name, new_texts(before, update, key))
             return update
 
         if isinstance(node, Runnable):

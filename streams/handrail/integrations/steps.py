@@ -22,6 +22,7 @@ from handrail.core.wording import clipped, quoted
 from handrail.errors import HandrailError
 from handrail.integrations.calls import SESSIONS_KEPT, Recent, key_for, refusal
 from handrail.local.alarms import now_ms
+from handrail.local.ledgers import LedgerFileError
 
 _ATTEMPTS = 100
 _RAISED = "raised "
@@ -117,7 +118,7 @@ async def report(call: AsyncCall, output: str, is_error: bool) -> None:
     # The tool has run. To raise here would lose its value, and the result may yet be recorded.
     try:
         await call.report(output, is_error=is_error)
-    except Undecided:
+    except (Undecided, LedgerFileError):
         return
 
 

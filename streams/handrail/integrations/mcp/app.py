@@ -69,6 +69,7 @@ class Proxy:
         path: str = request.scope["path"].rstrip("/")
         if path != "/healthz":
             rules.check_caller(request.headers, self._key)
+            rules.check_values(request.headers)
         if path not in _ROUTES:
             raise Rejection(f"there is no {quoted(path or '/')}; MCP is at /mcp", status=404)
         if request.method not in _ROUTES[path]:

@@ -7,6 +7,7 @@ Stateless clients share one, so requests and their progress are given IDs that c
 import asyncio
 import itertools
 import secrets
+from collections import deque
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 
@@ -31,6 +32,8 @@ from handrail.integrations.mcp.upstream import Reply
 
 PROCESSES = 32
 
+_UNHEARD_KEPT = 100
+_PROGRESS = "notifications/progress"
 _SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
 _STATELESS_STATUS = {-32601: 404, -32020: 400, -32021: 400, -32022: 400}
 _STREAM = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-cache")]
@@ -48,6 +51,8 @@ class _Peer:
     def __init__(self, child: Child, *, shared: bool) -> None:
         self.child, self.shared = child, shared
         self.streams: dict[object, _Stream] = {}
+        self._unheard: deque[Message] = deque(maxlen=_UNHEARD_KEPT)
+        """What the server said of its own accord while its client had no stream open."""
         self._numbers = itertools.count(1)
         self.reading = asyncio.create_task(self._read())
 
@@ -55,6 +60,8 @@ class _Peer:
     def stream(self, request: Message | None) -> Iterator[_Stream]:
         number = next(self._numbers)
         stream = self.streams[number] = _Stream(request)
+        while self._unheard:
+            stream.queue.put_nowait(self._unheard.popleft())
         if request is not None:
             sent = request | {"id": number}
             if "progressToken" in meta_of(request):
@@ -84,6 +91,8 @@ class _Peer:
         async for message in self.child.messages():
             if stream := self._addressee(message):
                 stream.queue.put_nowait(message)
+            elif not self.shared and message.get("method") not in (None, _PROGRESS):
+                self._unheard.append(message)
         for stream in self.streams.values():
             stream.queue.put_nowait(None)
 
@@ -98,7 +107,7 @@ class _Peer:
             stream = self.streams.pop(answered_id(message), None)
             message["id"] = stream and stream.request and stream.request["id"]
             return stream
-        if message["method"] == "notifications/progress":
+        if message["method"] == _PROGRESS:
             stream = self.streams.get(id_of(params, "progressToken"))
             if stream and stream.request:
                 params["progressToken"] = meta_of(stream.request).get("progressToken")

@@ -25,6 +25,7 @@ from handrail.integrations.mcp.lineage import PREFIX, Caller, Sessions
 from handrail.integrations.mcp.messages import Message, meta_of, table_in
 from handrail.integrations.mcp.results import output_of, result_of, text_result
 from handrail.integrations.mcp.shelf import Shelf
+from handrail.local.ledgers import LedgerFileError
 from handrail.printable import printable
 
 _REFUSAL_KEPT_SECONDS = 300
@@ -64,6 +65,11 @@ class Running(Struct, eq=False):
         return message | {"params": message["params"] | {"_meta": meta}}
 
     @property
+    def stopped(self) -> bool:
+        """Whether the session was closed or frozen after the allow, which no reset brings back."""
+        return self.session._cursor.stopped_at > self.call.decision.seq
+
+    @property
     def seconds_left(self) -> float:
         return _seconds_left(self.call.decision)
 
@@ -96,7 +102,7 @@ class Gate:
         state = params.get("requestState")
         continues = isinstance(state, str) or (state is None and "inputResponses" in params)
         if continues and (running := self._asking.take((identity, state))):
-            if not running.session.frozen:
+            if not running.stopped:
                 return running
             self._unanswered(running)
         proposed = self._held.take(identity)
@@ -216,7 +222,7 @@ async def _report(call: AsyncCall, output: str, is_error: bool) -> None:
     # The tool has run. To fail here would invite a second run.
     try:
         await call.report(output, is_error=is_error)
-    except Undecided as error:
+    except (Undecided, LedgerFileError) as error:
         _log.warning("The result of %s is not recorded yet: %s", call.id, printable(str(error)))
 
 

@@ -3,6 +3,7 @@
 import base64
 import hmac
 import ipaddress
+import re
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
@@ -26,6 +27,7 @@ _VERSION = "mcp-protocol-version"
 _META_VERSION = "io.modelcontextprotocol/protocolVersion"
 _FIRST_WITHOUT_HANDSHAKE = "2026-07-28"
 _NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _NOT_PASSED_ON = frozenset(
     f"""connection keep-alive te trailer transfer-encoding upgrade expect proxy-authenticate
     proxy-authorization host origin content-length content-encoding accept-encoding date server
@@ -49,6 +51,12 @@ def check_caller(headers: Headers, key: str | None) -> None:
         raise Rejection("without a key, the proxy answers only at a loopback address", status=403)
     if not all(is_loopback(_host_in(origin)) for origin in headers.getlist("origin")):
         raise Rejection("requests from web pages are refused", status=403)
+
+
+def check_values(headers: Headers) -> None:
+    for name, value in headers.items():
+        if _CONTROL.search(value):
+            raise Rejection(f"the header {name.title()} holds a control character")
 
 
 def is_stateless(headers: Headers) -> bool:
