@@ -58,6 +58,15 @@ def test_a_key_with_a_prefix_reaches_only_its_own_sessions(server):
     assert [each["session_id"] for each in listed] == ["acme/1", "acme/1"]
 
 
+def test_a_key_with_a_prefix_cannot_reuse_another_tenants_result(server):
+    def proposed(idempotency_key):
+        call = {"agent_id": "a", "tool": "t", "input": {}, "idempotency_key": idempotency_key}
+        event = {"type": "tool_call", "session_id": "acme/2", "id": "c", **call}
+        return server.client("acme-agent").post("/api/events", json=event).status_code
+
+    assert (proposed("globex/order-1"), proposed("acme/order-1")) == (403, 200)
+
+
 @pytest.mark.parametrize(
     "headers",
     [

@@ -4,6 +4,7 @@ import signal
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -67,6 +68,18 @@ def test_the_example_waits_for_a_reviewer_and_then_refunds_once(launch, tmp_path
     with story.served.client("agent").stream("GET", "/api/decisions"):
         server.terminate()
         assert (server.stdout.read(), server.wait()) == ("", 0)
+
+
+def test_a_request_that_still_waits_when_the_server_stops_is_told_to_come_again(launch):
+    server, printed = launch(*HANDRAIL, "serve", "--port", "0", last="Ledger")
+    story = Served(printed["Console"].rstrip("/"), None).story()
+    orphan = {"agent_id": "writer", "text": "Hello.", "parents": ["absent"]}
+    with ThreadPoolExecutor() as threads:
+        waiting = threads.submit(story.post, "handoff", "b", wait=300, **orphan)
+        story.view(1)
+        server.terminate()
+        assert waiting.result().json()["error"] == "unavailable"
+    assert ("Traceback" in server.stdout.read(), server.wait()) == (False, 0)
 
 
 def test_dev_serves_the_demo_runs_an_approved_refund_and_leaves_nothing(launch):

@@ -251,6 +251,9 @@ def test_the_playground_judges_its_examples_pasted_stages_and_files(page, local,
     (tmp_path / "broken.json").write_text('{"stages": [')
     page.locator("[type=file]").set_input_files(tmp_path / "broken.json")
     expect(outcome).to_contain_text("broken.json: line 1, column 13")
+    (tmp_path / "empty.json").write_text('{"resourceSpans": []}')
+    page.locator("[type=file]").set_input_files(tmp_path / "empty.json")
+    expect(outcome).to_contain_text("Unchecked")
 
 
 def test_no_view_is_wider_than_a_phone_even_with_200_events(page, local):

@@ -39,6 +39,11 @@ def test_the_view_marks_the_same_nodes_as_the_report(server):
     assert [e["standing"] for e in view["events"]] == ["verified", "first_break", "contaminated"]
 
 
+def test_an_export_with_no_content_is_unchecked_and_has_no_view(server):
+    report = evaluate(server, {"resourceSpans": []}, view=True).json()
+    assert (report["status"], report["decision"], report["view"]) == ("unchecked", "block", None)
+
+
 def test_a_trace_with_nothing_to_check_is_not_allowed(server):
     nodes = [{"id": id, "text": "A source.", "parentIds": []} for id in "ab"]
     report = evaluate(server, {"schemaVersion": "1.1", "nodes": nodes}, view=True).json()

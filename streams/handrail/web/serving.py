@@ -1,5 +1,6 @@
 """Runs the application on a socket that is bound first, so that a mistake is reported at once."""
 
+import asyncio
 import os
 import socket
 import threading
@@ -7,10 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import uvicorn
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from handrail.errors import HandrailError
 from handrail.web.gate import is_loopback
+from handrail.web.problems import Refused
 
 _DRAIN_SECONDS = 3
 
@@ -53,7 +55,7 @@ def in_background(app: ASGIApp, listener: socket.socket) -> Iterator[None]:
 
 def _server_for(app: ASGIApp) -> uvicorn.Server:
     config = uvicorn.Config(
-        app,
+        _answering_at_exit(app),
         log_config=None,
         access_log=False,
         server_header=False,
@@ -61,3 +63,25 @@ def _server_for(app: ASGIApp) -> uvicorn.Server:
         timeout_graceful_shutdown=_DRAIN_SECONDS,
     )
     return uvicorn.Server(config)
+
+
+def _answering_at_exit(app: ASGIApp) -> ASGIApp:
+    """Uvicorn cancels requests that still wait when it stops, and would answer them with 500."""
+
+    async def answering(scope: Scope, receive: Receive, send: Send) -> None:
+        started = False
+
+        async def noting(message: Message) -> None:
+            nonlocal started
+            started = True
+            await send(message)
+
+        try:
+            await app(scope, receive, noting)
+        except asyncio.CancelledError:
+            if started or scope["type"] != "http":
+                raise
+            refusal = Refused(503, "unavailable", "the server is stopping; send the request again")
+            await refusal.response()(scope, receive, send)
+
+    return answering

@@ -42,11 +42,11 @@ function outcome({ view, ...report }, fileName) {
       h("button", { onclick: save }, "Download report"),
     ),
     report.notes.map((note) => h("p.note.warning", sentence(note))),
-    view.events.length > 0 && drawn.element,
+    view?.events.length > 0 && drawn.element,
   ];
   return {
     element,
-    show: () => view.events.length > 0 && drawn.show({ ...view, recovery: report.recovery }),
+    show: () => view?.events.length > 0 && drawn.show({ ...view, recovery: report.recovery }),
   };
 }
 

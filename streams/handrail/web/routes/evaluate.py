@@ -75,7 +75,7 @@ def _evaluated(text: str, query: Evaluating, policy: Policy) -> Response:
     evaluation = Evaluation(
         **asdict(replace(report, entries=())),
         decision="allow" if report.status is Status.CLEAN else "block",
-        view=view_of_trace(report) if query.view else None,
+        view=view_of_trace(report) if query.view and report.entries else None,
     )
     return json_response(evaluation)
 

@@ -10,6 +10,7 @@ from handrail.client import Undecided
 from handrail.core.canonical import AmbiguousJson, load_exact
 from handrail.core.decisions import Decision
 from handrail.core.events import Signed
+from handrail.core.wording import quoted
 from handrail.errors import HandrailError
 from handrail.web.api_keys import Role
 from handrail.web.operations import Answer, Call, Query, operation
@@ -53,6 +54,10 @@ async def submit_event(call: Call, query: Waiting) -> Response:
         raise Refused(403, "forbidden", f"{what} needs a key with the role {needed}")
     if isinstance(session_id := fields.get("session_id"), str):
         call.check_may_see(session_id)
+    # Idempotency keys hold across sessions, so a `reuse` could give another tenant's result.
+    if isinstance(key := fields.get("idempotency_key"), str) and not call.caller.may_see(key):
+        prefix = quoted(call.caller.session_prefix)
+        raise Refused(403, "forbidden", f"this key's idempotency keys must begin with {prefix}")
     decision = await _decided(call, fields, query.wait)
     return json_response(decision, 200 if decision.final else 202)
 
