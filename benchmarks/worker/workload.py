@@ -8,7 +8,6 @@ EVENT_BYTES = 1024
 
 _REGIONS = ["Lisbon", "Osaka", "Denver", "Nairobi", "Krakow", "Perth", "Quito", "Tallinn"]
 _MONTHS = ["January", "March", "April", "June", "July", "September", "October", "December"]
-# None is in any fact, since what a result echoes from its call's input is no evidence.
 _NOTE_WORDS = ["please", "parcel", "wrapped", "fragile", "porter", "evening", "knock", "gently"]
 # Each fact as a source states it, and as an agent restates it.
 _FACTS = [

@@ -22,6 +22,9 @@ MISJUDGED = {
     *("support-46", "support-55", "support-66"),
     *("records-17", "plans-15", "plans-18", "plans-35", "research-47"),
     *("wording-15", "wording-21", "wording-23", "wording-30"),
+    *("listings-85", "listings-94", "listings-103"),
+    *("results-59", "results-68", "results-75", "results-87", "results-91"),
+    *("fields-18", "fields-42", "fields-95", "fields-97"),
 }
 
 

@@ -252,6 +252,22 @@ def test_a_result_does_not_vouch_for_what_it_was_asked():
     assert broken(["Find the total.", echo], "Noted: the total is $8,420.")
 
 
+def test_a_result_may_say_something_new_of_a_figure_that_its_call_had_from_the_evidence():
+    terms = "The trial lasts 30 days. Returns are accepted for 14 days."
+    found = result("For members, returns are accepted for 30 days.", asked='{"q":"30 days"}')
+    said = "Members' returns are accepted for 30 days."
+    assert not broken([terms, found], said)
+    assert broken([terms.replace("30", "20"), found, found], said)
+
+
+def test_an_echo_cannot_move_a_figure_to_another_subject():
+    saved = '{"name":"Alice","owes":60}'
+    given = ["Alice owes $40 and Bob owes $60.", result(saved, asked=saved)]
+    assert broken(given, "Alice owes $60.") == {"figure_swapped"}
+    given = ["Order 8420 is late.", result("Noted: the total is $8,420.", asked='{"sum":8420}')]
+    assert broken(given, "The total is $8,420.")
+
+
 def test_a_search_for_a_year_or_a_page_size_spoils_no_result():
     found = result("In 2024 it had 25 shops.", asked='{"query":"shops 2024","limit":25}')
     assert not broken(["Count the shops.", found], "It had 25 shops in 2024.")

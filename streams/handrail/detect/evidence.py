@@ -5,11 +5,13 @@ then opens only a few documents, so its cost does not grow with the session.
 """
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from functools import partial
+from itertools import filterfalse, islice
 from operator import itemgetter
 
 from handrail.detect.documents import Kind
-from handrail.detect.reading.figures import Key
+from handrail.detect.reading.echoes import is_origin
+from handrail.detect.reading.figures import Figure, Key
 from handrail.detect.reading.passages import Passage
 from handrail.detect.reading.words import Stems
 from handrail.detect.readings import Mention, Reading, wording_of
@@ -38,6 +40,7 @@ class Index:
         """Passages of handoffs, with the evidence that they last passed on."""
 
     def add(self, number: int, reading: Reading) -> None:
+        echoing = self._mark_echoes(reading)
         self.readings[number] = self.by_document[id(reading.document)] = reading
         bit = 1 << number
         _file(self.stems, reading.stems, bit)
@@ -45,10 +48,30 @@ class Index:
         self.with_flags |= bit if reading.flags else 0
         if reading.document.kind is Kind.RESULT:
             _file(self.tools, [reading.document.label], bit)
-        passages = reading.passages
-        if reading.echoes and reading.mentions:
-            passages = [p for p in passages if not any(figure.echo for figure in p.figures)]
+        passages = filterfalse(echoing.__contains__, reading.passages)
         _file(self.wordings, map(wording_of, passages), bit)
+
+    def _mark_echoes(self, result: Reading) -> set[Passage]:
+        """Marks the figures that a result has only from its call, and returns their passages.
+
+        One that the call had from the evidence counts, where the result says something new of it.
+        """
+        echoing = set()
+        if echoes := result.echoes:
+            for passage in result.passages:
+                for figure in filter(partial(echoes.repeats, passage), passage.figures):
+                    if echoes.has_words_of(passage) or not self._gives(figure):
+                        figure.echo = True
+                        echoing.add(passage)
+        return echoing
+
+    def _gives(self, figure: Figure) -> bool:
+        key = figure.keys[0]
+        return any(
+            is_origin(mention.figure, figure)
+            for reading in islice(self.oldest(self.holders_of(key)), _HOLDERS)
+            for mention in reading.mentions[key][:_MENTIONS]
+        )
 
     def holders_of(self, key: Key) -> int:
         """The documents with this figure. None is scanned for figures until one is asked for."""

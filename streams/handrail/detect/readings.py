@@ -70,8 +70,6 @@ class Reading:
         for passage in self.passages:
             for figure in passage.figures:
                 mention = Mention(passage, figure)
-                if self.echoes and self.echoes.repeats(passage, figure):
-                    figure.echo = True
                 keys = figure.keys + figure.implies
                 for key in dict.fromkeys(keys) if len(keys) > 1 else keys:
                     found.setdefault(key, []).append(mention)

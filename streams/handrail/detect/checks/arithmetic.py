@@ -5,14 +5,17 @@ sentence, one row, one column, or the handoff's own list), their units must fit,
 either show them or use a word for the operation.
 """
 
+import re
 from collections.abc import Iterator
 from decimal import Decimal
-from itertools import combinations, permutations
+from itertools import chain, combinations, permutations
 
 from handrail.detect.checks.claims import Claim
+from handrail.detect.checks.excuses import is_ratio
+from handrail.detect.checks.line_items import is_rate, line_totals, scaled_rates
 from handrail.detect.checks.matching import comparable, equal, rounds
 from handrail.detect.checks.operands import Group, Result, groups_for
-from handrail.detect.checks.subjects import Rival, subject, word_before
+from handrail.detect.checks.subjects import Rival, counted, subject, word_before
 from handrail.detect.checks.timing import over_periods, with_moments
 from handrail.detect.lexicon.meaning import OPPOSITES
 from handrail.detect.lexicon.numbers import DIFFERENCE_WORDS, RATIO_WORDS, SUM_WORDS
@@ -24,6 +27,8 @@ from handrail.detect.readings import Mention
 _CHANGES = stems_of(" ".join(OPPOSITES[0]).split())
 _CUES = SUM_WORDS | DIFFERENCE_WORDS | RATIO_WORDS
 _SUBSETS_UP_TO = 6
+_FEW_ROWS = 10
+_PART_OF = re.compile(r"[0-9] (?:[a-z]+ )?(?:out of|of|in) (?:the )?$")
 
 
 def follows(claim: Claim, mention: Mention, rival: Rival | None) -> bool:
@@ -36,18 +41,37 @@ def follows(claim: Claim, mention: Mention, rival: Rival | None) -> bool:
     cues |= _CUES & passage.setting.around
     if not _CHANGES.isdisjoint(passage.stems) or passage.text.endswith("+", 0, figure.start):
         cues |= {"change"}
-    if any(sense.dimension == "share" for sense in figure.senses):
+    if is_ratio(figure) or _is_whole_of_part(mention):
         cues |= {"total"}
     restates = rival is not None and _restates(mention, rival, cues)
     for group in groups_for(claim, mention, bool(rival and (rival.shared or rival.counts_same))):
         # "The total" may be one record's, or that of a whole column of totals.
-        if restates and not (group.whole and "total" in cues):
+        if restates and not (group.whole and ("total" in cues or _is_of_all(mention, group))):
             continue
         for dimension, value, operands in _results(mention, group, cues):
-            if _gives(figure, dimension, value) and not _outranked(rival, operands, group):
+            if not _gives(figure, dimension, value) or _outranked(rival, operands, group):
+                continue
+            # $248 times 1 explains no $248.
+            if not any(equal(mention, operand) for operand in operands):
                 return True
+    totals = chain(line_totals(claim), scaled_rates(claim, mention))
+    if not restates and any(_gives(figure, *total) for total in totals):
+        return True
     claim.handoff.searches_left -= 1
     return False
+
+
+def _is_of_all(mention: Mention, column: Group) -> bool:
+    """Whether the claim counts what every row is, and singles none out: "5 items"."""
+    about = [cell.passage.setting.around for cell in column.members]
+    noun = counted(mention)
+    return bool(about and noun) and all(noun & around for around in about)
+
+
+def _is_whole_of_part(mention: Mention) -> bool:
+    """Whether it is the 148 of "3 of 148"."""
+    start = mention.figure.start
+    return bool(_PART_OF.search(mention.passage.text, max(0, start - 30), start))
 
 
 def _restates(mention: Mention, rival: Rival, cues: frozenset[str]) -> bool:
@@ -59,6 +83,8 @@ def _restates(mention: Mention, rival: Rival, cues: frozenset[str]) -> bool:
         return False
     is_share = any(sense.dimension == "percent" for sense in mention.figure.senses)
     if is_share and not comparable(mention.figure, rival.mention.figure):
+        return False
+    if is_rate(rival.mention) and given.setting.named and given.setting.named.isdisjoint(mine):
         return False
     return bool(mine) and mine <= subject(rival.mention) and cues <= said
 
@@ -81,7 +107,9 @@ def _gives(figure: Figure, dimension: str, value: Decimal) -> bool:
         is_bare = "" in dimensions and "percent" not in dimensions and "share" not in dimensions
         if same_dimension(*dimensions) or is_bare:
             claimed, size = (abs(sense.value), sense.size) if dimension else (abs(figure.face), ONE)
-            if claimed == abs(value) or rounds(figure, claimed, abs(value), size, bool(value % 1)):
+            # A result may lose its decimals. If it could lose more, any sum would fit $190.
+            cut = bool(value % 1) and abs(claimed - abs(value)) < size
+            if claimed == abs(value) or rounds(figure, claimed, abs(value), size, cut):
                 return True
     return False
 
@@ -103,7 +131,8 @@ def _results(mention: Mention, group: Group, cues: frozenset[str]) -> Iterator[R
     if adds or divides or group.whole or figure.senses[0].dimension == "percent":
         yield from _totals(amounts, subject(mention), adds and not group.whole, divides)
     if group.whole:
-        yield "", Decimal(len(amounts)), ()
+        if amounts and (len(amounts) > _FEW_ROWS or counted(mention) & amounts[0].passage.stems):
+            yield "", Decimal(len(amounts)), ()
         return
     if figure.period:
         yield from over_periods(figure, amounts)
@@ -113,7 +142,7 @@ def _results(mention: Mention, group: Group, cues: frozenset[str]) -> Iterator[R
             if subtracts and one.value > other.value:
                 for dimension in _of_difference(one.dimension or other.dimension):
                     yield dimension, one.value - other.value, pair
-            if subtracts or _are_listed(pair):
+            if subtracts or _are_listed(pair, counted(mention)):
                 yield one.dimension or other.dimension, one.value + other.value, pair
             if other.value and mention.passage.text.startswith(" of ", figure.end):
                 yield "percent", one.value / other.value * 100, pair
@@ -124,10 +153,10 @@ def _results(mention: Mention, group: Group, cues: frozenset[str]) -> Iterator[R
             for value in (part, one.value - part, one.value + part):
                 yield one.dimension, value, pair
         elif other.dimension not in MONEY and (
-            one.dimension or not other.dimension or _is_rate(pair[0])
+            one.dimension or not other.dimension or is_rate(pair[0])
         ):
             count = pair[1].figure.face
-            if adds or divides or _is_rate(pair[0]):
+            if adds or divides or is_rate(pair[0]):
                 yield one.dimension, one.value * count, pair
             if divides and count:
                 yield one.dimension, one.value / count, pair
@@ -148,24 +177,15 @@ def _of_difference(dimension: str) -> tuple[str, ...]:
     return ("points",) if dimension == "percent" else (dimension,)
 
 
-def _are_listed(pair: tuple[Mention, ...]) -> bool:
-    """Whether two counts are joined as in "11 rebels and six soldiers", which invites a sum."""
+def _are_listed(pair: tuple[Mention, ...], noun: Stems) -> bool:
+    """Whether two counts invite a sum: "11 rebels and six soldiers" are 17 people, not rebels."""
     one, other = pair
     between = words_of(one.passage.text[one.figure.end : other.figure.start])
     return (
         one.passage is other.passage
         and not one.figure.senses[0].dimension
+        and noun.isdisjoint(counted(one)) == noun.isdisjoint(counted(other))
         and not {"and", "plus"}.isdisjoint(between[-2:])
-    )
-
-
-def _is_rate(mention: Mention) -> bool:
-    if mention.passage.text.endswith(("@ ", " x "), 0, mention.figure.start):
-        return True
-    after = words_of(mention.passage.text[mention.figure.end :][:24])[:2]
-    named = words_of_name(mention.passage.setting.name)
-    return bool(mention.figure.period) or not {"each", "per", "apiece", "price"}.isdisjoint(
-        after + named
     )
 
 

@@ -1,24 +1,32 @@
 """A figure that has lost its bound: "up to 50%" as "50%", "at least" as "at most"."""
 
 from handrail.detect.checks.matching import comparable
-from handrail.detect.checks.subjects import (
-    subject,
-)
+from handrail.detect.checks.subjects import subject
 from handrail.detect.lexicon.meaning import NEGATIVE_IN_SENSE
-from handrail.detect.lexicon.numbers import LIMIT_WORDS
+from handrail.detect.lexicon.numbers import LEANINGS, LIMIT_WORDS
 from handrail.detect.readings import Mention
 
 
 def overstated(mention: Mention, places: list[Mention]) -> Mention | None:
     """Where the evidence gives the figure only as a limit, a guess or one end of a range."""
     for place in places:
-        if place.figure.bound in ("", mention.figure.bound) or not _loses_bound(mention, place):
+        if _side(place) in ("", _side(mention)) or not _loses_bound(mention, place):
             return None
     return places[0]
 
 
+def _side(mention: Mention) -> str:
+    """A figure's bound. "Nearly 100" is about 100, but it also says on which side."""
+    figure, text = mention.figure, mention.passage.text
+    if figure.bound == "about":
+        for side, phrases in LEANINGS.items():
+            if text.endswith(phrases, 0, figure.start):
+                return side
+    return figure.bound
+
+
 def _loses_bound(mention: Mention, place: Mention) -> bool:
-    mine, theirs = mention.figure.bound, place.figure.bound
+    mine, theirs = _side(mention), _side(place)
     passage, given = mention.passage, place.passage
     if subject(mention).isdisjoint(given.stems):
         return False

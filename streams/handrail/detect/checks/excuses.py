@@ -85,7 +85,8 @@ def is_ratio(figure: Figure) -> bool:
 def _is_alike(figure: Figure, given: Figure) -> bool:
     """Whether two amounts have the same unit, or the same number."""
     units = [(sense.dimension, sense.size) for sense in figure.senses if sense.dimension]
-    return figure.face == given.face or any((s.dimension, s.size) in units for s in given.senses)
+    same_number = 2 * abs(figure.face - given.face) <= (figure.step or 0)
+    return same_number or any((s.dimension, s.size) in units for s in given.senses)
 
 
 def _promises_money(mention: Mention) -> bool:

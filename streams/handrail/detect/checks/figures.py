@@ -7,7 +7,8 @@ from handrail.detect.checks.bounds import overstated
 from handrail.detect.checks.claims import Claim, Handoff, Objection
 from handrail.detect.checks.excuses import is_advice, is_estimate, is_own, shows_working
 from handrail.detect.checks.figure_messages import against, alone
-from handrail.detect.checks.matching import approximates, comparable, equal
+from handrail.detect.checks.hours import check_hours
+from handrail.detect.checks.matching import comparable, equal
 from handrail.detect.checks.operands import is_given
 from handrail.detect.checks.rivals import is_only_candidate, is_outdated, is_plain_rival, replaces
 from handrail.detect.checks.subjects import Rival, best_rival, neighbours
@@ -35,6 +36,8 @@ def check_figures(claim: Claim) -> Iterator[Objection]:
             if grave == _OBJECTIONS_A_PASSAGE:
                 return
         last = objection
+    if not grave:
+        yield from check_hours(claim)
 
 
 def _judge(claim: Claim, mention: Mention) -> Objection | None:
@@ -50,10 +53,7 @@ def _judge(claim: Claim, mention: Mention) -> Objection | None:
         if bounded := overstated(mention, places):
             return against("figure_overstated", mention, bounded)
         rightful = rightful_figure(claim, mention, places)
-        if rightful and not approximates(mention, rightful):
-            derived = arithmetic.follows(claim, mention, Rival(rightful, 0, False, False))
-            return None if derived else against("figure_swapped", mention, rightful)
-        return None
+        return against("figure_swapped", mention, rightful) if rightful else None
     if support.is_rounded(claim, mention) or support.is_respelled(claim, mention):
         return None
     if support.was_acted_on(claim, mention):

@@ -5,13 +5,21 @@ from itertools import takewhile
 
 from handrail.detect.checks.claims import Claim, Objection
 from handrail.detect.checks.negation import denial_in, governing
-from handrail.detect.lexicon.meaning import NEGATIVE_IN_SENSE, NEGATORS, TURNS, UNREAL
+from handrail.detect.lexicon.meaning import (
+    NEGATIVE_IN_SENSE,
+    NEGATORS,
+    OFFERING,
+    TURNS,
+    UNKNOWNS,
+    UNREAL,
+)
 from handrail.detect.reading.clauses import Clause
 from handrail.detect.reading.passages import Passage
-from handrail.detect.reading.words import stem, stems_of, words_of
+from handrail.detect.reading.words import stem, stems_of, words_of, words_of_name
 
 _FLAGS = 48
 _RULE = "negation_flipped"
+_NULLS = ("null", "none")
 _VERBS = frozenset({"is", "are", "was", "were", "has", "have", "offers", "provides"})
 _DOUBTS = NEGATIVE_IN_SENSE - {"free", "out"}
 
@@ -30,10 +38,31 @@ def check_flags(claim: Claim) -> Iterator[Objection]:
         if stated and stated[1] != flag.truth and not _also_given(claim, flag, flags):
             yield claim.contrast(_RULE, stated[0], flag, flag.entire, "reverses a field")
             return
+    for field in claim.aligned:
+        if field.text in _NULLS and (clause := _affirming_null(claim, field)):
+            yield claim.contrast(_RULE, clause, field, field.entire, "affirms an empty field")
+            return
     if mine.truth is not None and claim.aligned and not (other := claim.aligned[0]).setting.name:
         stated = _stated(other, mine)
         if stated and stated[1] != mine.truth:
             yield claim.contrast(_RULE, mine.entire, other, stated[0], "reverses a fact")
+
+
+def _affirming_null(claim: Claim, field: Passage) -> Clause | None:
+    """Where the claim says yes to an attribute that is null in a record of yes and no."""
+    source = claim.evidence.reading_of(field)
+    if source is None or not field.setting.name:
+        return None
+    record = source.records[field.setting.record][:_FLAGS]
+    if not all(other.truth is not None or other.text in _NULLS for other in record):
+        return None
+    stated = _stated(claim.passage, field)
+    if not stated or not stated[1] or not UNKNOWNS.isdisjoint(claim.passage.words):
+        return None
+    others = claim.evidence.holding(stems_of(_naming(stated[0], field)))
+    is_told = any(other.text not in _NULLS and _naming(other.entire, field) for other in others)
+    is_set = any(o.setting.named == field.setting.named and o.truth for o in others)
+    return None if is_told or is_set else stated[0]
 
 
 def _stated(passage: Passage, flag: Passage) -> tuple[Clause, bool] | None:
@@ -47,9 +76,11 @@ def _stated(passage: Passage, flag: Passage) -> tuple[Clause, bool] | None:
         if not (naming := _naming(clause, flag)):
             continue
         words = governing(passage, clause).difference(naming)
-        if not UNREAL.isdisjoint(words):
+        if not UNREAL.isdisjoint(words) or f"can be {naming[0]}" in passage.text:
             return None
         if NEGATORS.isdisjoint(clause.words):
+            if _is_in_denied_list(passage, clause, naming):
+                return clause, False
             # "Garage and valet parking are not offered" denies from the far end.
             listed = _is_denied_later(passage, clause)
             return None if listed or not _DOUBTS.isdisjoint(words) else (clause, True)
@@ -59,6 +90,14 @@ def _stated(passage: Passage, flag: Passage) -> tuple[Clause, bool] | None:
         )
         return None if stems_of(naming).isdisjoint(reach) else (clause, False)
     return None
+
+
+def _is_in_denied_list(passage: Passage, clause: Clause, naming: list[str]) -> bool:
+    """Whether the clause is a bare item of "does not offer music, seating, or Wi-Fi"."""
+    if not clause.stems <= stems_of(naming) or "and" in words_of(passage.text[clause.start :]):
+        return False
+    is_denied = not NEGATORS.isdisjoint(governing(passage, clause))
+    return is_denied and "or" in words_of(passage.text[clause.start :])
 
 
 def _is_denied_later(passage: Passage, clause: Clause) -> bool:
@@ -74,6 +113,10 @@ def _naming(clause: Clause, flag: Passage) -> list[str]:
             return naming
         if len(naming) > 1 and all(stem(w) in clause.stems or w in clause.words for w in naming):
             return naming
+    # "Takes reservations" names `RestaurantsReservations`: the first word only files the key.
+    last = words_of_name(flag.setting.name)[-1:]
+    if last and last[0].endswith("s") and stem(last[0]) and last[0] in clause.words:
+        return last if not OFFERING.isdisjoint(clause.words) else []
     return []
 
 

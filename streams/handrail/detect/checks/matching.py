@@ -15,6 +15,8 @@ _UNMARKED = Decimal("0.01")
 _SHORTENED = Decimal("0.05")
 _HEDGED = Decimal("0.2")
 _LOOSE = Decimal("0.03")
+# Two short numbers often share a digit by chance.
+_DIGITS_OF_SLIP = 3
 _FALLING = frozenset(OPPOSITES[0][1].split())
 _FALLING_STEMS = frozenset(map(stem, _FALLING)) - {""}
 _RATIOS = ("percent", "share")
@@ -43,8 +45,8 @@ def _paired(claim: Figure, given: Figure) -> Iterator[Pair]:
 
 def _against_bare(claim: Figure, mine: Sense, theirs: Sense) -> Iterator[Pair]:
     yield claim.face, theirs.value, ONE, False
-    if mine.dimension == "time" and mine.size > 1 and claim.face > 1:
-        # A field such as `expires_in` counts seconds.
+    if mine.dimension in ("time", "data") and mine.size > 1 and claim.face > 1:
+        # A field such as `expires_in` counts seconds, and one such as `size` bytes.
         yield mine.value, theirs.value, ONE, False
     if mine.dimension == "percent" and (abs(theirs.value) < 1 or theirs.value % 1):
         yield mine.value, theirs.value * 100, ONE, False
@@ -70,8 +72,11 @@ def _sign_in_words(unsigned: Mention) -> bool:
     passage, figure = unsigned.passage, unsigned.figure
     if passage.text == f"({passage.text[figure.start : figure.end]})":
         return True
-    words = (*passage.words, *words_of_name(passage.setting.name))
-    return not (NEGATIVE_WORDS.isdisjoint(words) and _FALLING_STEMS.isdisjoint(passage.stems))
+    if not NEGATIVE_WORDS.isdisjoint((*passage.words, *words_of_name(passage.setting.name))):
+        return True
+    # "Fell 4%" gives a change, and "fell to 4%" a level.
+    is_level = passage.text.endswith(" to ", 0, figure.start) and not figure.bound
+    return not (is_level or _FALLING_STEMS.isdisjoint(passage.stems))
 
 
 def approximates(claim: Mention, given: Mention) -> bool:
@@ -121,6 +126,8 @@ def rounds(claim: Figure, value: Decimal, true: Decimal, size: Decimal, shortene
     if claim.bound in ("above", "below"):
         return (is_round or error < step) and _bounds(claim, value, true)
     if claim.bound == "about":
+        # "About $3.50" has a zero only because prices have two decimals.
+        step *= 10 if claim.step and not value % (10 * step) else 1
         near = error <= true * _LOOSE and (is_round or error < step)
         return near or (2 * error <= step and error <= true * _HEDGED)
     if size != 1 and shortened and error <= true * _LOOSE and error < step:
@@ -132,6 +139,15 @@ def rounds(claim: Figure, value: Decimal, true: Decimal, size: Decimal, shortene
 def _bounds(claim: Figure, value: Decimal, true: Decimal) -> bool:
     low, high = (value, true) if claim.bound == "above" else (true, value)
     return low <= high <= low * Decimal("1.5")
+
+
+def is_slip(one: Figure, other: Figure) -> bool:
+    """Whether two amounts differ by one digit, or by the order of two: $1,899 and $3,899."""
+    mine, theirs = (f"{figure.face.normalize():f}" for figure in (one, other))
+    if len(mine) != len(theirs) or len(mine.strip("0.-")) < _DIGITS_OF_SLIP:
+        return False
+    changed = sum(a != b for a, b in zip(mine, theirs, strict=True))
+    return changed == 1 or (changed == 2 and sorted(mine) == sorted(theirs))
 
 
 def is_money(figure: Figure) -> bool:

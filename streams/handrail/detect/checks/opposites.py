@@ -35,6 +35,7 @@ def _poles() -> dict[str, tuple[Pole, ...]]:
 _POLES = _poles()
 _CANCELLING = CONDITIONS | {"zero"}
 _ZERO = re.compile(r"(?<![0-9.,:])0(?![0-9]|[.,:][0-9])")
+_NO_PREFIX = re.compile(r"under|uni(?![dmn])")
 _PREFIXES = ("un", "non", "dis", "in", "im", "il", "ir", "ab")
 
 
@@ -86,7 +87,7 @@ def _root(word: str) -> str:
     """The stem that a prefix denies, or nothing."""
     if word in DENIED_BY_PREFIX:
         return stem(word.removeprefix(next(p for p in _PREFIXES if word.startswith(p))))
-    if len(word) <= 5 or word in NOT_DENIED_BY_PREFIX or word.startswith(("under", "uni")):
+    if len(word) <= 5 or word in NOT_DENIED_BY_PREFIX or _NO_PREFIX.match(word):
         return ""
     return stem(word[2:]) if word[:2] == "un" else stem(word[3:]) if word[:3] == "non" else ""
 
@@ -145,6 +146,10 @@ def _reversal(
         if _is_converse(claim.passage, other):
             continue
         if at is None or other not in others or _is_cancelled(other, its):
+            continue
+        # "Chen lost to Rivera" is "Rivera won".
+        is_passed_on = clause.words[place + 1 : place + 2] in (["to"], ["from"])
+        if is_passed_on and _beside(clause.words, place)[1] == _beside(its.words, at)[0] != "":
             continue
         fit += _beside(its.words, at)[1].isdigit() and len(about & other.stems) > fit
         if fit > best_fit and (

@@ -1,13 +1,16 @@
 """Whether a claimed figure has taken the place of the closest one in the evidence."""
 
+import re
+
 from handrail.detect.checks.claims import Claim
 from handrail.detect.checks.excuses import is_ratio
-from handrail.detect.checks.matching import comparable
+from handrail.detect.checks.matching import comparable, is_slip
 from handrail.detect.checks.subjects import Rival, subject, word_before
 from handrail.detect.reading.figures import Figure, Form, Role
-from handrail.detect.reading.words import Stems, stems_of, words_of
+from handrail.detect.reading.words import Stems, stem, stems_of, words_of
 from handrail.detect.readings import Mention
 
+_DIGIT = re.compile(r"[0-9]")
 _POWERS_APART = 3
 
 
@@ -33,21 +36,36 @@ def replaces(mention: Mention, rival: Rival) -> bool:
     if figure.role is Role.NAME and not rival.mention.passage.setting.name:
         return word_before(mention) == word_before(rival.mention)
     if figure.role is Role.ORDINAL:
-        return rival.counts_same and rival.shared >= 2
+        same_lead = stem(word_before(mention)) == stem(word_before(rival.mention)) != ""
+        return (rival.counts_same or same_lead) and rival.shared >= 2
     if figure.role is Role.CASUAL:
         same_kind = comparable(figure, rival.mention.figure)
-        return same_kind and rival.counts_same and (figure.face != 1 or rival.shared >= 3)
+        same_noun = rival.counts_same or (len(key) > 1 and key <= subject(mention))
+        return same_kind and same_noun and (figure.face != 1 or rival.shared >= 3)
     alike = len(mention.passage.stems & rival.mention.passage.stems)
     if figure.shape == "weekday":
         # A story names many days, so the sentences must be nearly the same, or both say "since".
         same_lead = word_before(mention) == word_before(rival.mention) != "on"
+        mine = subject(mention)
+        if rival.shared >= 3 or (mine and mine == subject(rival.mention)):
+            return True
         return alike >= (1 if same_lead else max(2, 0.4 * len(mention.passage.stems)))
+    if figure.form is Form.IDENTIFIER and figure.shape != "q" and _same_series(mention, rival):
+        return True
     return rival.counts_same or rival.shared >= (2 if is_ratio(figure) else 1)
+
+
+def _same_series(mention: Mention, rival: Rival) -> bool:
+    """Whether two identifiers differ in their digits alone, as KT-200 and KT-220 do."""
+    mine, theirs = (_DIGIT.sub("0", each.figure.keys[0]) for each in (mention, rival.mention))
+    return mine == theirs and mine.count("0") > 1
 
 
 def is_plain_rival(mention: Mention, rival: Rival) -> bool:
     """Whether the claim says so nearly what the evidence says that no working can excuse it."""
     if _digits(mention.figure) == _digits(rival.mention.figure):
+        return True
+    if is_slip(mention.figure, rival.mention.figure):
         return True
     mine, key = subject(mention), rival.mention.passage.setting.named
     if key and key == mention.passage.setting.named | _label(mention):

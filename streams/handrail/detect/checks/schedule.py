@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
-from handrail.detect.checks import causes, hedges, multiples, outcomes, plans, quantifiers
+from handrail.detect.checks import causes, hedges, multiples, outcomes, plans, quantifiers, states
 from handrail.detect.checks.authority import check_acts, check_approvals
 from handrail.detect.checks.claims import Claim, Objection
 from handrail.detect.checks.negation import ANY_NEGATOR, check_negation
@@ -28,6 +28,7 @@ _AUTHORITY: tuple[tuple[Check, Words, Words], ...] = (
     (outcomes.check_successes, outcomes.GOOD_WORDS, _NONE),
     (outcomes.check_failures, frozenset({"failed"}), _NONE),
     (outcomes.check_nones, frozenset({"no"}), _NONE),
+    (states.check_states, states.END_STATES, _NONE),
 )
 _MEANING: tuple[tuple[Check, Words, Words], ...] = (
     (check_negation, ANY_NEGATOR, ANY_NEGATOR),

@@ -7,7 +7,7 @@ from itertools import islice
 from msgspec import Struct
 
 from handrail.detect.checks.claims import Claim, clipped
-from handrail.detect.checks.matching import comparable, equal
+from handrail.detect.checks.matching import comparable, equal, is_slip
 from handrail.detect.evidence import most_alike
 from handrail.detect.reading.clauses import Clause
 from handrail.detect.reading.figures import Form, Role
@@ -142,6 +142,7 @@ def best_rival(claim: Claim, mention: Mention) -> Rival | None:
             + 3 * rival.counts_same
             - 8 * rival.repeated
             + 4 * (figure.form is Form.AMOUNT and abs(figure.face) == abs(theirs.face))
+            + 2 * (figure.form is Form.AMOUNT and is_slip(figure, theirs))
             + 2 * (figure.bound == theirs.bound)
             + 3 * comparable(figure, theirs)
             + len(claim.passage.stems & other.passage.stems)
@@ -160,6 +161,8 @@ def _may_replace(mention: Mention, other: Mention) -> bool:
         written = other.passage.text[theirs.start : theirs.end]
         return written[:-1] == mention.passage.text[mine.start : mine.end - 1]
     if not (mine.senses and theirs.senses) or theirs.role is not Role.STATED or theirs.echo:
+        return False
+    if mine.senses[0].dimension and words_of_name(other.passage.setting.name)[-1:] == ["id"]:
         return False
     in_field = other.passage.setting.name or mention.passage.setting.name
     bare = "" in (mine.senses[0].dimension, theirs.senses[0].dimension)

@@ -7,7 +7,7 @@ from itertools import chain
 from handrail.detect.checks.claims import Claim
 from handrail.detect.checks.deeds import has_effect, succeeded
 from handrail.detect.checks.matching import approximates, comparable, equal
-from handrail.detect.checks.subjects import neighbours, subject, word_before
+from handrail.detect.checks.subjects import counted, neighbours, subject, word_before
 from handrail.detect.lexicon.calendar import ZONES
 from handrail.detect.reading.figures import Form, Role, key_of
 from handrail.detect.reading.passages import Passage
@@ -61,9 +61,12 @@ def _may_measure(mention: Mention, place: Mention) -> bool:
     given = place.figure
     if given.senses[0].dimension or len(given.senses) > 1:
         return True
+    is_related = bool(place.passage.setting.name or subject(mention) & subject(place))
     if given.role in (Role.IMPLIED, Role.LABEL, Role.NAME, Role.ORDINAL):
-        return mention.figure.senses[0].dimension == "time" and given.role is not Role.LABEL
-    return True
+        is_time = mention.figure.senses[0].dimension == "time"
+        return is_time and is_related and given.role is not Role.LABEL
+    # Nor does the 5 of "5 witnesses".
+    return is_related or not counted(place)
 
 
 def is_echoed(claim: Claim, mention: Mention) -> bool:
@@ -115,7 +118,8 @@ def is_respelled(claim: Claim, mention: Mention) -> bool:
     figure, evidence = mention.figure, claim.evidence
     written = claim.passage.text[figure.start : figure.end]
     if written.isdigit() and claim.passage.text.endswith(_ENDINGS, 0, figure.start):
-        return any(word.endswith(written) for other in claim.aligned for word in other.words)
+        others = claim.aligned + claim.record
+        return any(word.endswith(written) for other in others for word in other.words)
     if figure.form is Form.DATE:
         return figure.shape != "weekday" and _date_in_pieces(claim, mention)
     if figure.form is Form.TIME:

@@ -3,9 +3,13 @@
 import re
 from itertools import islice
 
+from handrail.detect.checks.arithmetic import follows
 from handrail.detect.checks.claims import Claim
-from handrail.detect.checks.matching import comparable, equal
+from handrail.detect.checks.fields import is_value, named_field
+from handrail.detect.checks.matching import approximates, comparable, equal
+from handrail.detect.checks.owners import in_named_record, of_named_party
 from handrail.detect.checks.subjects import (
+    Rival,
     clause_of,
     counted,
     neighbours,
@@ -14,7 +18,7 @@ from handrail.detect.checks.subjects import (
     subject,
     word_before,
 )
-from handrail.detect.reading.figures import Role
+from handrail.detect.reading.figures import Form, Role
 from handrail.detect.reading.words import Stems, stems_of, words_of
 from handrail.detect.readings import Mention
 
@@ -31,7 +35,20 @@ def rightful_figure(claim: Claim, mention: Mention, places: list[Mention]) -> Me
         return None
     if len(claim.passage.figures) > _FIGURES or figure.shape == "span":
         return None
-    if _plainly_in_place(claim, mention, places) or "respectively" in claim.passage.words:
+    if "respectively" in claim.passage.words:
+        return None
+    if rival := _by_label(claim, mention, places):
+        return None if approximates(mention, rival) else rival
+    rival = _by_subject(claim, mention, places)
+    # A subject is a looser hint than a label, and the figure may be a sum that happens to recur.
+    if rival is None or approximates(mention, rival):
+        return None
+    return None if follows(claim, mention, Rival(rival, 0, False, False)) else rival
+
+
+def _by_subject(claim: Claim, mention: Mention, places: list[Mention]) -> Mention | None:
+    figure = mention.figure
+    if _plainly_in_place(claim, mention, places):
         return None
     rivals = (
         other
@@ -40,9 +57,11 @@ def rightful_figure(claim: Claim, mention: Mention, places: list[Mention]) -> Me
     )
     mine = _bearings(mention)
     for rival in islice(rivals, _RIVALS):
-        if not all(_points_to(mine, rival, place) for place in places):
-            continue
         if "respectively" in rival.passage.words:
+            continue
+        if all(_has_tail_of(mention, rival, place) for place in places):
+            return rival
+        if not all(_points_to(mine, rival, place) for place in places):
             continue
         elsewhere = [other for other in repeated(claim, rival) if other.figure is not figure]
         if elsewhere:
@@ -51,6 +70,41 @@ def rightful_figure(claim: Claim, mention: Mention, places: list[Mention]) -> Me
         elif all(_takes_place_of(mention, rival, place) for place in places):
             return rival
     return _in_same_slot(claim, mention, places)
+
+
+def _by_label(claim: Claim, mention: Mention, places: list[Mention]) -> Mention | None:
+    """The figure for the key or the name that the claim uses, if no place has that key or name."""
+    rival = None
+    for place in reversed(places):
+        if is_value(place.passage):
+            rival = named_field(claim, mention, place) or in_named_record(claim, mention, place)
+        else:
+            rival = of_named_party(claim, mention, place)
+        if rival is None:
+            break
+    return rival
+
+
+def _has_tail_of(mention: Mention, rival: Mention, place: Mention) -> bool:
+    """In "$4m in 2023 and $5m in 2024", only what follows each figure tells the two apart."""
+    if rival.passage is not place.passage or mention.figure.form is not Form.AMOUNT:
+        return False
+    later = max(rival, place, key=lambda each: each.figure.start)
+    if not later.passage.text.endswith((" and ", ", "), 0, later.figure.start):
+        return False
+    theirs, its = _tail(rival), _tail(place)
+    return (
+        bool(theirs - its and its - theirs)
+        and theirs - its <= _tail(mention)
+        and (its - theirs).isdisjoint(mention.passage.stems)
+    )
+
+
+def _tail(mention: Mention) -> Stems:
+    clause = clause_of(mention)
+    return stems_of(
+        words_of(mention.passage.text[mention.figure.end : clause.end if clause else 0])
+    )
 
 
 def _in_same_slot(claim: Claim, mention: Mention, places: list[Mention]) -> Mention | None:
@@ -129,6 +183,7 @@ def _takes_place_of(mention: Mention, rival: Mention, place: Mention) -> bool:
             bool(field.named)
             and all(s in mine for s in field.named if s.isalpha())
             and field.record == other.record
+            and counted(mention) <= rival.passage.stems
         )
     if mention.figure.role is not Role.STATED or not theirs <= mention.passage.stems:
         return False

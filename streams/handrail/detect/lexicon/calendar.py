@@ -24,5 +24,11 @@ BEFORE_MONTHS = listed("""
     in on by of since until till from to through during for last next this early late mid before
     after between and
 """)
+# With one of these, a sentence does not give the same hours for each day that it names.
+NOT_EVERY_DAY = listed("""
+    closed not except excluding vary varies varying varied different range ranges ranging between
+    respectively most some typically generally usually extended shorter longer later earlier early
+    late reduced depending
+""")
 NAMED_TIMES = {"noon": 720, "midday": 720, "midnight": 0}
 ZONES = listed("utc gmt z est edt et cst cdt ct mst mdt pst pdt pt bst cet cest ist jst aest")

@@ -84,3 +84,13 @@ MUTUAL_WORDS = listed("""
     met meets meet married marries marry joined joins faces face faced plays play played versus
     dated borders resembles equals matches alongside plus and or with is was are were
 """)
+# These keys fit many fields, so a sentence that uses one may mean another.
+VAGUE_KEYS = listed("price cost amount value count number time date rate size score")
+# After one of these, a key only qualifies the subject: "the price with tax".
+QUALIFYING = listed("""
+    with without after before including excluding plus less minus for on per of in from to and
+""")
+CONTRASTING = listed("""
+    than other others another unlike not more less fewer beat beats over against behind ahead
+    respectively both together combined
+""")

@@ -139,7 +139,7 @@ OPPOSITES = (
     ("early earlier ahead", "late behind"),
     ("positive", "negative"),
     ("good great excellent", "bad poor terrible"),
-    ("easy simple", "difficult complicated"),
+    ("easy simple", "difficult complicated hard"),
     ("safe", "dangerous unsafe"),
     ("support favour endorse", "oppose"),
     ("praise", "criticise condemn"),
@@ -169,6 +169,7 @@ OPPOSITES = (
     ("remember recall", "forget"),
     ("heighten intensify", "lessen ease"),
     ("accelerate", "decelerate slow"),
+    ("widen", "narrow"),
     ("tighten", "loosen relax"),
     ("encourage", "discourage"),
     ("overestimate overstate", "underestimate understate"),
@@ -211,9 +212,27 @@ STATUS_KEYS = listed("status state result outcome conclusion")
 SUCCESS_KEYS = listed("ok success succeeded successful")
 BAD_ENDINGS = listed("failed failure error errored declined denied rejected aborted timeout")
 GOOD_ENDINGS = listed("succeeded successful successfully passed completed")
+_UNDER_WAY = "pending queued running processing in_progress"
+# A state at the end of some work, and the statuses that come before it.
+STATES_BEFORE = {
+    state: listed(statuses)
+    for states, statuses in {
+        "delivered arrived": "pending processing backordered delayed shipped partially_shipped "
+        "in_transit out_for_delivery",
+        "shipped dispatched": "pending processing backordered",
+        "paid settled": "unpaid overdue past_due due",
+        "resolved closed fixed solved": f"{_UNDER_WAY} open new investigating",
+        "completed complete finished done": _UNDER_WAY,
+        "merged": "open draft",
+        "cancelled canceled": "active confirmed",
+    }.items()
+    for state in states.split()
+}
 TRUTHS = dict.fromkeys(("true", "yes", "free", "available", "enabled"), True) | dict.fromkeys(
     ("false", "no", "unavailable", "disabled"), False
 )
+UNKNOWNS = listed("null information unspecified specified unset empty blank field")
+OFFERING = listed("accept accepts accepted take takes offer offers allow allows support supports")
 TURNS = listed("but however while although though whereas")
 FUTURE = listed("will wo ll")
 # "Items may be returned" gives leave, and doubts nothing.

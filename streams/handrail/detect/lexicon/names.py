@@ -34,7 +34,11 @@ _PLACES = """
     wales=welsh ireland=irish poland=polish greece=greek switzerland=swiss finland=finnish
     norway=norwegian philippines=filipino eu=europe=european germany=de japan=jp
 """
-ALIASES = tuple(frozenset(row.split("=")) for row in _PLACES.split())
+_ADDRESSES = """
+    ste=suite apt=apartment blvd=boulevard dr=drive rd=road ln=lane hwy=highway pkwy=parkway
+    pl=place sq=square mt=mount ft=fort st=saint bldg=building
+"""
+ALIASES = tuple(frozenset(row.split("=")) for row in (_ADDRESSES + _PLACES).split())
 
 # A capital proves nothing at the start of a sentence. These are names even there.
 GIVEN_NAMES = listed("""

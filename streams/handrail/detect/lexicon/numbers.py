@@ -55,6 +55,10 @@ BOUNDS_AFTER = keyed({
     "below": "or_less or_fewer or_lower or_below and_under or_younger",
     "about": "or_so -odd -ish",
 })  # fmt: skip
+LEANINGS = {
+    "above": ("just over ", "just above "),
+    "below": ("just under ", "just below ", "just shy of ", "nearly ", "almost "),
+}
 LIMIT_WORDS = listed("""
     max maximum min minimum limit limited cap capped ceiling most least up within threshold
     exceed exceeds exceeding over under above below than not no
@@ -85,15 +89,20 @@ CONCLUSIONS = listed("""
 SUM_WORDS = listed("""
     total totals totalled totaled totalling totaling together combined altogether overall sum
     all both plus comes come add adds across including aggregate bringing brings subtotal cumulative
+    whole entire
 """)
 DIFFERENCE_WORDS = listed("""
-    difference gap more less fewer left leaves leaving remaining remain remains remainder rest
-    balance net margin by change short shortfall over under ahead behind saving savings saves save
-    saved extra additional other others up down cheaper faster slower longer shorter later earlier
-    after outstanding due profit lead surplus deficit minus off than delta lasted lasting took
-    duration spare unspent headroom back added adding before excluding
+    difference gap more less fewer left leaves leaving remaining remain remains remained remainder
+    rest balance net margin by change short shortfall over under ahead behind saving savings saves
+    save saved extra additional other others up down cheaper faster slower longer shorter later
+    earlier after outstanding due profit lead surplus deficit minus off than delta lasted lasting
+    took duration spare unspent headroom back added adding before excluding above below higher lower
+    bigger larger smaller heavier lighter older younger warmer colder cooler hotter closer farther
+    taller dearer pricier
 """)
 RATIO_WORDS = listed("average averaged averaging mean each per apiece times x ratio split midpoint")
+QUANTITY_KEYS = listed("qty quantity count units seats nights hours")
+PRICE_KEYS = listed("price rate each cost")
 # These let "-5%" be written "fell 5%".
 NEGATIVE_WORDS = listed("""
     down negative minus below loss losses lost deficit overdrawn owes owed debit refund refunded

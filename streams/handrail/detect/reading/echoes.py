@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from handrail.detect.documents import Document, Kind
 from handrail.detect.lexicon.numbers import NAME_LABELS, PAGING_WORDS
-from handrail.detect.reading.figures import DIGITS, Figure, Key, key_of
+from handrail.detect.reading.figures import DIGITS, Figure, Key, Role, key_of
 from handrail.detect.reading.folding import Folded, lowered
 from handrail.detect.reading.layout import passages_of
 from handrail.detect.reading.passages import Passage
@@ -16,8 +16,21 @@ _NUMBER = re.compile(rf"[0-9]{{1,{DIGITS}}}(?:\.[0-9]{{1,{DIGITS}}})?")
 _SENTENCE_WORDS = 4
 
 
+def is_origin(earlier: Figure, repeated: Figure) -> bool:
+    """Whether a call may have taken the figure from this one. Order 8420 is no origin of $8,420."""
+    if earlier.echo or earlier.role in (Role.IMPLIED, Role.LABEL) or earlier.keys != repeated.keys:
+        return False
+    if not (earlier.senses and repeated.senses):
+        return earlier.form is repeated.form
+    mine, theirs = earlier.senses[0].dimension, repeated.senses[0].dimension
+    is_stated = earlier.role in (Role.STATED, Role.CASUAL) or earlier.role is repeated.role
+    return (
+        is_stated and earlier.face == repeated.face and (mine == theirs or not mine or not theirs)
+    )
+
+
 class Echoes:
-    __slots__ = ("_names", "_paging", "_sentences", "_values", "keys", "text")
+    __slots__ = ("_names", "_paging", "_sentences", "_stems", "_values", "keys", "text")
 
     def __init__(self, asked: str) -> None:
         self.text = lowered(Folded(asked).text)
@@ -25,10 +38,12 @@ class Echoes:
         """Every number of the call, however it was wrapped."""
         self._values: set[Key] = set()
         self._sentences: set[str] = set()
+        self._stems: set[str] = set()
         self._names: set[Key] = set()
         self._paging: dict[Key, list[str]] = {}
         for passage in passages_of(Document("", Kind.RESULT, "", asked)):
             name = words_of_name(passage.setting.name)
+            self._stems |= passage.stems
             if len(passage.words) >= _SENTENCE_WORDS:
                 self._sentences.add(passage.text)
             for figure in passage.figures:
@@ -44,6 +59,9 @@ class Echoes:
         """Whether the passage is one of the call's, alone or after a lead such as "Saved:"."""
         text = passage.text
         return text in self._sentences or text.partition(": ")[2] in self._sentences
+
+    def has_words_of(self, passage: Passage) -> bool:
+        return not any(map(str.isalpha, passage.stems - self._stems))
 
     def repeats(self, passage: Passage, figure: Figure) -> bool:
         """Whether the call gave this figure. `{"limit": 5}` does not spoil "5 stars"."""

@@ -23,6 +23,7 @@ _TOKEN = re.compile(
     re.ASCII,
 )
 _ESCAPE = re.compile(r"\\(.)")
+_PROPER = re.compile(r"(?!(?:True|False|None)$)[A-Z][\w&'.-]*+(?: [\w&'.-]++){0,3}", re.ASCII)
 _CALENDAR = frozenset({*FULL_MONTHS, *FULL_WEEKDAYS})
 _KEY_CHARACTERS = 100
 _NAME_CHARACTERS = 60
@@ -39,6 +40,7 @@ class _Record(Struct):
     is_array: bool
     names: list[str] = []
     """The values by which a reader would know it: its ID, its name."""
+    is_empty: bool = True
     currency: str = ""
     around: Stems | None = None
 
@@ -79,6 +81,7 @@ def read_record(original: Original, start: int) -> tuple[list[Passage], int]:
             value = token[kind][1:-1] if quoted else token[kind]
             values.append(_Value(record, key, opening, token.start(kind) + quoted, value))
             _note(record, key, value)
+            record.is_empty = False
     for each in records:
         _surround(each)
     return [passage for value in values for passage in _passages(original, value)], end
@@ -90,6 +93,9 @@ def _note(record: _Record, key: str, value: str) -> None:
     if value.lower() in CODES or (key in ("unit", "units") and value.lower() in SPELLINGS):
         record.currency = value
     elif len(record.names) < _NAMES and not NAMING_KEYS.isdisjoint(words_of_name(key)[-1:]):
+        record.names.append(value)
+    elif record.is_empty and _PROPER.fullmatch(value):
+        # Whatever its key, a name that opens a record is the record's: {"hotel": "Harbor Inn"}.
         record.names.append(value)
 
 
