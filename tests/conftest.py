@@ -1,4 +1,5 @@
 import os
+import signal
 
 from hypothesis import HealthCheck, settings
 
@@ -17,3 +18,6 @@ settings.load_profile("seeded")
 for name in list(os.environ):
     if name.startswith("HANDRAIL_") and not name.startswith("HANDRAIL_TEST_"):
         del os.environ[name]
+
+# A background job starts with Ctrl-C ignored, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -36,7 +36,6 @@ def test_nothing_is_left_behind_however_the_parent_ends(ending):
         stderr=subprocess.DEVNULL,
         text=True,
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as host:
         *pids, folder = host.stdout.readline().split(maxsplit=2)
         folder = Path(folder.strip())

@@ -112,7 +112,6 @@ def test_a_pipe_gets_each_decision_at_once_and_ctrl_c_leaves_nothing_behind(tmp_
         env=os.environ | {"TMPDIR": str(tmp_path)},
         text=True,
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as run:
         print(json.dumps(source("s")), file=run.stdin, flush=True)
         assert json.loads(run.stdout.readline())["verdict"] == "allow"
