@@ -23,6 +23,7 @@ from handrail.local.scoring import Scorer, report
 ROOT = Path(__file__).parent.parent
 PUBLIC = ("summedits", "bump", "ragtruth_summary", "equate")
 ROUNDS = 7
+LONG_ROUNDS = 3
 SESSIONS = 100
 FIRST = Context(parents=(0,), evidence=1)
 
@@ -150,17 +151,24 @@ def stages(count):
         corpus.add(Document("handoff", Kind.HANDOFF, "writer", said))
 
 
+def read_and_check(given, said):
+    check(session(given), said, QUIET)
+
+
+def typical_seconds(work, *arguments):
+    return median(seconds(work, *arguments) for _ in range(LONG_ROUNDS))
+
+
 def scaling(_folder):
     rows = [("Source and handoff", "50,000 characters", "500,000", "Ratio")]
     for name, write in HOSTILE.items():
         costs = []
         for size in (50_000, 500_000):
             given, said = (write(random.Random(seed), size) for seed in (1, 2))
-            costs.append(seconds(lambda given=given, said=said: check(session(given), said, QUIET)))
+            costs.append(typical_seconds(read_and_check, given, said))
         rows.append(compared(name, *costs))
-    rows.append(
-        compared("100 and 1,000 stages of 1 KB", seconds(stages, 100), seconds(stages, 1000))
-    )
+    costs = [typical_seconds(stages, count) for count in (100, 1000)]
+    rows.append(compared("100 and 1,000 stages of 1 KB", *costs))
     table(*rows)
 
 
