@@ -8,8 +8,8 @@ from confluent_kafka import Producer
 
 from handrail.core.envelopes import Granted
 from handrail.core.questions import Ask
-from handrail.embedded import RedisServer
 from handrail.embedded.broker import Broker
+from handrail.embedded.redis_server import RedisServer
 from handrail.leases.ledger import LedgerTopic
 from handrail.leases.rebuild import Rebuild
 from handrail.leases.store import Store

@@ -14,7 +14,8 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from handrail.core.policy import Policy
-from handrail.embedded import RedisServer, Stack
+from handrail.embedded import Stack
+from handrail.embedded.redis_server import RedisServer
 from handrail.wire.admin import Cluster
 from handrail.wire.connection import Connection
 from handrail.wire.reading import TopicReader

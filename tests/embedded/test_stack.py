@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 import redis
 
-from handrail.embedded import RedisServer, Stack
+from handrail.embedded import Stack
+from handrail.embedded.redis_server import RedisServer
 from handrail.errors import HandrailError
 from tests.stack import running_stack
 from tests.stream.events import source

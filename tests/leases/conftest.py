@@ -1,7 +1,7 @@
 import pytest
 import redis
 
-from handrail.embedded import RedisServer
+from handrail.embedded.redis_server import RedisServer
 from handrail.leases.service import Leases
 from handrail.wire.connection import Connection
 from tests.leases.asking import ListLedger

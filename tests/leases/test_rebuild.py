@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from handrail.core.envelopes import Completed, Granted, InDoubt, Unavailable
 from handrail.core.questions import Ask
-from handrail.embedded import RedisServer
+from handrail.embedded.redis_server import RedisServer
 from handrail.errors import HandrailError
 from handrail.leases import service, store
 from handrail.leases.memory import Busy, MemoryLeases

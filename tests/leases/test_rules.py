@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from handrail.core.envelopes import Completed, Granted, InDoubt
 from handrail.core.questions import Ask
-from handrail.embedded import RedisServer
+from handrail.embedded.redis_server import RedisServer
 from handrail.leases.memory import Busy, MemoryLeases
 from handrail.leases.rebuild import Rebuild
 from handrail.leases.store import Store, Taken

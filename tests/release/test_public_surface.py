@@ -21,6 +21,7 @@ MODULES = (
     "handrail",
     "handrail.audit",
     "handrail.client",
+    "handrail.embedded",
     "handrail.integrations.langgraph",
     "handrail.integrations.openai_agents",
     "handrail.judges",
@@ -31,6 +32,7 @@ MODULES = (
 MADE_BY_HANDRAIL = ("handrail.client.", "handrail.audit.History", "handrail.Verdict")
 # Other packages of Handrail call these, which is why they have no underscore.
 UNPROMISED = {"aiokafka_options", "librdkafka_options", "failure", "caller_with", "deliver"}
+UNPROMISED |= {"add_worker", "data_dir", "dropped", "shared_out", "wait_ready"}
 
 
 def parameters_of(function):
