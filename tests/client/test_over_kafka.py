@@ -49,19 +49,21 @@ def test_two_live_restores_race_for_one_approval_and_one_runs(shop, background):
 
 
 def test_a_decision_lost_with_the_connection_is_asked_for_again(shop, monkeypatch):
-    poll, lost = TopicReader.poll, []
+    poll, doomed, lost = TopicReader.poll, [], []
 
     def losing(reader, seconds):
         records = poll(reader, seconds)
-        if not lost and any(record.key == session.id.encode() for record in records):
+        if not lost and any(record.key in doomed for record in records):
             lost.extend(records)
             raise ReadFailure("the connection broke")
         return records
 
+    # The guard's thread is always inside a poll, so a later patch could miss the decision.
+    monkeypatch.setattr(TopicReader, "poll", losing)
     with Guard(brokers=shop.connection) as guard:
         session = guard.session()
         session.source(ORDER)
-        monkeypatch.setattr(TopicReader, "poll", losing)
+        doomed.append(session.id.encode())
         assert session.handoff("writer", ORDER).verdict == "allow"
         assert lost and len(session.entries()) == 2
 
