@@ -15,10 +15,12 @@ from statistics import fmean, median
 
 from benchmarks.drift.hostile import HOSTILE
 from benchmarks.worker.workload import texts
+from handrail.analysis import Corpus
+from handrail.analysis.evaluation.pairs import read_pairs
+from handrail.analysis.evaluation.scoring import Scorer, report
+from handrail.core.detector_rules import RULES
+from handrail.core.documents import Context, Document, Kind
 from handrail.core.policy import Policy
-from handrail.detect import RULES, Context, Corpus, Document, Kind
-from handrail.local.pairs import read_pairs
-from handrail.local.scoring import Scorer, report
 
 ROOT = Path(__file__).parent.parent
 PUBLIC = ("summedits", "bump", "ragtruth_summary", "equate")

@@ -16,12 +16,12 @@ from statistics import fmean, median
 
 import torch
 
+from handrail.analysis.evaluation.pairs import Pair, read_pairs
+from handrail.analysis.evaluation.scoring import Score, Scorer, Trial, report
+from handrail.analysis.judges import LocalJudge
+from handrail.analysis.judges.entailment import DEFAULT_MODEL
+from handrail.analysis.judges.model import Scores, load_model
 from handrail.core.policy import Policy
-from handrail.judges import LocalJudge
-from handrail.judges.entailment import DEFAULT_MODEL
-from handrail.judges.model import Scores, load_model
-from handrail.local.pairs import Pair, read_pairs
-from handrail.local.scoring import Score, Scorer, Trial, report
 
 HERE = Path(__file__).parent
 PUBLIC = ("summedits", "bump", "ragtruth_summary", "equate")

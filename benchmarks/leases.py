@@ -6,15 +6,15 @@ from contextlib import aclosing
 
 from confluent_kafka import Producer
 
+from handrail.answerers.leases.ledger import LedgerTopic
+from handrail.answerers.leases.rebuild import Rebuild
+from handrail.answerers.leases.store import Store
 from handrail.core.envelopes import Granted
 from handrail.core.questions import Ask
-from handrail.embedded.broker import Broker
-from handrail.embedded.redis_server import RedisServer
-from handrail.leases.ledger import LedgerTopic
-from handrail.leases.rebuild import Rebuild
-from handrail.leases.store import Store
-from handrail.wire.connection import Connection
-from handrail.wire.records import encode_entry
+from handrail.kafka.connection import Connection
+from handrail.ledger.codecs import encode_entry
+from handrail.runtime.embedded.broker import Broker
+from handrail.runtime.embedded.redis_server import RedisServer
 from tests.core.story import START, Story
 
 CALLS = 5_000

@@ -23,6 +23,7 @@ from confluent_kafka.admin import AdminClient
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from msgspec.structs import replace
 
+from handrail.analysis import Analyser
 from handrail.audit import verify
 from handrail.audit.signing import Signer
 from handrail.core.entries import NO_HASH, Entry, Link, content_digests, header_hash
@@ -32,11 +33,13 @@ from handrail.core.fold import step
 from handrail.core.policy import Policy
 from handrail.core.session import Session
 from handrail.core.tokens import public_key_of
-from handrail.wire.admin import Cluster
-from handrail.wire.connection import Connection
-from handrail.wire.ledger_records import ledger_key
-from handrail.wire.records import encode_entry, entry_line
-from handrail.wire.topics import partition_for
+from handrail.kafka.admin import Cluster
+from handrail.kafka.connection import Connection
+from handrail.kafka.topics import partition_for
+from handrail.ledger.codecs import encode_entry, entry_line
+from handrail.ledger.records import ledger_key
+
+ANALYSE = Analyser()
 
 SESSION_ENTRIES, OPEN_SESSIONS, PARTITIONS, RUNS = 20, 100, 4, 3
 TEXT = ("The committee met and went through the report on the harbour. " * 17)[:1024]
@@ -48,7 +51,7 @@ def model_session() -> list[Entry]:
         fields = {"session_id": "model", "id": uuid.uuid4().hex, "text": TEXT}
         event = Handoff(agent_id="writer", **fields) if number else Source(**fields)
         envelope = Envelope(received_at=number, salt="", policy=policy.digest, body=event)
-        entries += step(session, envelope, number, policy).entries
+        entries += step(session, envelope, number, policy, ANALYSE).entries
     return entries
 
 

@@ -15,12 +15,12 @@ from confluent_kafka.admin import AdminClient
 
 from handrail.core.policy import Policy
 from handrail.embedded import Stack
-from handrail.embedded.redis_server import RedisServer
-from handrail.wire.admin import Cluster
-from handrail.wire.connection import Connection
-from handrail.wire.reading import TopicReader
-from handrail.wire.records import decode_dead_letter, decode_decision, decode_entry
-from handrail.wire.topics import MESSAGE_BYTES
+from handrail.kafka.admin import Cluster
+from handrail.kafka.connection import Connection
+from handrail.kafka.reading import TopicReader
+from handrail.kafka.topics import MESSAGE_BYTES
+from handrail.ledger.codecs import decode_dead_letter, decode_decision, decode_entry
+from handrail.runtime.embedded.redis_server import RedisServer
 
 BROKERS = os.environ.get("HANDRAIL_TEST_BROKERS")
 PATIENCE_SECONDS = 120

@@ -9,7 +9,7 @@ import sys
 import uvloop
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 
-from handrail.wire.topics import Topics
+from handrail.kafka.topics import Topics
 
 # About the size of an Avro decision.
 DECISION = b"d" * 200

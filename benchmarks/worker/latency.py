@@ -17,8 +17,8 @@ from benchmarks.worker import workload
 from benchmarks.worker.baselines import DECISION
 from benchmarks.worker.rig import Rig
 from handrail.core.limits import Limits
-from handrail.wire.admin import DEFAULT_PARTITIONS
-from handrail.wire.records import decode_decision
+from handrail.kafka.admin import DEFAULT_PARTITIONS
+from handrail.ledger.codecs import decode_decision
 
 EVENTS_A_SECOND = 100
 SLOW_JUDGE_SECONDS = 5

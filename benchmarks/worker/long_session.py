@@ -5,12 +5,15 @@ import statistics
 import time
 
 from benchmarks.worker import workload
+from handrail.analysis import Analyser
 from handrail.core.envelopes import Envelope
 from handrail.core.fold import step
 from handrail.core.policy import Policy
 from handrail.core.session import Session
-from handrail.wire import records
-from handrail.wire.intake import read_event
+from handrail.ledger import codecs
+from handrail.ledger.intake import read_event
+
+ANALYSE = Analyser()
 
 _KINDS = ["source", *["handoff", "tool_call", "tool_result"] * 340]
 _WINDOW = 15
@@ -31,8 +34,8 @@ def _costs(seed: int) -> list[float]:
         value, began = workload.encoded(fields), time.process_time()
         event = read_event(value, policy.limits)
         envelope = Envelope(received_at=offset, salt="0" * 32, policy=policy.digest, body=event)
-        (entry,) = step(session, envelope, offset, policy).entries
-        records.encode_entry(entry)
+        (entry,) = step(session, envelope, offset, policy, ANALYSE).entries
+        codecs.encode_entry(entry)
         costs.append((time.process_time() - began) * 1e6)
         # A frozen session would be cheap for the wrong reason.
         assert entry.header.verdict == "allow", entry.content["message"]

@@ -9,7 +9,7 @@ from benchmarks.worker import latency as latencies
 from benchmarks.worker import long_session as long_sessions
 from benchmarks.worker import rig as rigs
 from benchmarks.worker import workload
-from handrail.wire.reading import TopicReader
+from handrail.kafka.reading import TopicReader
 
 SESSIONS_A_ROUND = 1_500
 LATENCY_SECONDS = 20

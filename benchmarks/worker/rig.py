@@ -13,10 +13,10 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 from benchmarks.worker import workload
 from handrail.core.policy import Policy
 from handrail.embedded import Stack
-from handrail.embedded.keeper import Child, Keeper
-from handrail.wire.admin import DEFAULT_PARTITIONS
-from handrail.wire.connection import Connection
-from handrail.wire.topics import MESSAGE_BYTES
+from handrail.kafka.admin import DEFAULT_PARTITIONS
+from handrail.kafka.connection import Connection
+from handrail.kafka.topics import MESSAGE_BYTES
+from handrail.runtime.embedded.process_reaper import Child, Keeper
 from tests.stack import ROOT_IMPORTABLE, fresh_topics
 
 ROUNDS = 3

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
-from handrail.wire.admin import DEFAULT_PARTITIONS
+from handrail.kafka.admin import DEFAULT_PARTITIONS
 
 RATES = (1_000, 10_000, 100_000, 1_000_000)
 LOAD = 0.7

@@ -19,7 +19,7 @@ from handrail.core.envelopes import (
     Unavailable,
 )
 from handrail.core.tokens import public_key_of
-from handrail.wire.records import entry_line
+from handrail.ledger.codecs import entry_line
 from tests.core.story import KEYS, Story
 
 SIGNER = KEYS["stranger"]

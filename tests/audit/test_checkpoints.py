@@ -8,7 +8,7 @@ from handrail.audit import notes, verify
 from handrail.audit.signing import Signer
 from handrail.client.reviewer import Reviewer
 from handrail.errors import HandrailError
-from handrail.wire.records import entry_line
+from handrail.ledger.codecs import entry_line
 from tests.audit.ledgers import PUBLIC_KEY, SIGNER, handrail, plain_story, rewritten, save, sign
 from tests.core.story import KEYS
 

@@ -23,7 +23,7 @@ from handrail.core.events import Source, event_digest
 from handrail.core.limits import Limits
 from handrail.core.session import Session
 from handrail.core.tokens import public_key_of
-from handrail.wire.records import decode_entry
+from handrail.ledger.codecs import decode_entry
 from tests.audit.ledgers import PUBLIC_KEY, REFUND, as_json, plain_story, refund_story
 from tests.core.story import Story
 

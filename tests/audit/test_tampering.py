@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from examples import verify_ledger as example
 from handrail.audit import export_json, history, verify
-from handrail.wire.avro import Undecodable
-from handrail.wire.records import decode_entry, encode_entry
+from handrail.ledger.avro import Undecodable
+from handrail.ledger.codecs import decode_entry, encode_entry
 from tests.audit.ledgers import PUBLIC_KEY, as_json, random_story, save_json, sign
 
 STORIES = st.randoms(use_true_random=True).map(lambda chance: random_story(chance, steps=12))

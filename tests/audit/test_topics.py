@@ -8,10 +8,10 @@ from handrail.audit import history, replay, sessions, verify
 from handrail.core.envelopes import Envelope
 from handrail.core.events import Close
 from handrail.core.policy import Policy
-from handrail.wire.ledger_records import ledger_key
-from handrail.wire.reading import TopicReader
-from handrail.wire.records import encode_entry, encode_envelope
-from handrail.wire.topics import partition_for
+from handrail.kafka.reading import TopicReader
+from handrail.kafka.topics import partition_for
+from handrail.ledger.codecs import encode_entry, encode_envelope
+from handrail.ledger.records import ledger_key
 from tests.audit.ledgers import PUBLIC_KEY, handrail, plain_story, rewritten, sign
 from tests.stream.events import call, drifting_story, source
 

@@ -5,9 +5,9 @@ from msgspec.structs import replace
 
 from handrail.audit import sessions, verify
 from handrail.core.entries import Link
-from handrail.wire import spill
-from handrail.wire.ledger import LedgerDamage, LedgerReader
-from handrail.wire.records import entry_line
+from handrail.ledger import disk_map as spill
+from handrail.ledger.codecs import entry_line
+from handrail.ledger.reader import LedgerDamage, LedgerReader
 from tests.audit.ledgers import as_json, handrail, plain_story, rewritten, save, save_json
 
 

@@ -8,17 +8,20 @@ from functools import cache
 from itertools import pairwise
 
 from handrail import audit
+from handrail.analysis import Analyser
 from handrail.core.admission import Unreadable
 from handrail.core.decisions import decision_of
 from handrail.core.events import event_digest
 from handrail.core.fold import step
+from handrail.core.leases import read_lease
 from handrail.core.limits import Limits
 from handrail.core.policy import stored_policy
-from handrail.core.questions import read_lease
 from handrail.core.session import Session
-from handrail.wire import records as codecs
-from handrail.wire.intake import read_event
-from handrail.wire.reading import TopicReader
+from handrail.kafka.reading import TopicReader
+from handrail.ledger import codecs as codecs
+from handrail.ledger.intake import read_event
+
+ANALYSE = Analyser()
 
 _GRANTS_NOTHING_LATE = ("awaiting_approval", "awaiting_lease", "awaiting_judge")
 _NEGLECT_SECONDS = 10
@@ -160,7 +163,7 @@ class Checker:
             session_id = envelope.body.session_id
             session = sessions.setdefault(session_id, Session(session_id))
             policy = stored_policy(texts[envelope.policy].decode())
-            for entry in step(session, envelope, record.offset, policy).entries:
+            for entry in step(session, envelope, record.offset, policy, ANALYSE).entries:
                 replayed[session_id, entry.header.seq] = codecs.encode_entry(entry)
         stored = {key: record.value for key, (_, record) in self._ledger.items()}
         for key in sorted(replayed.keys() | stored.keys()):

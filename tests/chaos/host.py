@@ -7,9 +7,9 @@ from collections import deque
 
 from confluent_kafka import KafkaException
 
-from handrail.wire.reading import ReadFailure, TopicReader
-from handrail.wire.records import decode_decision
-from handrail.worker.routes import now_ms
+from handrail.clock import now_ms
+from handrail.kafka.reading import ReadFailure, TopicReader
+from handrail.ledger.codecs import decode_decision
 from tests.chaos.traffic import Traffic
 
 

@@ -6,9 +6,9 @@ Run as a module with a safeguard's name, this is `handrail` without it.
 import sys
 from unittest.mock import patch
 
-from handrail.worker.guard import Guard
-from handrail.worker.outbox import Outbox, Progress
-from handrail.worker.sessions import Sessions
+from handrail.runtime.worker.guard import Guard
+from handrail.runtime.worker.outbox import Outbox, Progress
+from handrail.runtime.worker.sessions import Sessions
 
 _flush, _before = Outbox.flush, Sessions.before
 

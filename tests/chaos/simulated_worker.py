@@ -7,16 +7,16 @@ from functools import cache, lru_cache, partial
 from handrail.core.envelopes import Origin
 from handrail.core.policy import stored_policy
 from handrail.core.questions import Ask
-from handrail.wire import records as codecs
-from handrail.wire.reading import Record
-from handrail.wire.topics import Topics
-from handrail.worker import outbox as outboxes
-from handrail.worker.desk import Desk
-from handrail.worker.guard import Guard
-from handrail.worker.outbox import Outbox, Progress, Written
-from handrail.worker.routes import Routes
-from handrail.worker.sequencer import Sequencer
-from handrail.worker.sessions import Sessions
+from handrail.kafka.reading import Record
+from handrail.kafka.topics import Topics
+from handrail.ledger import codecs as codecs
+from handrail.runtime.worker import outbox as outboxes
+from handrail.runtime.worker.guard import Guard
+from handrail.runtime.worker.outbox import Outbox, Progress, Written
+from handrail.runtime.worker.pending_questions import Desk
+from handrail.runtime.worker.routes import Routes
+from handrail.runtime.worker.sequencer import Sequencer
+from handrail.runtime.worker.sessions import Sessions
 
 TOPICS = Topics()
 DESKS = {

@@ -5,10 +5,10 @@ import sys
 from collections import Counter
 from functools import cache
 
+from handrail.answerers.leases.memory import Busy, MemoryLeases
 from handrail.core.envelopes import Expired, Judged, JudgeFailed, Unavailable
-from handrail.detect import Finding, Severity
-from handrail.leases.memory import Busy, MemoryLeases
-from handrail.wire.records import decode_decision
+from handrail.core.findings import Finding, Severity
+from handrail.ledger.codecs import decode_decision
 from tests.chaos import traffic
 from tests.chaos.checker import Checker
 from tests.chaos.simulated_worker import TOPICS, Disk, Kafka, Worker

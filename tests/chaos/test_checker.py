@@ -5,7 +5,7 @@ from functools import cache
 import pytest
 from msgspec.structs import replace
 
-from handrail.wire.records import decode_decision, decode_entry, encode_decision, encode_entry
+from handrail.ledger.codecs import decode_decision, decode_entry, encode_decision, encode_entry
 from tests.chaos.checker import Checker
 from tests.chaos.simulated_worker import TOPICS
 from tests.chaos.simulator import Simulation

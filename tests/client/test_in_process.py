@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from handrail import AsyncGuard, Guard, HandrailError, Policy, Refused, Reviewer, Undecided, audit
+from handrail.answerers.leases.memory import MemoryLeases
 from handrail.client.story import play, policy_text
-from handrail.leases.memory import MemoryLeases
 from tests.client.world import ORDER, POLICY, Counting, Gate
 
 ROOT = Path(__file__).parents[2]

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from handrail import Guard, HandrailError, Refused, Undecided
-from handrail.embedded.broker import Broker
-from handrail.wire.connection import Connection
-from handrail.wire.reading import ReadFailure, TopicReader
+from handrail.kafka.connection import Connection
+from handrail.kafka.reading import ReadFailure, TopicReader
+from handrail.runtime.embedded.broker import Broker
 from tests.client.world import OPS, ORDER, POLICY, Counting, first_held
 
 pytestmark = pytest.mark.stream

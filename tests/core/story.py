@@ -5,6 +5,7 @@ from itertools import count
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from handrail.analysis import Analyser
 from handrail.core.admission import admit
 from handrail.core.canonical import canonical
 from handrail.core.decisions import decision_of
@@ -33,6 +34,7 @@ class Story:
         self.policy = Policy(policy + REVIEWERS)
         self.session = Session(session_id)
         self.now = START
+        self.analyse = Analyser()
         self.log = []
         self.entries = []
         self._ids = count(1)
@@ -42,7 +44,7 @@ class Story:
         salt = sha256(f"{self.session.id}{offset}".encode()).hexdigest()[:32]
         envelope = Envelope(received_at=self.now, salt=salt, policy=self.policy.digest, body=body)
         self.log.append((envelope, self.policy))
-        self.step = step(self.session, envelope, offset, self.policy)
+        self.step = step(self.session, envelope, offset, self.policy, self.analyse)
         self.entries += self.step.entries
         return self.step
 

@@ -1,8 +1,8 @@
 import pytest
 
-from handrail.core.decide_stages import judge_request
+from handrail.core.decide_texts import judge_request
 from handrail.core.envelopes import Free, Judged, JudgeFailed
-from handrail.detect import Finding, Severity, Span
+from handrail.core.findings import Finding, Severity, Span
 from tests.core.story import Story
 
 HYBRID = (
@@ -237,7 +237,7 @@ def test_the_policy_can_lower_a_judges_rule_or_switch_it_off(setting, findings):
 def test_a_fault_in_the_detector_blocks_the_event_and_stops_nothing(monkeypatch):
     story = Story()
     story.source()
-    monkeypatch.setattr("handrail.detect.Corpus.check", lambda *_: 1 / 0)
+    monkeypatch.setattr("handrail.analysis.Corpus.check", lambda *_: 1 / 0)
     assert story.handoff().reason == "rule_error"
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from handrail.core.decisions import decision_of
 from handrail.core.fold import Undecided
-from handrail.wire.records import Format, encode_decision, encode_entry
+from handrail.ledger.codecs import Format, encode_decision, encode_entry
 from tests.core.story import Story
 
 

@@ -8,17 +8,20 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from msgspec import json
 
+from handrail.analysis import Analyser
 from handrail.core.decisions import decision_of
 from handrail.core.entries import canonical_header
 from handrail.core.envelopes import Completed, Free, Granted, Judged, JudgeFailed, Unavailable
+from handrail.core.findings import Finding, Severity
 from handrail.core.fold import step
 from handrail.core.questions import questions_of
 from handrail.core.recording import envelopes_of
 from handrail.core.session import Session
 from handrail.core.tokens import input_digest, read_unverified
-from handrail.detect import Finding, Severity
-from handrail.wire import records
+from handrail.ledger import codecs
 from tests.core.story import Story
+
+ANALYSE = Analyser()
 
 TOOLS = """
 [tools.look]
@@ -181,16 +184,16 @@ class Runs(RuleBasedStateMachine):
     def check_that_every_decision_and_question_can_be_written(self):
         for entry in self.story.entries:
             decision = decision_of(entry)
-            assert records.decode_decision(records.encode_decision(decision)) == decision
+            assert codecs.decode_decision(codecs.encode_decision(decision)) == decision
             for question in questions_of(entry):
-                assert records.decode_question(records.encode_question(question)) == question
+                assert codecs.decode_question(codecs.encode_question(question)) == question
 
     def check_replay_from_stored_entries_at_every_step(self):
         stored = []
         for offset, (envelope, policy) in enumerate(self.story.log):
-            envelope = records.decode_envelope(records.encode_envelope(envelope))
-            for entry in step(Session("s1", stored), envelope, offset, policy).entries:
-                stored.append(records.decode_entry(records.encode_entry(entry)))
+            envelope = codecs.decode_envelope(codecs.encode_envelope(envelope))
+            for entry in step(Session("s1", stored), envelope, offset, policy, ANALYSE).entries:
+                stored.append(codecs.decode_entry(codecs.encode_entry(entry)))
                 written = canonical_header(entry.header)
                 assert written == rfc8785.dumps(json.decode(written))
         assert stored == self.story.entries
@@ -199,7 +202,7 @@ class Runs(RuleBasedStateMachine):
         policies = {policy.digest: policy for _, policy in self.story.log}
         session, replayed = Session("s1"), []
         for offset, envelope in envelopes_of(self.story.entries):
-            replayed += step(session, envelope, offset, policies[envelope.policy]).entries
+            replayed += step(session, envelope, offset, policies[envelope.policy], ANALYSE).entries
         assert replayed == self.story.entries
 
 

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from handrail import AsyncGuard
-from handrail.local.ledgers import LedgerFileError, MemoryLedger
+from handrail.ledger.stores import LedgerFileError, MemoryLedger
 from tests.integrations.rig import POLICY
 
 # Neither framework may export a trace, whatever keys the developer has set.

@@ -1,6 +1,6 @@
 import pytest
 
-from handrail.embedded.keeper import Keeper
+from handrail.runtime.embedded.process_reaper import Keeper
 from tests.operations.registry_server import serving
 from tests.operations.servers import Certificates, Kafka, why_no_kafka
 

@@ -12,8 +12,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.serialization import pkcs12
 
-from handrail.embedded.keeper import Child
-from handrail.embedded.redis_server import free_port
+from handrail.runtime.embedded.process_reaper import Child
+from handrail.runtime.embedded.redis_server import free_port
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 ROLES = ("host", "reviewer", "worker", "auditor")

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from handrail.core.verdicts import Reason, Verdict
-from handrail.worker import metrics
+from handrail.runtime.worker import metrics
 from tests.operations.servers import DEPLOY
 
 (GROUP,) = yaml.safe_load((DEPLOY / "alerts.yml").read_text())["groups"]

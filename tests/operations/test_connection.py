@@ -1,9 +1,9 @@
 import pytest
 
-from handrail.embedded.redis_server import free_port
 from handrail.errors import HandrailError
-from handrail.wire.admin import Cluster
-from handrail.wire.connection import Connection, Security, Unreachable
+from handrail.kafka.admin import Cluster
+from handrail.kafka.connection import Connection, Security, Unreachable
+from handrail.runtime.embedded.redis_server import free_port
 from tests.operations.servers import PASSWORD
 
 LOGIN = {"sasl": "PLAIN", "username": "host", "password": PASSWORD}

@@ -8,7 +8,7 @@ import yaml
 
 from handrail.cli import main
 from handrail.core.policy import Policy
-from handrail.wire.security import Security, variable_for
+from handrail.kafka.security import Security, variable_for
 from tests.operations.servers import DEPLOY
 
 ROOT = DEPLOY.parent

@@ -11,10 +11,10 @@ from confluent_kafka import KafkaError, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from handrail import Guard, Reviewer
-from handrail.embedded.keeper import Child, Keeper
 from handrail.errors import HandrailError
-from handrail.wire.admin import Cluster
-from handrail.wire.connection import Connection, Security, Unreachable
+from handrail.kafka.admin import Cluster
+from handrail.kafka.connection import Connection, Security, Unreachable
+from handrail.runtime.embedded.process_reaper import Child, Keeper
 from tests.operations.commands import complaints, handrail, rows
 from tests.operations.servers import DEPLOY, PASSWORD, ROLES, start_redis
 

@@ -7,12 +7,12 @@ from urllib.parse import quote, urlencode
 
 import pytest
 
+from handrail.answerers.leases import service
+from handrail.answerers.leases.service import Leases
 from handrail.core.envelopes import Completed, Granted, Unavailable
-from handrail.embedded.keeper import Keeper
-from handrail.leases import service
-from handrail.leases.service import Leases
-from handrail.wire.connection import Connection
-from tests.leases.asking import ListLedger, acquire, complete, lease
+from handrail.kafka.connection import Connection
+from handrail.runtime.embedded.process_reaper import Keeper
+from tests.answerers.leases.asking import ListLedger, acquire, complete, lease
 from tests.operations.commands import rows
 from tests.operations.servers import PASSWORD, start_redis
 

@@ -9,9 +9,9 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 
 from handrail.core.events import EVENT_TYPES
 from handrail.errors import HandrailError
-from handrail.wire import registry as module
-from handrail.wire.avro import FOLDER
-from handrail.wire.registry import Resolver
+from handrail.ledger import schema_registry as module
+from handrail.ledger.avro import FOLDER
+from handrail.ledger.schema_registry import Resolver
 from tests.operations.commands import handrail
 from tests.operations.registry_server import serving
 from tests.operations.servers import PASSWORD

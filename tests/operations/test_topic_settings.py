@@ -1,8 +1,8 @@
 import pytest
 from msgspec.structs import replace
 
-from handrail.wire.topic_settings import Described, faults, risks, settings_for
-from handrail.wire.topics import MESSAGE_BYTES, Topics
+from handrail.kafka.topic_settings import Described, faults, risks, settings_for
+from handrail.kafka.topics import MESSAGE_BYTES, Topics
 
 TOPICS = Topics()
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from handrail.embedded.redis_server import free_port
+from handrail.runtime.embedded.redis_server import free_port
 from tests.operations.commands import complaints, handrail, rows
 from tests.stream.events import drifting_story, source
 

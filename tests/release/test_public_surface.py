@@ -10,11 +10,11 @@ from pathlib import Path
 import click
 
 from handrail.cli import main
+from handrail.core.detector_rules import RULES
 from handrail.core.fold import Undecided
 from handrail.core.verdicts import Reason
-from handrail.detect import RULES
+from handrail.kafka.topics import Topics
 from handrail.web.routes import OPERATIONS
-from handrail.wire.topics import Topics
 
 RELEASED = Path(__file__).parent.parent / "golden" / "public-surface.txt"
 MODULES = (

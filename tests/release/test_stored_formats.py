@@ -15,19 +15,19 @@ from handrail.core.entries import content_digests, header_hash
 from handrail.core.envelopes import Granted
 from handrail.core.limits import Limits
 from handrail.core.policy import Policy
-from handrail.wire import records
-from handrail.wire.avro import FOLDER, schema
-from handrail.wire.intake import read_event
+from handrail.ledger import codecs
+from handrail.ledger.avro import FOLDER, schema
+from handrail.ledger.intake import read_event
 from tests.core.story import START, Story
 
 GOLDEN = Path(__file__).parent.parent / "golden"
 READERS = {
     "event": lambda data: read_event(data, Limits()),
-    "envelope": records.decode_envelope,
-    "entry": records.decode_entry,
-    "question": records.decode_question,
-    "decision": records.decode_decision,
-    "dead_letter": records.decode_dead_letter,
+    "envelope": codecs.decode_envelope,
+    "entry": codecs.decode_entry,
+    "question": codecs.decode_question,
+    "decision": codecs.decode_decision,
+    "dead_letter": codecs.decode_dead_letter,
 }
 
 

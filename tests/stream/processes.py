@@ -6,7 +6,7 @@ import sys
 import time
 from contextlib import contextmanager
 
-from handrail.embedded.keeper import Child, Keeper
+from handrail.runtime.embedded.process_reaper import Child, Keeper
 from tests.stack import PATIENCE_SECONDS
 
 HANDRAIL = [sys.executable, "-m", "handrail"]

@@ -7,7 +7,7 @@ import pytest
 
 from handrail.core.admission import admit
 from handrail.core.limits import Limits
-from handrail.wire.records import decode_decision, encode_event
+from handrail.ledger.codecs import decode_decision, encode_event
 from tests.stack import ROOT
 from tests.stream.events import drifting_story, handoff, new_session, source
 

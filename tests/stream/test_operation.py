@@ -9,7 +9,7 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from handrail.embedded.redis_server import free_port
+from handrail.runtime.embedded.redis_server import free_port
 from tests.stack import ROOT_IMPORTABLE
 from tests.stream.events import call, handoff, new_session, source
 from tests.stream.processes import eventually, log_lines, lone_worker

@@ -7,9 +7,9 @@ import pytest
 from confluent_kafka.admin import AdminClient, ConfigResource, NewPartitions
 
 from handrail.core.policy import Policy
-from handrail.embedded.redis_server import free_port
-from handrail.wire.admin import Cluster
-from handrail.wire.connection import Connection
+from handrail.kafka.admin import Cluster
+from handrail.kafka.connection import Connection
+from handrail.runtime.embedded.redis_server import free_port
 from tests.stack import BROKERS, needs_kafka
 from tests.stream.events import call, handoff, new_session, source
 from tests.stream.processes import eventually, handrail, log_lines, lone_worker

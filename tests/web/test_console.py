@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from handrail import Reviewer, Scope, audit
-from handrail.local.pairs import read_pairs
+from handrail.analysis.evaluation.pairs import read_pairs
 from tests.web.serving import OPS, SECRETS, served
 
 pytestmark = pytest.mark.browser

@@ -16,7 +16,7 @@ from handrail.audit.queries import (
 from handrail.audit.replaying import Replay, replay
 from handrail.audit.verifying import Verification, verify
 from handrail.audit.what_if import Change, Ruling, WhatIf
-from handrail.wire.connection import Connection
+from handrail.kafka.connection import Connection
 
 __all__ = [
     "Change",

@@ -9,8 +9,8 @@ from handrail.audit.faults import Fault, Faults
 from handrail.core.entries import FORMAT, NO_HASH, Entry, Header, content_digests, header_hash
 from handrail.core.verdicts import Verdict
 from handrail.core.wording import clipped, quoted
-from handrail.wire.ledger import LedgerReader
-from handrail.wire.spill import Spill
+from handrail.ledger.disk_map import Spill
+from handrail.ledger.reader import LedgerReader
 
 
 class _Mismatch(NamedTuple):

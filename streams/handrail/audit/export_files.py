@@ -19,7 +19,7 @@ from handrail.core.canonical import AmbiguousJson, OverLimit, canonical, load_ex
 from handrail.core.limits import Limits
 from handrail.core.wording import clipped, quoted
 from handrail.errors import HandrailError
-from handrail.wire.ledger import Source
+from handrail.ledger.reader import Source
 
 _SNIFFED_BYTES = 1 << 16
 _LARGEST_BYTES = 1 << 30

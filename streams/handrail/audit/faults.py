@@ -3,8 +3,8 @@
 from msgspec import Struct
 
 from handrail.core.wording import clipped, quoted
-from handrail.wire.ledger import LedgerDamage
-from handrail.wire.spill import Spill
+from handrail.ledger.disk_map import Spill
+from handrail.ledger.reader import LedgerDamage
 
 _LISTED = 100
 _LISTED_WITH_NO_SESSION = 5

@@ -19,8 +19,8 @@ from handrail.core.entries import Entry, Header
 from handrail.core.verdicts import Verdict
 from handrail.core.wording import quoted
 from handrail.errors import HandrailError
-from handrail.wire.ledger import LedgerReader, Source
-from handrail.wire.spill import Spill
+from handrail.ledger.disk_map import Spill
+from handrail.ledger.reader import LedgerReader, Source
 
 
 class SessionSummary(Struct, kw_only=True):

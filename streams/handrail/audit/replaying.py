@@ -13,6 +13,7 @@ from itertools import groupby
 import msgspec
 from msgspec import Struct
 
+from handrail.analysis import Analyser
 from handrail.audit.faults import Fault, Faults, nothing_found
 from handrail.audit.spool import Spool
 from handrail.audit.verifying import Progress, Verifier
@@ -24,12 +25,12 @@ from handrail.core.recording import envelopes_of
 from handrail.core.session import Session
 from handrail.core.wording import clipped, quoted
 from handrail.errors import HandrailError
-from handrail.wire.avro import Undecodable
-from handrail.wire.connection import Connection
-from handrail.wire.ledger import Source
-from handrail.wire.reading import ReadFailure, TopicReader
-from handrail.wire.records import decode_entry, decode_envelope, encode_entry, entry_line
-from handrail.wire.topics import partition_for
+from handrail.kafka.connection import Connection
+from handrail.kafka.reading import ReadFailure, TopicReader
+from handrail.kafka.topics import partition_for
+from handrail.ledger.avro import Undecodable
+from handrail.ledger.codecs import decode_entry, decode_envelope, encode_entry, entry_line
+from handrail.ledger.reader import Source
 
 FORGERY_ERRORS = (LookupError, AttributeError, ValueError, TypeError, AssertionError, HandrailError)
 """What the fold, which trusts its own entries, raises on made-up ones that have good hashes."""
@@ -209,6 +210,7 @@ def _replay_session(
     result.engines.update(header.engine for header in foreign)
     if foreign and start == len(recorded):
         return None
+    analyse = Analyser()
     session = Session(session_id, recorded[:start])
     policy_for = policies_in(recorded, log.policies if log else {})
     envelopes: Iterable[tuple[int, Envelope]] = envelopes_of(recorded)
@@ -217,7 +219,7 @@ def _replay_session(
     for offset, envelope in envelopes:
         if foreign and offset <= after:
             continue
-        for entry in step(session, envelope, offset, policy_for(envelope.policy)).entries:
+        for entry in step(session, envelope, offset, policy_for(envelope.policy), analyse).entries:
             seq = entry.header.seq
             if seq < len(stored):
                 if ledger.encode(entry) != stored[seq]:

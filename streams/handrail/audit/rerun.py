@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import asdict, replace
 
+from handrail.analysis import Analyser
 from handrail.audit.lineage import Graph
 from handrail.audit.replaying import policies_in
 from handrail.audit.waits import lease_of, waits_of
@@ -53,6 +54,7 @@ class Rerun:
         self._supposed: set[tuple[str, str]] = set()
         self._touched: deque[str] = deque()
         self._now = 0
+        self._analyse = Analyser()
         self._passed = 0
         """How many recorded entries lie at or before `_now`."""
 
@@ -81,7 +83,7 @@ class Rerun:
 
     def _submit(self, body: Event | Invalid | Answer) -> None:
         envelope = Envelope(received_at=self._now, salt="", policy=self._policy.digest, body=body)
-        entries = step(self._session, envelope, 0, self._policy).entries
+        entries = step(self._session, envelope, 0, self._policy, self._analyse).entries
         self._touched += [entry.header.event_id for entry in entries]
 
     def _time_out(self) -> None:

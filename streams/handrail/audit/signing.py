@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import islice
@@ -15,9 +14,10 @@ from handrail.audit.chains import Chains
 from handrail.audit.checkpoints import LEAF_FORMAT, Folder, Leaf, leaf_bytes
 from handrail.audit.faults import Faults, nothing_found
 from handrail.audit.verifying import FilePath, Progress, SignedHeads
+from handrail.clock import now_ms
 from handrail.errors import HandrailError
-from handrail.wire.ledger import LedgerReader, Source
-from handrail.wire.spill import Spill
+from handrail.ledger.disk_map import Spill
+from handrail.ledger.reader import LedgerReader, Source
 
 
 class Signer:
@@ -69,7 +69,7 @@ class Signer:
             self.faults.add(nothing_found(None))
         if self.faults.count:
             return 0
-        before, now = self._tree.size, time.time_ns() // 1_000_000
+        before, now = self._tree.size, now_ms()
         with self._writing():
             for session_id, _ in grown.items():
                 self._append(session_id, now)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from handrail.wire.spill import disk_errors, temporary_database
+from handrail.ledger.disk_map import disk_errors, temporary_database
 
 
 class Spool:

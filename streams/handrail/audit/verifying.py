@@ -21,8 +21,8 @@ from handrail.audit.notes import (
 )
 from handrail.core.entries import Entry
 from handrail.errors import HandrailError
-from handrail.wire.ledger import LedgerReader, Source
-from handrail.wire.spill import Spill
+from handrail.ledger.disk_map import Spill
+from handrail.ledger.reader import LedgerReader, Source
 
 FilePath = str | PathLike[str]
 Progress = Callable[[float], None]

@@ -8,7 +8,7 @@ from msgspec.json import Decoder
 from handrail.audit.lineage import Node
 from handrail.core.entries import Entry
 from handrail.core.envelopes import Completed, Conflict, Free, Granted, Reply
-from handrail.core.questions import Lease, read_lease
+from handrail.core.leases import Lease, read_lease
 from handrail.core.verdicts import Reason, Verdict
 
 _read_reply: Decoder[Reply] = Decoder(Reply)

@@ -11,7 +11,7 @@ from handrail.audit.verifying import Progress
 from handrail.core.entries import ENGINE, Entry
 from handrail.core.policy import Policy
 from handrail.core.verdicts import Reason, Verdict
-from handrail.wire.ledger import Source
+from handrail.ledger.reader import Source
 
 _KNOCK_ON = {
     Reason.SESSION_FROZEN,

@@ -16,8 +16,8 @@ from handrail.printable import printable
 
 if TYPE_CHECKING:
     from handrail.core.policy import Policy
+    from handrail.kafka.connection import Connection
     from handrail.traces import Report, Trace
-    from handrail.wire.connection import Connection
 
 _EXIT_STATUS = {"clean": 0, "blocked": 1, "unchecked": 2}
 _STYLES = {

@@ -13,7 +13,7 @@ from handrail.errors import HandrailError
 
 if TYPE_CHECKING:
     from handrail.audit.signing import Signer
-    from handrail.wire.ledger import Source
+    from handrail.ledger.reader import Source
 
 
 @click.command()

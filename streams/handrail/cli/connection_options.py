@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from handrail.wire.security import MECHANISMS, Security, variable_for
+from handrail.kafka.security import MECHANISMS, Security, variable_for
 
 Command = Callable[..., Any]
 
@@ -70,7 +70,7 @@ def connection_options(*, required: bool) -> Callable[[Command], Command]:
         @_security_options
         @wraps(function)
         def with_connection(brokers: str | None, prefix: str, **options: Any) -> Any:
-            from handrail.wire.connection import Connection
+            from handrail.kafka.connection import Connection
 
             given = {setting: options.pop(f"kafka_{setting}") for setting in _SECURITY}
             if not brokers and not required:

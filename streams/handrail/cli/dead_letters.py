@@ -8,8 +8,8 @@ from handrail.cli.connection_options import connection_options
 from handrail.printable import printable
 
 if TYPE_CHECKING:
-    from handrail.wire.connection import Connection
-    from handrail.wire.dead_letters import DeadLetter
+    from handrail.kafka.connection import Connection
+    from handrail.ledger.dead_letters import DeadLetter
 
 _SHOWN_BYTES = 160
 
@@ -26,8 +26,8 @@ def command(connection: "Connection", session: str | None, follow: bool, as_json
     from contextlib import suppress
 
     from handrail.cli.listing import decoded
-    from handrail.wire.reading import TopicReader
-    from handrail.wire.records import Format, decode_dead_letter, encode_dead_letter
+    from handrail.kafka.reading import TopicReader
+    from handrail.ledger.codecs import Format, decode_dead_letter, encode_dead_letter
 
     seen: set[tuple[str, int, int]] = set()
     reader = TopicReader(connection, connection.topics.dead_letters)

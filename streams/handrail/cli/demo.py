@@ -20,7 +20,7 @@ def command(context: click.Context) -> None:
     from handrail.cli.terminal import err, out
     from handrail.client import Guard, Reviewer, story
     from handrail.core.policy import Policy
-    from handrail.embedded import Stack
+    from handrail.runtime.embedded.stack import Stack
 
     reviewer = Reviewer.generate()
     err.print("Starting a Kafka-protocol broker, Redis and a worker...", style="dim")

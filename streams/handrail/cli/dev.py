@@ -51,7 +51,7 @@ def command(policy: "Policy", judge: str | None, port: int | None, decision_form
     """
     from handrail.cli.terminal import out
     from handrail.client import Guard, Reviewer
-    from handrail.embedded import Stack
+    from handrail.runtime.embedded.stack import Stack
 
     logging.basicConfig(format="%(message)s")
     demo = click.get_current_context().get_parameter_source("policy") is ParameterSource.DEFAULT

@@ -10,7 +10,7 @@ from handrail.printable import printable
 
 if TYPE_CHECKING:
     from handrail.core.policy import Policy
-    from handrail.wire.connection import Connection
+    from handrail.kafka.connection import Connection
 
 _COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
 

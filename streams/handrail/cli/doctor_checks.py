@@ -8,16 +8,16 @@ from enum import StrEnum
 from aiokafka.errors import KafkaError
 from msgspec import Struct
 
+from handrail.answerers.leases.store import Store
 from handrail.core.policy import Policy
 from handrail.core.policy_mistakes import warnings_of
 from handrail.errors import HandrailError
-from handrail.leases.store import Store
-from handrail.wire import topic_settings
-from handrail.wire.admin import Cluster
-from handrail.wire.connection import Connection
-from handrail.wire.reading import TopicReader
-from handrail.wire.registry import Registry, subjects
-from handrail.worker.policies import Policies
+from handrail.kafka import topic_settings
+from handrail.kafka.admin import Cluster
+from handrail.kafka.connection import Connection
+from handrail.kafka.reading import TopicReader
+from handrail.ledger.schema_registry import Registry, subjects
+from handrail.runtime.worker.policies import Policies
 
 _MUCH_LAG = 10_000
 

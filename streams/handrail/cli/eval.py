@@ -14,8 +14,8 @@ from handrail.cli.terminal import err, out, progress
 from handrail.printable import printable
 
 if TYPE_CHECKING:
+    from handrail.analysis.evaluation.scoring import Rate, Report, Score
     from handrail.core.policy import Policy
-    from handrail.local.scoring import Rate, Report, Score
 
 _SHOWN_CHARACTERS = 200
 
@@ -48,8 +48,8 @@ def command(
     """
     import msgspec
 
-    from handrail.local.pairs import read_pairs
-    from handrail.local.scoring import Scorer, report
+    from handrail.analysis.evaluation.pairs import read_pairs
+    from handrail.analysis.evaluation.scoring import Scorer, report
 
     pairs = [pair for path in files for pair in read_pairs(path)]
     scorer = Scorer(policy.amended({"handoffs": {"mode": mode}}) if mode else policy, judge)

@@ -10,7 +10,7 @@ from handrail.errors import HandrailError
 from handrail.printable import printable
 
 if TYPE_CHECKING:
-    from handrail.wire.ledger import Source
+    from handrail.ledger.reader import Source
 
 
 @click.command()

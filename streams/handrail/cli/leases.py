@@ -9,9 +9,9 @@ from handrail.cli.connection_options import connection_options, prefix_option, r
 from handrail.printable import printable
 
 if TYPE_CHECKING:
-    from handrail.leases.held import Held
-    from handrail.leases.store import Store
-    from handrail.wire.connection import Connection
+    from handrail.answerers.leases.held import Held
+    from handrail.answerers.leases.store import Store
+    from handrail.kafka.connection import Connection
 
 _REPORT_SECONDS = 2
 
@@ -65,8 +65,8 @@ def rebuild(connection: "Connection", redis: str | None) -> None:
     import asyncio
     from contextlib import aclosing
 
-    from handrail.leases.ledger import LedgerTopic
-    from handrail.leases.rebuild import Rebuild
+    from handrail.answerers.leases.ledger import LedgerTopic
+    from handrail.answerers.leases.rebuild import Rebuild
 
     reported_at = time.monotonic()
 
@@ -85,7 +85,7 @@ def rebuild(connection: "Connection", redis: str | None) -> None:
 
 
 def _store(url: str | None, prefix: str) -> "Store":
-    from handrail.leases.store import Store
+    from handrail.answerers.leases.store import Store
 
     if not url:
         raise click.UsageError("Missing option '--redis'.")

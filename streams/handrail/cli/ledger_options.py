@@ -17,7 +17,7 @@ from handrail.printable import printable
 
 if TYPE_CHECKING:
     from handrail.audit import Fault, Verification
-    from handrail.wire.connection import Connection
+    from handrail.kafka.connection import Connection
 
 session_option = click.option(
     "--session", "session_id", metavar="ID", help="Only this session. The default is every one."

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 from typing import TypeVar
 
 from handrail.cli.terminal import err
+from handrail.kafka.reading import Record, TopicReader
+from handrail.ledger.avro import Undecodable
 from handrail.printable import printable
-from handrail.wire.avro import Undecodable
-from handrail.wire.reading import Record, TopicReader
 
 T = TypeVar("T")
 

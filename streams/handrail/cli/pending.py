@@ -14,7 +14,7 @@ from handrail.cli.ledger_options import (
 from handrail.cli.orders.showing import show_call, show_freeze
 
 if TYPE_CHECKING:
-    from handrail.wire.ledger import Source
+    from handrail.ledger.reader import Source
 
 
 @click.command()
@@ -28,7 +28,7 @@ def command(source: "Source", session_id: str | None, as_json: bool) -> None:
     is read.
     """
     from handrail.client.pending import Backlog
-    from handrail.wire.ledger import LedgerReader
+    from handrail.ledger.reader import LedgerReader
 
     with LedgerReader(source, session_id) as ledger, progress_bar("Reading") as progress:
         pending = Backlog(ledger.read(progress, growing=True)).pending()

@@ -22,7 +22,7 @@ from handrail.printable import printable
 if TYPE_CHECKING:
     from handrail.client import AsyncGuard
     from handrail.core.policy import Policy
-    from handrail.wire.connection import Connection
+    from handrail.kafka.connection import Connection
 
 DEFAULT_PORT = 8471
 KEY_VARIABLE = "HANDRAIL_PROXY_KEY"

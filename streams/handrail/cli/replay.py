@@ -21,7 +21,7 @@ from handrail.printable import printable
 
 if TYPE_CHECKING:
     from handrail.audit import Change, Replay
-    from handrail.wire.ledger import Source
+    from handrail.ledger.reader import Source
 
 
 @click.command()

@@ -12,7 +12,7 @@ from handrail.cli.policy_options import policy_option
 
 if TYPE_CHECKING:
     from handrail.core.policy import Policy
-    from handrail.wire.connection import Connection
+    from handrail.kafka.connection import Connection
 
 
 @click.command()
@@ -49,7 +49,7 @@ def command(
     from handrail.cli.running.playing import Player
     from handrail.cli.running.report import Report
     from handrail.cli.terminal import err
-    from handrail.embedded import Stack
+    from handrail.runtime.embedded.stack import Stack
 
     if ledger and ledger.exists() and file.exists() and ledger.samefile(file):
         raise click.UsageError("--ledger would overwrite FILE")

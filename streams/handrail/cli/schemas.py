@@ -22,9 +22,9 @@ def register(schema_registry: str | None, prefix: str) -> None:
     import asyncio
     from contextlib import aclosing
 
-    from handrail.wire.connection import checked_prefix
-    from handrail.wire.registry import Registry, subjects
-    from handrail.wire.topics import Topics
+    from handrail.kafka.connection import checked_prefix
+    from handrail.kafka.topics import Topics
+    from handrail.ledger.schema_registry import Registry, subjects
 
     if not schema_registry:
         raise click.UsageError("Missing option '--schema-registry'.")

@@ -19,7 +19,7 @@ from handrail.errors import HandrailError
 
 if TYPE_CHECKING:
     from handrail.core.policy import Policy
-    from handrail.wire.connection import Connection
+    from handrail.kafka.connection import Connection
 
 DEFAULT_PORT = 8470
 NEEDS_THE_EXTRA = 'the HTTP API and the console need an extra: pip install ".[web]"'

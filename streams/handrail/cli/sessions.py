@@ -8,7 +8,7 @@ from handrail.cli.ledger_options import json_option, print_json, progress_bar, s
 from handrail.printable import printable
 
 if TYPE_CHECKING:
-    from handrail.wire.ledger import Source
+    from handrail.ledger.reader import Source
 
 _ROW = "{:<7} {:>7} {:>7} {:>5}  {:<23}  {}"
 

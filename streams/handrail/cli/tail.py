@@ -8,7 +8,7 @@ from handrail.cli.connection_options import connection_options
 from handrail.core.verdicts import Verdict
 
 if TYPE_CHECKING:
-    from handrail.wire.connection import Connection
+    from handrail.kafka.connection import Connection
 
 
 @click.command()
@@ -40,8 +40,8 @@ def command(
 
     from handrail.cli.listing import decoded
     from handrail.cli.terminal import decision_text, out
-    from handrail.wire.reading import TopicReader
-    from handrail.wire.records import Format, decode_decision, encode_decision
+    from handrail.kafka.reading import TopicReader
+    from handrail.ledger.codecs import Format, decode_decision, encode_decision
 
     topic, from_end = connection.topics.decisions, not (from_start or no_follow)
     reader = TopicReader(connection, topic, session, from_end=from_end)

@@ -9,7 +9,7 @@ from handrail.cli.policy_options import policy_option
 
 if TYPE_CHECKING:
     from handrail.core.policy import Policy
-    from handrail.wire.connection import Connection
+    from handrail.kafka.connection import Connection
 
 
 @click.group()
@@ -38,7 +38,7 @@ def create(
     Safe to repeat. A topic that exists is never changed; if a worker could not run on it, this says
     how to mend it. Records may be 16 MiB, or larger if the limits in --policy need it.
     """
-    from handrail.wire.admin import Cluster
+    from handrail.kafka.admin import Cluster
 
     cluster = Cluster(connection)
     created = cluster.create(partitions, replicas, policy)

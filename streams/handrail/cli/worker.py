@@ -74,7 +74,7 @@ def command(decision_format: str, **settings: Any) -> None:
     exits with status 1 and commits nothing. SIGTERM finishes its writes, commits and exits with 0.
     A mistake in the settings or the topics gives 2. Logs are JSON lines on standard error.
     """
-    from handrail.wire.records import Format
-    from handrail.worker.main import Settings, run
+    from handrail.ledger.codecs import Format
+    from handrail.runtime.worker.main import Settings, run
 
     run(Settings(decision_format=Format(decision_format), **settings))

@@ -21,13 +21,13 @@ from handrail.client.cursor import Cursor
 from handrail.client.errors import Refused, Undecided
 from handrail.client.results import send_result, stored_output
 from handrail.client.tickets import Ticket
+from handrail.clock import now_ms
 from handrail.core.decisions import Decision
 from handrail.core.events import ToolCall
 from handrail.core.verdicts import Reason, Verdict
 from handrail.core.wording import clipped, quoted
 from handrail.errors import HandrailError
-from handrail.local.alarms import now_ms
-from handrail.local.ledgers import LedgerFileError
+from handrail.ledger.stores import LedgerFileError
 
 _log = logging.getLogger("handrail.client")
 _taking = threading.Lock()

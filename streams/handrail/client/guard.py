@@ -25,8 +25,8 @@ from handrail.core.policy import Policy
 from handrail.errors import HandrailError
 
 if TYPE_CHECKING:
-    from handrail.judges import Judge
-    from handrail.wire.connection import Connection
+    from handrail.analysis.judges import Judge
+    from handrail.kafka.connection import Connection
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Until = Literal["final", "review", "first"]

@@ -13,9 +13,9 @@ from handrail.core.decisions import Decision
 from handrail.core.events import Invalid, event_digest
 from handrail.core.limits import Limits
 from handrail.errors import HandrailError
-from handrail.wire.dead_letters import DeadLetter
-from handrail.wire.intake import read_event
-from handrail.wire.records import encode_event
+from handrail.ledger.codecs import encode_event
+from handrail.ledger.dead_letters import DeadLetter
+from handrail.ledger.intake import read_event
 
 FORGET_SECONDS = 3_600
 """How long after its sending, or its hold's deadline, an event's decision is still looked for."""

@@ -18,11 +18,11 @@ from handrail.core.fold import Refusal
 from handrail.core.policy import Policy
 from handrail.core.verdicts import Reason, Verdict
 from handrail.errors import HandrailError
-from handrail.local.engine import AskJudge, Engine
-from handrail.local.ledgers import FileLedger, Ledger, LedgerFileError, MemoryLedger
+from handrail.ledger.stores import FileLedger, Ledger, LedgerFileError, MemoryLedger
+from handrail.runtime.in_process.engine import AskJudge, Engine
 
 if TYPE_CHECKING:
-    from handrail.judges import Judge
+    from handrail.analysis.judges import Judge
 
 _BATCH = 1_000
 
@@ -168,8 +168,8 @@ def judging_for(policy: Policy, judge: "Judge | str | None", *, on_loop: bool) -
     mode = policy.tables.handoffs.mode
     if mode == "deterministic" and judge is None:
         return None
-    from handrail.judges import judge_for
-    from handrail.local.judging import Judging
+    from handrail.analysis.judges import judge_for
+    from handrail.runtime.in_process.judging import Judging
 
     loaded = judge_for(mode, judge)
     return None if loaded is None else Judging(loaded, on_loop=on_loop)

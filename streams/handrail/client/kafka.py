@@ -25,12 +25,12 @@ from handrail.core.decisions import Decision
 from handrail.core.entries import Entry
 from handrail.core.events import ToolResult
 from handrail.errors import HandrailError
-from handrail.wire.avro import Undecodable
-from handrail.wire.connection import Connection
-from handrail.wire.ledger import LedgerReader
-from handrail.wire.reading import Record, TopicReader
-from handrail.wire.records import decode_dead_letter, decode_decision, decode_entry
-from handrail.wire.topics import MESSAGE_BYTES
+from handrail.kafka.connection import Connection
+from handrail.kafka.reading import Record, TopicReader
+from handrail.kafka.topics import MESSAGE_BYTES
+from handrail.ledger.avro import Undecodable
+from handrail.ledger.codecs import decode_dead_letter, decode_decision, decode_entry
+from handrail.ledger.reader import LedgerReader
 
 _log = logging.getLogger("handrail.client")
 

@@ -7,8 +7,8 @@ from itertools import count
 from msgspec import Struct
 
 from handrail.client.waiting import Waiting
+from handrail.clock import now_ms
 from handrail.core.decisions import Decision
-from handrail.local.alarms import now_ms
 
 _log = logging.getLogger("handrail.client")
 

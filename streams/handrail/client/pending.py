@@ -7,12 +7,12 @@ from msgspec import Struct
 
 from handrail.client import ids
 from handrail.client.values import parsed
+from handrail.clock import now_ms
 from handrail.core.decisions import Decision, decision_of
 from handrail.core.entries import Entry
 from handrail.core.policy import Policy, stored_policy
 from handrail.core.tokens import Order, Token, input_digest, read_unverified
 from handrail.core.verdicts import Reason, Verdict
-from handrail.local.alarms import now_ms
 
 
 class PendingCall(Struct, frozen=True, kw_only=True):

@@ -16,7 +16,7 @@ from handrail.core.verdicts import Reason
 from handrail.errors import HandrailError
 
 if TYPE_CHECKING:
-    from handrail.wire.connection import Connection
+    from handrail.kafka.connection import Connection
 
 Item = TypeVar("Item")
 

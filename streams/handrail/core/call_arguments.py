@@ -4,13 +4,14 @@ import re
 from hashlib import sha256
 from typing import Any
 
+from handrail.core.analysis import AnalysisNeeded, CheckGrounds, Scalar
 from handrail.core.calls import amount_of, exact_sum
 from handrail.core.canonical import argument, canonical, plain_number, scalars
-from handrail.core.cases import Case
 from handrail.core.conditions import ConditionError, Scope, holds
+from handrail.core.decision_context import DecisionContext
 from handrail.core.events import ToolCall
 from handrail.core.limits import NAME_CHARACTERS, Limits
-from handrail.core.outcomes import Outcome, block
+from handrail.core.outcomes import Outcome, block, unanalysed
 from handrail.core.tool_rules import LOCK_FIELD, ToolRule
 from handrail.core.verdicts import Reason
 from handrail.core.wording import clipped, quoted
@@ -19,7 +20,7 @@ Arguments = dict[str, Any]
 
 
 def check_spelling(paths: tuple[str, ...], arguments: Arguments) -> None:
-    """Some JSON readers ignore case, and would run on an "Amount" that no rule has read."""
+    """Some JSON readers ignore context, and would run on an "Amount" that no rule has read."""
     named = {name for path in paths for name in path.split(".")}
     for path in paths:
         value: Any = arguments
@@ -53,8 +54,10 @@ def first_true(expressions: tuple[str, ...], call: ToolCall, arguments: Argument
     return None
 
 
-def refuse_ungrounded(case: Case, rule: ToolRule, arguments: Arguments) -> Outcome | None:
-    lineage = case.session.lineage
+def refuse_ungrounded(
+    context: DecisionContext, rule: ToolRule, arguments: Arguments
+) -> Outcome | None:
+    wanted: list[tuple[str, Scalar]] = []
     for path in rule.grounded:
         try:
             values = list(scalars(argument(arguments, path)))
@@ -63,24 +66,31 @@ def refuse_ungrounded(case: Case, rule: ToolRule, arguments: Arguments) -> Outco
         if not values:
             message = f"{quoted(path)} must come from the evidence, but the call does not give it"
             return block(Reason.UNGROUNDED_ARGUMENT, message)
-        for value in values:
-            if not lineage.corpus.grounds(value, lineage.evidence):
-                shown = clipped(canonical(value, Limits()), 100)
-                message = (
-                    f"{quoted(path)} is {shown}, which no source or tool result gives; "
-                    "it must stand there exactly, in the same unit"
-                )
-                return block(Reason.UNGROUNDED_ARGUMENT, message)
-    return None
+        wanted += [(path, value) for value in values]
+    if (analysis := context.analysis) is None:
+        evidence = context.session.lineage.evidence
+        raise AnalysisNeeded(CheckGrounds(tuple((value, evidence) for _, value in wanted)))
+    if analysis.failure is not None:
+        return unanalysed(analysis.failure)
+    if analysis.ungrounded is None:
+        return None
+    path, value = wanted[analysis.ungrounded]
+    message = (
+        f"{quoted(path)} is {clipped(canonical(value, Limits()), 100)}, which no source or tool "
+        "result gives; it must stand there exactly, in the same unit"
+    )
+    return block(Reason.UNGROUNDED_ARGUMENT, message)
 
 
-def refuse_over_cap(case: Case, rule: ToolRule, arguments: Arguments) -> Outcome | None:
+def refuse_over_cap(
+    context: DecisionContext, rule: ToolRule, arguments: Arguments
+) -> Outcome | None:
     for cap in rule.caps:
         amount = amount_of(arguments, cap)
         name = quoted(cap.argument or "")
         if amount is None:
             return block(Reason.RULE_ERROR, f"{name} is capped, so it must be a number, 0 or more")
-        total = exact_sum(case.session.calls.total(cap), amount)
+        total = exact_sum(context.session.calls.total(cap), amount)
         if total > cap.most:
             most = format(cap.most, "f")
             message = (

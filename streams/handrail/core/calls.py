@@ -6,13 +6,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from handrail.core.canonical import argument, load_exact
+from handrail.core.documents import Action
 from handrail.core.entries import Entry
 from handrail.core.holds import Cause
 from handrail.core.lineage import Node
 from handrail.core.tokens import Token, input_digest
 from handrail.core.tool_rules import Cap, matches
 from handrail.core.verdicts import Verdict
-from handrail.detect import Action
 
 exact_sum = Context(prec=MAX_PREC).add
 

@@ -3,12 +3,13 @@
 from msgspec.structs import replace
 
 from handrail.core.admission import characters_of, excess_of
-from handrail.core.cases import Case
+from handrail.core.analysis import AnalysisNeeded
 from handrail.core.decide_calls import decide_tool_call, refuse_rejected
 from handrail.core.decide_orders import decide_order
 from handrail.core.decide_parents import decide_parents
 from handrail.core.decide_results import decide_ending, decide_start
-from handrail.core.decide_stages import decide_handoff, decide_source
+from handrail.core.decide_texts import decide_handoff, decide_source
+from handrail.core.decision_context import DecisionContext
 from handrail.core.decisions import WouldBe
 from handrail.core.events import (
     Approval,
@@ -42,10 +43,10 @@ _KEPT_IN_SHADOW = {
 }
 
 
-def decide(case: Case, event: Event | Invalid) -> Outcome:
+def decide(context: DecisionContext, event: Event | Invalid) -> Outcome:
     try:
-        outcome = _enforced(case, event)
-    except MemoryError:
+        outcome = _enforced(context, event)
+    except (AnalysisNeeded, MemoryError):
         raise
     except Exception as error:
         # Otherwise a fault on one odd text would stop every worker at the same record, for ever.
@@ -53,23 +54,23 @@ def decide(case: Case, event: Event | Invalid) -> Outcome:
         outcome = block(Reason.RULE_ERROR, message)
     if isinstance(event, ToolCall) and event.dry_run:
         return outcome if outcome.reason is Reason.AWAITING_PARENT else _as_dry_run(outcome)
-    stopped = case.session.closed or case.session.freeze is not None
-    if case.policy.tables.shadow and outcome.verdict is not Verdict.ALLOW and not stopped:
+    stopped = context.session.closed or context.session.freeze is not None
+    if context.policy.tables.shadow and outcome.verdict is not Verdict.ALLOW and not stopped:
         kind = event.event_type if isinstance(event, Invalid) else event.type
         if kind in ("source", "handoff", "tool_call") and outcome.reason not in _KEPT_IN_SHADOW:
-            rejected = refuse_rejected(case, event) if isinstance(event, ToolCall) else None
-            return rejected or _in_shadow(case, kind, outcome)
+            rejected = refuse_rejected(context, event) if isinstance(event, ToolCall) else None
+            return rejected or _in_shadow(context, kind, outcome)
     return outcome
 
 
-def interrupted(case: Case, event: Event | Invalid, refusal: Outcome) -> Outcome:
+def interrupted(context: DecisionContext, event: Event | Invalid, refusal: Outcome) -> Outcome:
     """How a freeze, a reset or a close ends an event's hold."""
     if isinstance(event, ToolResult):
         # Its call may have been allowed a moment ago, by the same envelope.
-        call = case.session.lineage.nodes.get(event.call_id)
-        return decide(case, event) if call and call.accepted else refusal
-    if isinstance(event, Approval) and case.session.freeze is not None:
-        return decide(case, event)
+        call = context.session.lineage.nodes.get(event.call_id)
+        return decide(context, event) if call and call.accepted else refusal
+    if isinstance(event, Approval) and context.session.freeze is not None:
+        return decide(context, event)
     return refusal
 
 
@@ -109,8 +110,8 @@ def excess_in(session: Session, event: Event, limits: Limits) -> str | None:
     return None
 
 
-def _enforced(case: Case, event: Event | Invalid) -> Outcome:
-    session = case.session
+def _enforced(context: DecisionContext, event: Event | Invalid) -> Outcome:
+    session = context.session
     if isinstance(event, Invalid):
         return block(Reason(event.reason), event.message)
     if session.closed and not _ends_a_known_call(session, event):
@@ -119,24 +120,24 @@ def _enforced(case: Case, event: Event | Invalid) -> Outcome:
         return frozen(session)
     if session.freeze is not None and isinstance(event, Approval):
         # Whatever its parents, its token is used up now, or it could come again after the reset.
-        return decide_order(case, event)
-    if unready := decide_parents(case, event):
+        return decide_order(context, event)
+    if unready := decide_parents(context, event):
         return unready
     match event:
         case ToolCall():
-            return decide_tool_call(case, event)
+            return decide_tool_call(context, event)
         case Handoff():
-            return decide_handoff(case, event)
+            return decide_handoff(context, event)
         case Source():
             return decide_source(event)
         case ToolStart():
-            return decide_start(case, event.call_id)
+            return decide_start(context, event.call_id)
         case ToolResult():
-            return decide_ending(case, event.call_id)
+            return decide_ending(context, event.call_id)
         case Close():
             return allow("the session is closed")
         case _:
-            return decide_order(case, event)
+            return decide_order(context, event)
 
 
 def _ends_a_known_call(session: Session, event: Event) -> bool:
@@ -152,14 +153,14 @@ def _as_dry_run(outcome: Outcome) -> Outcome:
     return Outcome(Verdict.BLOCK, Reason.DRY_RUN, message, would_be=would_be)
 
 
-def _in_shadow(case: Case, kind: str, outcome: Outcome) -> Outcome:
+def _in_shadow(context: DecisionContext, kind: str, outcome: Outcome) -> Outcome:
     return replace(
         outcome,
         verdict=Verdict.ALLOW,
         reason=Reason.SHADOW,
         message=f"shadow mode; it would get {outcome.verdict}: {outcome.message}",
         would_be=WouldBe(outcome.verdict, outcome.reason.value),
-        expires_at=case.now + DEFAULT_LEASE_SECONDS * 1000 if kind == "tool_call" else None,
+        expires_at=context.now + DEFAULT_LEASE_SECONDS * 1000 if kind == "tool_call" else None,
         recovery=None,
         result=None,
     )

@@ -9,9 +9,9 @@ from handrail.core import call_arguments
 from handrail.core.call_arguments import Arguments
 from handrail.core.calls import scope_of, scope_of_call
 from handrail.core.canonical import load_exact
-from handrail.core.cases import Case
 from handrail.core.conditions import ConditionError
-from handrail.core.decide_stages import NO_SOURCE
+from handrail.core.decide_texts import NO_SOURCE
+from handrail.core.decision_context import DecisionContext
 from handrail.core.envelopes import (
     Completed,
     Conflict,
@@ -23,8 +23,8 @@ from handrail.core.envelopes import (
 )
 from handrail.core.events import ToolCall
 from handrail.core.holds import Cause
+from handrail.core.leases import Lease, read_lease
 from handrail.core.outcomes import Outcome, after, block, hold
-from handrail.core.questions import Lease, read_lease
 from handrail.core.session import JUDGING
 from handrail.core.tokens import Order, Token, input_digest
 from handrail.core.tool_rules import Access, ToolRule
@@ -48,12 +48,12 @@ _TIME_OUTS: dict[str | None, Outcome] = {
 }
 
 
-def decide_tool_call(case: Case, call: ToolCall) -> Outcome:
-    rule = case.policy.rule_for(call.tool)
+def decide_tool_call(context: DecisionContext, call: ToolCall) -> Outcome:
+    rule = context.policy.rule_for(call.tool)
     if rule is None:
         return block(Reason.TOOL_NOT_REGISTERED, f"the policy has no rule for {quoted(call.tool)}")
     try:
-        outcome = _decide(case, call, rule)
+        outcome = _decide(context, call, rule)
     except ConditionError as error:
         outcome = block(Reason.RULE_ERROR, str(error))
     if rule.side_effect or not rule.evidence:
@@ -61,36 +61,36 @@ def decide_tool_call(case: Case, call: ToolCall) -> Outcome:
     return outcome
 
 
-def refuse_rejected(case: Case, call: ToolCall) -> Outcome | None:
-    return _refuse_rejected(case, _tokens_for(case, call))
+def refuse_rejected(context: DecisionContext, call: ToolCall) -> Outcome | None:
+    return _refuse_rejected(context, _tokens_for(context, call))
 
 
-def _decide(case: Case, call: ToolCall, rule: ToolRule) -> Outcome:
+def _decide(context: DecisionContext, call: ToolCall, rule: ToolRule) -> Outcome:
     if rule.access is Access.DENY:
         return block(Reason.TOOL_DENIED, f"the policy denies {quoted(call.tool)}")
-    if not case.session.lineage.evidence:
+    if not context.session.lineage.evidence:
         return NO_SOURCE
     arguments: Arguments = load_exact(call.input) if rule.reads_input else {}
     if rule.paths:
         call_arguments.check_spelling(rule.paths, arguments)
     if denial := call_arguments.first_true(rule.deny_when, call, arguments):
         return block(Reason.TOOL_DENIED, f"the policy denies {quoted(call.tool)} when `{denial}`")
-    if rule.grounded and (refusal := call_arguments.refuse_ungrounded(case, rule, arguments)):
+    if rule.grounded and (refusal := call_arguments.refuse_ungrounded(context, rule, arguments)):
         return refusal
-    tokens = _tokens_for(case, call)
-    if tokens and (refusal := _refuse_rejected(case, tokens)):
+    tokens = _tokens_for(context, call)
+    if tokens and (refusal := _refuse_rejected(context, tokens)):
         return refusal
-    if call.idempotency_key and (earlier := _earlier_call(case, call)):
+    if call.idempotency_key and (earlier := _earlier_call(context, call)):
         return earlier
-    if case.reply is not None and (ending := _ended_by_reply(case)):
+    if context.reply is not None and (ending := _ended_by_reply(context)):
         return ending
-    if rule.caps and (refusal := call_arguments.refuse_over_cap(case, rule, arguments)):
+    if rule.caps and (refusal := call_arguments.refuse_over_cap(context, rule, arguments)):
         return refusal
-    if rule.side_effect and (wait := _wait_for_earlier_handoffs(case, call)):
+    if rule.side_effect and (wait := _wait_for_earlier_handoffs(context, call)):
         return wait
     lock = call_arguments.lock_name(rule.lock, arguments) if rule.lock else None
     # A preflight and shadow mode ask nothing of Redis, so that they take nothing.
-    leased = not call.dry_run and not case.policy.tables.shadow
+    leased = not call.dry_run and not context.policy.tables.shadow
 
     grants: list[Token] = []
     if rule.access is Access.APPROVE or call_arguments.first_true(
@@ -98,39 +98,41 @@ def _decide(case: Case, call: ToolCall, rule: ToolRule) -> Outcome:
     ):
         grants = list({token.reviewer: token for token in reversed(tokens)}.values())
         if len(grants) < rule.quorum:
-            if leased and call.idempotency_key and not _key_was_free(case):
-                return _ask_redis(case, Reason.AWAITING_LOOKUP, _lease(case, call, rule, None))
-            return _wait_for_reviewers(case, call, rule)
+            if leased and call.idempotency_key and not _key_was_free(context):
+                return _ask_redis(
+                    context, Reason.AWAITING_LOOKUP, _lease(context, call, rule, None)
+                )
+            return _wait_for_reviewers(context, call, rule)
     if leased and (call.idempotency_key or lock):
-        return _with_lease(case, call, rule, lock, grants)
-    return _grant(case, call, grants, case.now + rule.lease_ms)
+        return _with_lease(context, call, rule, lock, grants)
+    return _grant(context, call, grants, context.now + rule.lease_ms)
 
 
 def _scope(call: ToolCall) -> Cause:
     return scope_of(call.server, call.tool, input_digest(call.input))
 
 
-def _tokens_for(case: Case, call: ToolCall) -> list[Token]:
-    return live_tokens(case, _scope(call), call.id) if case.session.calls.unspent else []
+def _tokens_for(context: DecisionContext, call: ToolCall) -> list[Token]:
+    return live_tokens(context, _scope(call), call.id) if context.session.calls.unspent else []
 
 
-def live_tokens(case: Case, scope: Cause, call_id: str | None) -> list[Token]:
+def live_tokens(context: DecisionContext, scope: Cause, call_id: str | None) -> list[Token]:
     """The unspent tokens for exactly this call that are still good under today's policy."""
     return [
         token
-        for token in case.session.calls.unspent.get(scope, {}).values()
+        for token in context.session.calls.unspent.get(scope, {}).values()
         if token.call_id in (None, call_id)
-        and token.expires * 1000 > case.now
-        and token.reviewer in case.policy.reviewer_names
-        and token.deployment == case.policy.tables.deployment
+        and token.expires * 1000 > context.now
+        and token.reviewer in context.policy.reviewer_names
+        and token.deployment == context.policy.tables.deployment
     ]
 
 
-def _refuse_rejected(case: Case, tokens: list[Token]) -> Outcome | None:
+def _refuse_rejected(context: DecisionContext, tokens: list[Token]) -> Outcome | None:
     refusal = next((token for token in tokens if token.action is Order.REJECT), None)
     if refusal is None:
         return None
-    name = case.policy.reviewer_names[refusal.reviewer]
+    name = context.policy.reviewer_names[refusal.reviewer]
     note = f": {quoted(refusal.note, 600)}" if refusal.note else ""
     # The approvals go with it, or a retry would run on them.
     return Outcome(
@@ -142,9 +144,9 @@ def _refuse_rejected(case: Case, tokens: list[Token]) -> Outcome | None:
     )
 
 
-def _earlier_call(case: Case, call: ToolCall) -> Outcome | None:
+def _earlier_call(context: DecisionContext, call: ToolCall) -> Outcome | None:
     """Within a session, the ledger alone keeps a key from running twice."""
-    earlier = case.session.calls.keys.get(call.idempotency_key or "")
+    earlier = context.session.calls.keys.get(call.idempotency_key or "")
     if earlier is None:
         return None
     if scope_of_call(earlier.first) != _scope(call):
@@ -153,19 +155,19 @@ def _earlier_call(case: Case, call: ToolCall) -> Outcome | None:
         content = ending.first.content | ending.last.content
         return _reuse(content["result"] if ending is earlier else content["output"])
     header = earlier.last.header
-    if (header.expires_at or 0) <= case.now:
+    if (header.expires_at or 0) <= context.now:
         return _in_doubt(header.session_id, header.event_id)
-    if isinstance(case.reply, Expired) and case.waited_for == Reason.AWAITING_RESULT:
+    if isinstance(context.reply, Expired) and context.waited_for == Reason.AWAITING_RESULT:
         return _NO_LEASE_IN_TIME
-    deadline = after(case.now, case.policy.tables.timeouts.lease_wait_seconds)
+    deadline = after(context.now, context.policy.tables.timeouts.lease_wait_seconds)
     message = f"waiting for the result of {quoted(header.event_id)}, which has the same key"
     return hold(Reason.AWAITING_RESULT, message, min(deadline, header.expires_at or 0))
 
 
-def _ended_by_reply(case: Case) -> Outcome | None:
-    match case.reply:
-        case Expired() if case.waited_for != Reason.AWAITING_HANDOFF:
-            return _TIME_OUTS.get(case.waited_for)
+def _ended_by_reply(context: DecisionContext) -> Outcome | None:
+    match context.reply:
+        case Expired() if context.waited_for != Reason.AWAITING_HANDOFF:
+            return _TIME_OUTS.get(context.waited_for)
         case Completed(result):
             return _reuse(result)
         case Conflict():
@@ -191,10 +193,10 @@ def _in_doubt(session_id: str, call_id: str) -> Outcome:
     )
 
 
-def _wait_for_earlier_handoffs(case: Case, call: ToolCall) -> Outcome | None:
-    session = case.session
+def _wait_for_earlier_handoffs(context: DecisionContext, call: ToolCall) -> Outcome | None:
+    session = context.session
     nodes = session.lineage.nodes
-    arrived = nodes[call.id].first.header.seq if case.held else session.seq
+    arrived = nodes[call.id].first.header.seq if context.held else session.seq
     deadlines = [
         handoff.last.header.expires_at or 0
         for handoff in session.waiting_for(JUDGING)
@@ -202,29 +204,29 @@ def _wait_for_earlier_handoffs(case: Case, call: ToolCall) -> Outcome | None:
     ]
     if not deadlines:
         return None
-    if max(deadlines) <= case.now:
+    if max(deadlines) <= context.now:
         return _TIME_OUTS[Reason.AWAITING_HANDOFF]
     message = "waiting for the judge's verdict on an earlier handoff"
     return hold(Reason.AWAITING_HANDOFF, message, max(deadlines))
 
 
-def _key_was_free(case: Case) -> bool:
+def _key_was_free(context: DecisionContext) -> bool:
     # Looking first spares reviewers a call that has already run in another session.
-    return isinstance(case.reply, Free) or case.waited_for == Reason.AWAITING_APPROVAL
+    return isinstance(context.reply, Free) or context.waited_for == Reason.AWAITING_APPROVAL
 
 
-def _wait_for_reviewers(case: Case, call: ToolCall, rule: ToolRule) -> Outcome:
+def _wait_for_reviewers(context: DecisionContext, call: ToolCall, rule: ToolRule) -> Outcome:
     who = "a reviewer" if rule.quorum == 1 else f"{rule.quorum} reviewers"
-    deadline = after(case.now, case.policy.tables.timeouts.approval_seconds)
+    deadline = after(context.now, context.policy.tables.timeouts.approval_seconds)
     message = f"waiting for {who} to approve {quoted(call.tool)}"
     return hold(Reason.AWAITING_APPROVAL, message, deadline)
 
 
-def _lease(case: Case, call: ToolCall, rule: ToolRule, lock: str | None) -> Lease:
+def _lease(context: DecisionContext, call: ToolCall, rule: ToolRule, lock: str | None) -> Lease:
     return Lease(
-        deployment=case.policy.tables.deployment,
+        deployment=context.policy.tables.deployment,
         session_id=call.session_id,
-        seq=case.session.seq,
+        seq=context.session.seq,
         call_id=call.id,
         binding=sha256(encode(_scope(call)[1:])).hexdigest(),
         duration_ms=rule.lease_ms,
@@ -233,32 +235,38 @@ def _lease(case: Case, call: ToolCall, rule: ToolRule, lock: str | None) -> Leas
     )
 
 
-def _ask_redis(case: Case, reason: Reason, lease: Lease) -> Outcome:
+def _ask_redis(context: DecisionContext, reason: Reason, lease: Lease) -> Outcome:
     wanted = [f"the lock {quoted(lease.lock)}"] if lease.lock else []
     wanted += ["its idempotency key"] if lease.key else []
-    deadline = after(case.now, case.policy.tables.timeouts.lease_wait_seconds)
+    deadline = after(context.now, context.policy.tables.timeouts.lease_wait_seconds)
     return hold(reason, f"waiting for {' and '.join(wanted)}", deadline, lease)
 
 
 def _with_lease(
-    case: Case, call: ToolCall, rule: ToolRule, lock: str | None, grants: list[Token]
+    context: DecisionContext, call: ToolCall, rule: ToolRule, lock: str | None, grants: list[Token]
 ) -> Outcome:
-    wanted = _lease(case, call, rule, lock)
-    if isinstance(case.reply, Granted) and case.held and case.waited_for == Reason.AWAITING_LEASE:
-        taken = read_lease(case.held.content["lease"])
+    wanted = _lease(context, call, rule, lock)
+    if (
+        isinstance(context.reply, Granted)
+        and context.held
+        and context.waited_for == Reason.AWAITING_LEASE
+    ):
+        taken = read_lease(context.held.content["lease"])
         # The policy may have changed since, and name another lock.
         if (taken.deployment, taken.lock) == (wanted.deployment, lock):
-            if case.reply.expires_at <= case.now:
+            if context.reply.expires_at <= context.now:
                 return block(Reason.LEASE_TIMEOUT, "its lease ran out before it could be used")
-            granted = _grant(case, call, grants, case.reply.expires_at)
-            return replace(granted, lease=taken, fence=case.reply.fence)
-    return _ask_redis(case, Reason.AWAITING_LEASE, wanted)
+            granted = _grant(context, call, grants, context.reply.expires_at)
+            return replace(granted, lease=taken, fence=context.reply.fence)
+    return _ask_redis(context, Reason.AWAITING_LEASE, wanted)
 
 
-def _grant(case: Case, call: ToolCall, grants: list[Token], expires_at: int) -> Outcome:
+def _grant(
+    context: DecisionContext, call: ToolCall, grants: list[Token], expires_at: int
+) -> Outcome:
     if not grants:
         return Outcome(Verdict.ALLOW, Reason.ACCEPTED, "the policy allows this call", expires_at)
-    signed = sorted((case.policy.reviewer_names[token.reviewer], token.id) for token in grants)
+    signed = sorted((context.policy.reviewer_names[token.reviewer], token.id) for token in grants)
     names, token_ids = zip(*signed, strict=True)
     message = clipped(f"{' and '.join(names)} approved {quoted(call.tool)}", 1_000)
     return Outcome(

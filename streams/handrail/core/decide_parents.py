@@ -1,6 +1,6 @@
 """Which events an event follows, and whether they let it go on."""
 
-from handrail.core.cases import Case
+from handrail.core.decision_context import DecisionContext
 from handrail.core.entries import Header
 from handrail.core.envelopes import Expired
 from handrail.core.events import Approval, Event, Signed, Source, ToolResult, ToolStart
@@ -21,14 +21,14 @@ def parents_of(session: Session, event: Event) -> tuple[str, ...]:
     return tuple(session.lineage.leaves)
 
 
-def decide_parents(case: Case, event: Event) -> Outcome | None:
+def decide_parents(context: DecisionContext, event: Event) -> Outcome | None:
     """A hold or a block, or None if the parents are in order."""
     # A result waits for its call alone: to lose one would leave a finished call in doubt.
-    parents = case.parents[:1] if isinstance(event, ToolResult) else case.parents
+    parents = context.parents[:1] if isinstance(event, ToolResult) else context.parents
     missing: list[str] = []
     undecided: dict[str, int] = {}
     for parent_id in parents:
-        parent = case.session.lineage.nodes.get(parent_id)
+        parent = context.session.lineage.nodes.get(parent_id)
         if parent is None:
             missing.append(parent_id)
         elif parent.last.header.verdict is Verdict.HOLD:
@@ -44,12 +44,12 @@ def decide_parents(case: Case, event: Event) -> Outcome | None:
     name = quoted([*missing, *undecided][0])
     # A child waits as long as its parents do, but never longer, or a cycle would wait for ever.
     deadline = max(undecided.values(), default=0)
-    if not (isinstance(case.reply, Expired) and case.waited_for == Reason.AWAITING_PARENT):
-        own = after(case.now, case.policy.tables.timeouts.parent_seconds)
+    if not (isinstance(context.reply, Expired) and context.waited_for == Reason.AWAITING_PARENT):
+        own = after(context.now, context.policy.tables.timeouts.parent_seconds)
         deadline = own if missing else max(own, deadline)
     elif missing:
         return block(Reason.PARENT_MISSING, f"its parent {name} never arrived")
-    elif deadline <= case.now:
+    elif deadline <= context.now:
         return block(Reason.PARENT_MISSING, f"its parent {name} was not decided in time")
     return hold(Reason.AWAITING_PARENT, f"waiting for its parent {name}", deadline)
 

@@ -5,8 +5,8 @@ from msgspec.json import Decoder
 from msgspec.structs import replace
 
 from handrail.core.entries import Entry
+from handrail.core.findings import Finding
 from handrail.core.verdicts import ACCEPTING, Verdict
-from handrail.detect import Finding
 
 
 class Recovery(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -47,6 +47,9 @@ class Decision(Struct, frozen=True, kw_only=True):
     result: str | None = None
     fence: int | None = None
     would_be: WouldBe | None = None
+    tool: str | None = None
+    rule: str | None = None
+    """The part of the policy that held or refused a call."""
 
     @property
     def final(self) -> bool:
@@ -58,7 +61,6 @@ class Decision(Struct, frozen=True, kw_only=True):
         return self.verdict in ACCEPTING
 
 
-_findings = Decoder(tuple[Finding, ...]).decode
 _recovery = Decoder(Recovery).decode
 
 
@@ -68,19 +70,21 @@ def decision_of(entry: Entry) -> Decision:
     return Decision(
         session_id=header.session_id,
         event_id=header.event_id,
-        event_digest=content["event_digest"],
+        event_digest=entry.event_digest,
         seq=header.seq,
         verdict=header.verdict,
         reason=header.reason,
-        message=content["message"],
-        findings=_findings(content["findings"]) if "findings" in content else (),
+        message=entry.message,
+        findings=entry.findings,
         frozen=header.frozen,
         entry_hash=entry.hash,
         expires_at=header.expires_at,
         recovery=_recovery_of(content) if "recovery" in content else None,
-        result=content.get("result"),
+        result=entry.result,
         fence=header.fence,
         would_be=None if would is None else WouldBe(would, header.would_reason or ""),
+        tool=header.tool,
+        rule=entry.rule,
     )
 
 

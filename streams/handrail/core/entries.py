@@ -5,16 +5,23 @@ format can add members and leave old hashes as they are. Content enters the head
 digests, so it can be removed without breaking the chain.
 """
 
+from collections.abc import Callable
 from hashlib import sha256
+from typing import Generic, TypeVar
 
 from msgspec import Struct
-from msgspec.json import Encoder
+from msgspec.json import Decoder, Encoder
 
+from handrail.core.analysis import Analysis
+from handrail.core.findings import Finding
+from handrail.core.leases import read_lease
 from handrail.core.verdicts import Verdict
 
+T = TypeVar("T")
+
 FORMAT = 1
-ENGINE = 1
-"""Raise this with any change that could make the fold or the detector write other bytes."""
+ENGINE = 2
+"""Raise this with any change that could make the fold write other bytes for the same answers."""
 
 NO_HASH = "0" * 64
 
@@ -65,11 +72,58 @@ class Header(
     would_reason: str | None = None
 
 
+class _Piece(Generic[T]):
+    """One named piece of an entry's content, read as its type."""
+
+    def __init__(self, name: str, read: Callable[[str], T], absent: T) -> None:
+        self._name, self._read, self._absent = name, read, absent
+
+    def __get__(self, entry: "Entry", owner: object = None) -> T:
+        if entry is None:
+            return self
+        stored = entry.content.get(self._name)
+        return self._absent if stored is None else self._read(stored)
+
+
+def _text(name: str) -> _Piece[str]:
+    return _Piece(name, str, "")
+
+
+def _optional(name: str, read: Callable[[str], T]) -> _Piece[T | None]:
+    return _Piece(name, read, None)
+
+
 class Entry(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
+    """Read the content through the attributes below. A redacted entry has none of it."""
+
     header: Header
     hash: str
     salt: str
     content: dict[str, str]
+
+    # In every entry.
+    message = _text("message")
+    event_digest = _text("event_digest")
+    # The event's own fields, in its first entry.
+    text = _optional("text", str)
+    label = _optional("label", str)
+    guardrail = _optional("guardrail", str)
+    input = _optional("input", str)
+    idempotency_key = _optional("idempotency_key", str)
+    output = _optional("output", str)
+    token = _optional("token", str)
+    claims = _optional("claims", Decoder(dict[str, str]).decode)
+    named_parents = _optional("parents", Decoder(tuple[str, ...]).decode)
+    # What it was decided under, and on.
+    policy_text = _optional("policy", str)
+    analysis = _optional("analysis", Decoder(Analysis).decode)
+    # The outcome.
+    findings = _Piece[tuple[Finding, ...]]("findings", Decoder(tuple[Finding, ...]).decode, ())
+    rule = _optional("rule", str)
+    result = _optional("result", str)
+    lease = _optional("lease", read_lease)
+    completed_lease = _optional("complete", read_lease)
+    released_lease = _optional("release", read_lease)
 
 
 # Every key is ASCII and every number an integer below 2**53, so sorted JSON is RFC 8785.

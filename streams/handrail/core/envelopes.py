@@ -2,8 +2,10 @@
 
 from msgspec import Struct
 
+from handrail.core.analysis import Analysis
+from handrail.core.entries import ENGINE
 from handrail.core.events import Event, Invalid
-from handrail.detect import Finding
+from handrail.core.findings import Finding
 
 
 class _Reply(Struct, frozen=True, tag_field="type"):
@@ -20,6 +22,12 @@ class Judged(_Reply, frozen=True, tag="judged"):
 
 class JudgeFailed(_Reply, frozen=True, tag="judge_failed"):
     cause: str
+
+
+class Analysed(_Reply, frozen=True, tag="analysed"):
+    """It answers no hold: the question's number is that of the entry that waits to be written."""
+
+    analysis: Analysis
 
 
 class Free(_Reply, frozen=True, tag="free"):
@@ -48,14 +56,21 @@ class InDoubt(_Reply, frozen=True, tag="in_doubt"):
     call_id: str
 
 
+class OverBudget(_Reply, frozen=True, tag="over_budget"):
+    """The call would pass this budget's limit, of which `used` is gone. Nothing was taken."""
+
+    budget: str
+    used: str
+
+
 class Unavailable(_Reply, frozen=True, tag="unavailable"):
     """Redis cannot be reached, or has not been rebuilt."""
 
     cause: str
 
 
-LeaseReply = Free | Granted | Completed | Conflict | InDoubt | Unavailable
-Reply = Expired | Judged | JudgeFailed | LeaseReply
+LeaseReply = Free | Granted | Completed | Conflict | InDoubt | OverBudget | Unavailable
+Reply = Expired | Analysed | Judged | JudgeFailed | LeaseReply
 
 
 class Answer(Struct, frozen=True, tag_field="type", tag="answer"):
@@ -83,3 +98,5 @@ class Envelope(Struct, frozen=True, kw_only=True):
     body: Event | Invalid | Answer
     origin: Origin | None = None
     traceparent: str | None = None
+    engine: int = ENGINE
+    """The engine of the worker that stamped it."""

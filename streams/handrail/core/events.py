@@ -28,6 +28,7 @@ class Source(_Event, frozen=True, kw_only=True, tag="source"):
     text: str
     label: Annotated[str, Meta(max_length=NAME_CHARACTERS)] | None = None
     guardrail: str | None = None
+    trusted: bool = True
 
 
 class Handoff(_Event, frozen=True, kw_only=True, tag="handoff"):
@@ -35,6 +36,7 @@ class Handoff(_Event, frozen=True, kw_only=True, tag="handoff"):
     agent_id: Name
     text: str
     claims: dict[Id, str] | None = None
+    dry_run: bool = False
 
 
 class Close(_Event, frozen=True, kw_only=True, tag="close"):
@@ -65,6 +67,8 @@ class ToolResult(_Event, frozen=True, kw_only=True, tag="tool_result"):
     output: str
     is_error: bool = False
     duration_ms: Milliseconds | None = None
+    outcome_unknown: bool = False
+    """The tool may or may not have acted, as after a time-out."""
 
 
 class Approval(_Event, frozen=True, kw_only=True, tag="approval"):

@@ -7,20 +7,28 @@ draws no random number, so the same log always gives the same bytes. Its order i
 2. Holds whose deadlines have passed time out, so a late answer finds its question closed.
 3. The event or the answer is decided.
 4. After each entry, the held events that it could release are decided again.
+
+The fold reads no language. Where a rule needs a text read, the step stops, and goes on with the
+analyser's answer. The session's later envelopes wait their turn, so the entries are the same
+whether the answer comes from a plain call or, a moment later, through the log.
 """
 
 from collections import deque
+from collections.abc import Generator, Sequence
 from enum import StrEnum
+from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from handrail.core import decide
 from handrail.core.admission import over_limit
+from handrail.core.analysis import Analyse, Analysis, AnalysisNeeded, AnalysisRequest
 from handrail.core.calls import scope_of
-from handrail.core.cases import Case
 from handrail.core.decide_parents import parents_of
+from handrail.core.decision_context import DecisionContext
 from handrail.core.entries import Entry
-from handrail.core.envelopes import Answer, Envelope, Expired, Reply
+from handrail.core.envelopes import Analysed, Answer, Envelope, Expired, Reply
 from handrail.core.events import Event, Handoff, Invalid, Source, ToolCall, event_digest
 from handrail.core.holds import Cause
 from handrail.core.outcomes import Outcome
@@ -53,21 +61,60 @@ class Step(Struct, frozen=True):
     """For an event that gets no decision, what its dead letter is to say."""
 
 
-def step(session: Session, envelope: Envelope, offset: int, policy: Policy) -> Step:
+T = TypeVar("T")
+
+Asking = Generator[AnalysisRequest, Analysis, T]
+"""Work that stops at each question about language, and goes on when it is sent the answer."""
+
+
+def step(
+    session: Session, envelope: Envelope, offset: int, policy: Policy, analyse: Analyse
+) -> Step:
     """Decide the envelope at this log offset under the policy that it names, evolving `session`."""
+    return finish(begin_step(session, envelope, offset, policy), analyse)
+
+
+def finish(work: Asking[Step], analyse: Analyse) -> Step:
+    advanced = advance(work, None)
+    while isinstance(advanced, AnalysisRequest):
+        advanced = advance(work, analyse(advanced))
+    return advanced
+
+
+def advance(work: Asking[Step], answer: Analysis | None) -> AnalysisRequest | Step:
+    """Run up to the next question, or to the end. The first call has no answer to give."""
+    try:
+        return next(work) if answer is None else work.send(answer)
+    except StopIteration as end:
+        done: Step = end.value
+        return done
+
+
+def begin_step(
+    session: Session, envelope: Envelope, offset: int, policy: Policy, begun: Sequence[Entry] = ()
+) -> Asking[Step]:
+    """`step`, for a caller whose answers come later. Nothing else may touch `session` meanwhile.
+
+    `begun` holds what an earlier engine wrote for this envelope before it stopped. That stands,
+    and only what is still to follow from it is decided.
+    """
     body = envelope.body
-    if not isinstance(body, Answer) and (known := session.lineage.nodes.get(body.id)):
-        if known.first.content["event_digest"] == event_digest(body):
+    known = None if isinstance(body, Answer) else session.lineage.nodes.get(body.id)
+    if known and not isinstance(body, Answer):
+        if known.first.event_digest == event_digest(body):
             return Step([], repeated=known.last)
         message = f"the ID {quoted(body.id)} was already used for an event with other content"
         return Step([], refused=Refusal(Undecided.ID_CONFLICT, message))
     if session.policy is not None and session.policy.tables.revision > policy.tables.revision:
         policy = session.policy
     turn = _Turn(session, envelope, offset, policy)
+    if begun:
+        yield from turn.take_over(begun)
+    refused = None
     if isinstance(body, Answer):
-        turn.answer(body)
-        return Step(turn.entries)
-    refused = turn.admit(body)
+        yield from turn.answer(body)
+    elif body.id not in session.lineage.nodes:
+        refused = yield from turn.admit(body)
     return Step(turn.entries, None, refused)
 
 
@@ -81,33 +128,42 @@ class _Turn:
         self.now = max(session.time, envelope.received_at)
         self.entries: list[Entry] = []
 
-    def admit(self, event: Event | Invalid) -> Refusal | None:
+    def take_over(self, begun: Sequence[Entry]) -> Asking[None]:
+        for entry in begun:
+            self.session.evolve(entry)
+        self.now = max(self.now, self.session.time)
+        for entry in begun:
+            yield from self._follow(entry)
+
+    def admit(self, event: Event | Invalid) -> Asking[Refusal | None]:
         session, limits = self.session, self.policy.limits
         if session.holds.entries:
-            self._time_out()
+            yield from self._time_out()
         full = session.seq >= limits.entries
         if full and isinstance(event, (Source, Handoff, ToolCall, Invalid)):
             return self._full()
         if not isinstance(event, Invalid) and (excess := decide.excess_in(session, event, limits)):
             event = over_limit(event, excess)
         parents = () if isinstance(event, Invalid) else parents_of(session, event)
-        case = Case(session, self.policy, self.now, parents)
-        outcome = decide.decide(case, event)
+        context = DecisionContext(session, self.policy, self.now, parents)
+        outcome = yield from self._decide(context, event)
         # A full session still takes what finishes its work: results, orders and its close.
         if full and outcome.verdict not in (Verdict.ALLOW, Verdict.FREEZE):
             return self._full()
-        self._follow(self._record(case, event, outcome))
+        entry = self._record(context, event, outcome)
+        if session.holds.entries:
+            yield from self._follow(entry)
         return None
 
-    def answer(self, answer: Answer) -> None:
+    def answer(self, answer: Answer) -> Asking[None]:
         held = self.session.holds.asked_at(answer.question)
-        if held is None:
+        if held is None or isinstance(answer.reply, Analysed):
             return
         if isinstance(answer.reply, Expired):
             self.now = max(self.now, held.header.expires_at or 0)
-        self._time_out()
+        yield from self._time_out()
         if self.session.holds.asked_at(answer.question):
-            self._follow(self._reconsider(held, answer.reply))
+            yield from self._follow((yield from self._reconsider(held, answer.reply)))
 
     def _full(self) -> Refusal:
         message = (
@@ -116,7 +172,7 @@ class _Turn:
         )
         return Refusal(Undecided.SESSION_FULL, message)
 
-    def _time_out(self) -> None:
+    def _time_out(self) -> Asking[None]:
         """A hold's turn comes after that of the holds that it waits for, which may extend it."""
         holds = self.session.holds
         while (earliest := holds.earliest()) and self._overdue(earliest):
@@ -129,7 +185,7 @@ class _Turn:
                 elif not ahead:
                     path.pop()
                     if holds.asked_at(held.header.seq):
-                        self._follow(self._reconsider(held, Expired()))
+                        yield from self._follow((yield from self._reconsider(held, Expired())))
 
     def _overdue_ahead_of(self, held: Entry) -> list[Entry]:
         holds = self.session.holds
@@ -143,25 +199,48 @@ class _Turn:
     def _overdue(self, held: Entry) -> bool:
         return (held.header.expires_at or 0) <= self.now
 
-    def _reopen(self, held: Entry, reply: Reply | None) -> tuple[Case, Event | Invalid]:
+    def _reopen(self, held: Entry, reply: Reply | None) -> tuple[DecisionContext, Event | Invalid]:
         parents = tuple([link.id for link in held.header.parents])
-        first = self.session.lineage.nodes[held.header.event_id].first
-        return Case(self.session, self.policy, self.now, parents, held, reply), event_of(first)
+        node = self.session.lineage.nodes[held.header.event_id]
+        # Another policy may ask another question.
+        analysed = node.analysed
+        analysis = (
+            analysed.analysis if analysed and analysed.header.policy == self.policy.digest else None
+        )
+        context = DecisionContext(
+            self.session, self.policy, self.now, parents, held, reply, analysis
+        )
+        return context, event_of(node.first)
 
-    def _reconsider(self, held: Entry, reply: Reply | None) -> Entry | None:
-        case, event = self._reopen(held, reply)
-        outcome = decide.decide(case, event)
+    def _decide(self, context: DecisionContext, event: Event | Invalid) -> Asking[Outcome]:
+        try:
+            return decide.decide(context, event)
+        except AnalysisNeeded as needed:
+            check = needed.check
+        session = self.session
+        analysis = yield AnalysisRequest(
+            session.id, session.seq, event.id, check, session.lineage.documents
+        )
+        outcome = decide.decide(replace(context, analysis=analysis), event)
+        return replace(outcome, analysis=analysis)
+
+    def _reconsider(self, held: Entry, reply: Reply | None) -> Asking[Entry | None]:
+        context, event = self._reopen(held, reply)
+        outcome = yield from self._decide(context, event)
         if reply is None and outcome.reason == held.header.reason:
-            return None
-        return self._record(case, event, outcome)
+            if outcome.analysis is None:
+                return None
+            # The hold goes on, but replay will need the answer.
+            outcome = replace(outcome, expires_at=held.header.expires_at)
+        return self._record(context, event, outcome)
 
-    def _record(self, case: Case, event: Event | Invalid, outcome: Outcome) -> Entry:
-        entry = entry_for(case, event, outcome, self.envelope, self.offset)
+    def _record(self, context: DecisionContext, event: Event | Invalid, outcome: Outcome) -> Entry:
+        entry = entry_for(context, event, outcome, self.envelope, self.offset)
         self.session.evolve(entry)
         self.entries.append(entry)
         return entry
 
-    def _follow(self, entry: Entry | None) -> None:
+    def _follow(self, entry: Entry | None) -> Asking[None]:
         """Decide again whatever this entry, and each that follows from it, could release."""
         holds = self.session.holds
         if entry is None or not holds.entries:
@@ -181,7 +260,7 @@ class _Turn:
             for event_id in waiting:
                 held = holds.entries.get(event_id)
                 reply = Expired() if held and self._overdue(held) else None
-                if held and (later := self._reconsider(held, reply)):
+                if held and (later := (yield from self._reconsider(held, reply))):
                     if self._end_every_hold(later):
                         return
                     changed.append(later)
@@ -196,8 +275,8 @@ class _Turn:
         else:
             return False
         for held in list(self.session.holds.entries.values()):
-            case, event = self._reopen(held, None)
-            self._record(case, event, decide.interrupted(case, event, outcome))
+            context, event = self._reopen(held, None)
+            self._record(context, event, decide.interrupted(context, event, outcome))
         return True
 
     def _affected_by(self, entry: Entry) -> list[str]:

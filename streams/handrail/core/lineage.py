@@ -1,19 +1,31 @@
 """A session's causal graph, and the evidence that lies behind each event in it."""
 
+from handrail.core.documents import Document, Kind
 from handrail.core.entries import Entry
 from handrail.core.verdicts import ACCEPTING
-from handrail.detect import Corpus, Document, Kind
 
 
 class Node:
     """One event."""
 
-    __slots__ = ("discarded", "evidence", "first", "last", "result", "stage", "started", "texts")
+    __slots__ = (
+        "analysed",
+        "discarded",
+        "evidence",
+        "first",
+        "last",
+        "result",
+        "stage",
+        "started",
+        "texts",
+    )
 
     def __init__(self, entry: Entry) -> None:
         self.first = entry
         """The entry that holds the event's content."""
         self.last = entry
+        self.analysed: Entry | None = None
+        """The latest entry that holds an analysis of the event."""
         self.evidence = 0
         """A bit for each source and result at or behind this event."""
         self.texts: tuple[int, ...] = ()
@@ -35,13 +47,12 @@ class Node:
 
 
 class Lineage:
-    __slots__ = ("corpus", "documents", "evidence", "last_stage", "leaves", "nodes")
+    __slots__ = ("documents", "evidence", "last_stage", "leaves", "nodes")
 
     def __init__(self) -> None:
         self.nodes: dict[str, Node] = {}
         self.leaves: dict[str, None] = {}
         """The allowed events that no allowed event follows yet."""
-        self.corpus = Corpus()
         self.documents: list[Document] = []
         self.evidence = 0
         self.last_stage: Node | None = None
@@ -79,9 +90,11 @@ class Lineage:
                 self.leaves.pop(parent_id, None)
             self.leaves[header.event_id] = None
 
-    def add_document(self, node: Node, document: Document) -> None:
-        number = self.corpus.add(document)
+    def add_document(self, node: Node, document: Document, *, quotable: bool = True) -> None:
+        number = len(self.documents)
         self.documents.append(document)
+        if not quotable:
+            return
         node.texts = (number,)
         if document.kind is not Kind.HANDOFF:
             node.evidence |= 1 << number

@@ -2,10 +2,11 @@
 
 from msgspec import Struct
 
+from handrail.core.analysis import Analysis
 from handrail.core.decisions import Recovery, WouldBe
-from handrail.core.questions import Lease
+from handrail.core.findings import Finding
+from handrail.core.leases import Lease
 from handrail.core.verdicts import Reason, Verdict
-from handrail.detect import Finding
 
 
 class Outcome(Struct, frozen=True, gc=False):
@@ -26,6 +27,8 @@ class Outcome(Struct, frozen=True, gc=False):
     """The call that a reviewer has settled."""
     result: str | None = None
     """What a `reuse` hands back, or what a reviewer says that a call in doubt returned."""
+    analysis: Analysis | None = None
+    """The answer that it rests on, if no earlier entry holds that."""
 
 
 def allow(message: str) -> Outcome:
@@ -34,6 +37,10 @@ def allow(message: str) -> Outcome:
 
 def block(reason: Reason, message: str) -> Outcome:
     return Outcome(Verdict.BLOCK, reason, message)
+
+
+def unanalysed(failure: str) -> Outcome:
+    return block(Reason.ANALYSIS_FAILED, f"it could not be checked: {failure}")
 
 
 def hold(reason: Reason, message: str, deadline: int, lease: Lease | None = None) -> Outcome:

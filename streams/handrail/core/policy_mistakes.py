@@ -8,13 +8,13 @@ from typing import Any, Literal, get_args, get_origin
 import msgspec
 
 from handrail.core.conditions import ConditionError, Scope, compiled
+from handrail.core.detector_rules import RULES
 from handrail.core.limits import NAME_CHARACTERS
 from handrail.core.policy_tables import Tables
 from handrail.core.questions import JUDGE_RULES
 from handrail.core.tokens import PUBLIC_KEY
 from handrail.core.tool_rules import LOCK_FIELD, Access, ToolTable, combine
 from handrail.core.wording import closest, quoted
-from handrail.detect import RULES
 
 
 def read_tables(document: dict[str, Any]) -> tuple[Tables, list[str]]:

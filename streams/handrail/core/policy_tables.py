@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from handrail.core.findings import Severity
 from handrail.core.limits import MESSAGE_CHARACTERS, Count, Limits
 from handrail.core.tool_rules import Seconds, ToolTable
-from handrail.detect import Severity
 
 
 class Mode(StrEnum):

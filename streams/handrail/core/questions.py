@@ -3,11 +3,11 @@
 from enum import StrEnum
 
 from msgspec import Struct
-from msgspec.json import Decoder
 
+from handrail.core.documents import Document
 from handrail.core.entries import Entry
+from handrail.core.leases import Lease, read_lease
 from handrail.core.verdicts import Reason, Verdict
-from handrail.detect import Document
 
 JUDGE_RULES = ("judge_contradiction", "judge_unsupported", "judge_objection")
 """The names of judges' findings whose severity a policy may change."""
@@ -26,20 +26,6 @@ class Ask(StrEnum):
     """Store the key's result and free the lock. Needs no answer."""
     RELEASE = "release"
     """Free both, and refuse this lease from now on, since its acquire may still be on its way."""
-
-
-class Lease(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """One attempt to take a key, a lock or both. `session_id` and `seq` identify it."""
-
-    deployment: str
-    session_id: str
-    seq: int
-    call_id: str
-    binding: str
-    """A digest of the server, the tool and the input."""
-    duration_ms: int
-    key: str | None = None
-    lock: str | None = None
 
 
 class Question(Struct, frozen=True, kw_only=True):
@@ -64,8 +50,6 @@ class JudgeRequest(Struct, frozen=True, kw_only=True):
     parents: tuple[Document, ...] = ()
     evidence: tuple[Document, ...] = ()
 
-
-read_lease = Decoder(Lease).decode
 
 _ASKED_BY_HOLD: dict[str, Ask] = {
     Reason.AWAITING_JUDGE: Ask.JUDGE,

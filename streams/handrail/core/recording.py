@@ -12,7 +12,7 @@ import msgspec
 from msgspec.json import Decoder, Encoder
 from msgspec.structs import replace
 
-from handrail.core.cases import Case
+from handrail.core.decision_context import DecisionContext
 from handrail.core.entries import ENGINE, FORMAT, Entry, Header, Link, content_digests, header_hash
 from handrail.core.envelopes import Answer, Envelope, Expired, Reply
 from handrail.core.events import (
@@ -42,16 +42,20 @@ _STORED = {
 
 
 def entry_for(
-    case: Case, event: Event | Invalid, outcome: Outcome, envelope: Envelope, offset: int
+    context: DecisionContext,
+    event: Event | Invalid,
+    outcome: Outcome,
+    envelope: Envelope,
+    offset: int,
 ) -> Entry:
-    session, nodes = case.session, case.session.lineage.nodes
+    session, nodes = context.session, context.session.lineage.nodes
     content = {"message": outcome.message}
-    if case.held is None:
+    if context.held is None:
         content["event_digest"] = event_digest(event)
         traceparent = envelope.traceparent
     else:
-        content["event_digest"] = case.held.content["event_digest"]
-        traceparent = case.held.header.traceparent
+        content["event_digest"] = context.held.content["event_digest"]
+        traceparent = context.held.header.traceparent
     fields: dict[str, Any] = {}
     if isinstance(event, Invalid):
         kind = event.event_type
@@ -60,11 +64,13 @@ def entry_for(
         in_content, in_header = _STORED[type(event)]
         for name in in_header:
             fields[name] = getattr(event, name)
-        if case.held is None:
+        if context.held is None:
             _add_event(content, event, in_content)
-    if (session.policy is None or session.policy.digest != case.policy.digest) and case.policy.text:
-        content["policy"] = case.policy.text
-    _add_outcome(content, fields, case, event, outcome)
+    if (
+        session.policy is None or session.policy.digest != context.policy.digest
+    ) and context.policy.text:
+        content["policy"] = context.policy.text
+    _add_outcome(content, fields, context, event, outcome)
     allowed = outcome.verdict is Verdict.ALLOW
     header = Header(
         format=FORMAT,
@@ -73,15 +79,17 @@ def entry_for(
         seq=session.seq,
         previous=session.head,
         offset=offset,
-        time=case.now,
-        policy=case.policy.digest,
+        time=context.now,
+        policy=context.policy.digest,
         event_id=event.id,
         type=kind,
         verdict=outcome.verdict,
         reason=str(outcome.reason),
         frozen=outcome.verdict is Verdict.FREEZE
         or (session.freeze is not None and not (allowed and kind == "reset")),
-        parents=tuple([Link(p, nodes[p].last.hash if p in nodes else None) for p in case.parents]),
+        parents=tuple(
+            [Link(p, nodes[p].last.hash if p in nodes else None) for p in context.parents]
+        ),
         digests=content_digests(envelope.salt, session.seq, content),
         traceparent=traceparent,
         expires_at=outcome.expires_at,
@@ -167,12 +175,14 @@ def _add_event(content: dict[str, str], event: Event, names: list[str]) -> None:
 def _add_outcome(
     content: dict[str, str],
     fields: dict[str, Any],
-    case: Case,
+    context: DecisionContext,
     event: Event | Invalid,
     outcome: Outcome,
 ) -> None:
-    if case.reply is not None and not isinstance(case.reply, Expired):
-        content["answer"] = _json(case.reply)
+    if context.reply is not None and not isinstance(context.reply, Expired):
+        content["answer"] = _json(context.reply)
+    if outcome.analysis is not None:
+        content["analysis"] = _json(outcome.analysis)
     if outcome.findings:
         content["findings"] = _json(outcome.findings)
     if would := outcome.would_be:
@@ -194,6 +204,6 @@ def _add_outcome(
         if isinstance(event, ToolResult) and ending == "complete" and outcome.lease.key:
             # Redis is told the result from this entry alone, which is not the first if it was held.
             content["output"] = event.output
-    if case.held and case.waited_for == Reason.AWAITING_LEASE and outcome.fence is None:
+    if context.held and context.waited_for == Reason.AWAITING_LEASE and outcome.fence is None:
         # Redis may have granted the lease, or may yet, and nobody will use it.
-        content["release"] = case.held.content["lease"]
+        content["release"] = context.held.content["lease"]

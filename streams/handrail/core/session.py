@@ -6,13 +6,13 @@ The state is updated in place, since a copy for each event would cost more as th
 from collections.abc import Iterable
 
 from handrail.core.calls import Calls, scope_of_call
+from handrail.core.documents import Document, Kind
 from handrail.core.entries import NO_HASH, Entry
 from handrail.core.holds import Cause, Holds
 from handrail.core.lineage import Lineage, Node
 from handrail.core.policy import Policy, stored_policy
 from handrail.core.tokens import Order, read_unverified
 from handrail.core.verdicts import ACCEPTING, Reason, Verdict
-from handrail.detect import Document, Kind
 
 JUDGING: Cause = ("judging",)
 JUDGED: Cause = ("judged",)
@@ -75,6 +75,8 @@ class Session:
         else:
             node.last = entry
             self.holds.remove(header.event_id)
+        if "analysis" in content:
+            node.analysed = entry
         self.lineage.place(node)
         if header.verdict is Verdict.HOLD:
             self.holds.add(entry, _causes_of(node), self._awaited_by(node))
@@ -154,10 +156,18 @@ class Session:
             self.calls.free_key(call)
         else:
             self.calls.note(tool, done=True)
-        if output and not header.not_evidence:
-            asked = call.first.content.get("input")
-            result = Document(header.event_id, Kind.RESULT, tool, output, asked)
-            self.lineage.add_document(ending, result)
+        allowed = call.last.header
+        result = Document(
+            header.event_id,
+            Kind.RESULT,
+            tool,
+            output or "",
+            asked=call.first.input,
+            side_effect=allowed.side_effect,
+            is_error=header.is_error,
+            approved=bool(allowed.reviewers),
+        )
+        self.lineage.add_document(ending, result, quotable=bool(output) and not header.not_evidence)
 
 
 def _causes_of(node: Node) -> list[Cause]:

@@ -87,7 +87,7 @@ def _tidied(name: str) -> str:
 
 
 def _matches_as_sent(pattern: str, tool: str) -> bool:
-    """Patterns ignore case, and `*` is the only wildcard."""
+    """Patterns ignore context, and `*` is the only wildcard."""
     literal = pattern.casefold().replace("[", "[[]").replace("?", "[?]")
     return fnmatchcase(tool.casefold(), literal)
 

@@ -42,6 +42,7 @@ class Reason(StrEnum):
     BLANK_TEXT = "blank_text"
     INVALID_CLAIM = "invalid_claim"
     JUDGE_FAILED = "judge_failed"
+    ANALYSIS_FAILED = "analysis_failed"
     RULE_ERROR = "rule_error"
     TOOL_NOT_REGISTERED = "tool_not_registered"
     TOOL_DENIED = "tool_denied"

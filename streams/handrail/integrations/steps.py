@@ -16,13 +16,13 @@ from handrail.client import AsyncCall, AsyncSession, Refused, Undecided, ids, va
 from handrail.client.guard import Setup
 from handrail.client.reviewer import canonical_input
 from handrail.client.tools import KeyRule
+from handrail.clock import now_ms
 from handrail.core.entries import Entry
 from handrail.core.verdicts import Verdict
 from handrail.core.wording import clipped, quoted
 from handrail.errors import HandrailError
 from handrail.integrations.calls import SESSIONS_KEPT, Recent, key_for, refusal
-from handrail.local.alarms import now_ms
-from handrail.local.ledgers import LedgerFileError
+from handrail.ledger.stores import LedgerFileError
 
 _ATTEMPTS = 100
 _RAISED = "raised "

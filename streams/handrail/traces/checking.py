@@ -6,7 +6,9 @@ from typing import Any
 
 import msgspec
 
-from handrail.core.decide_stages import judge_request
+from handrail.analysis import Analyser
+from handrail.analysis.judges import Judge, JudgeRunner, judge_for
+from handrail.core.decide_texts import judge_request
 from handrail.core.entries import Entry
 from handrail.core.envelopes import Answer, Envelope
 from handrail.core.events import Event
@@ -14,7 +16,6 @@ from handrail.core.fold import step
 from handrail.core.policy import Policy
 from handrail.core.questions import Ask, questions_of
 from handrail.core.session import Session
-from handrail.judges import Judge, JudgeRunner, judge_for
 from handrail.traces import limits
 from handrail.traces.events import events_of
 from handrail.traces.graph import Trace
@@ -65,11 +66,12 @@ class _Run:
     def __init__(self, session: Session, policy: Policy, fingerprint: str) -> None:
         self.session, self.policy, self.fingerprint = session, policy, fingerprint
         self.entries: list[Entry] = []
+        self._analyse = Analyser()
 
     def submit(self, body: Event | Answer) -> list[Entry]:
         offset = len(self.entries)
         salt = sha256(f"salt:{self.fingerprint}:{offset}".encode()).hexdigest()[:32]
         envelope = Envelope(received_at=0, salt=salt, policy=self.policy.digest, body=body)
-        entries = step(self.session, envelope, offset, self.policy).entries
+        entries = step(self.session, envelope, offset, self.policy, self._analyse).entries
         self.entries += entries
         return entries

@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from handrail.core.decisions import Recovery
 from handrail.core.entries import Entry
+from handrail.core.findings import Finding, Severity
 from handrail.core.policy_tables import Mode
 from handrail.core.verdicts import Verdict
-from handrail.detect import Finding, Severity
 from handrail.traces.graph import NodeKind
 
 VERSION = 1

@@ -5,11 +5,11 @@ from itertools import pairwise
 
 from handrail.core.decisions import Recovery, decision_of
 from handrail.core.entries import Entry
+from handrail.core.findings import Finding, Severity
 from handrail.core.policy import Policy
 from handrail.core.session import Session
 from handrail.core.verdicts import Reason, Verdict
 from handrail.core.wording import quoted
-from handrail.detect import Finding, Severity
 from handrail.traces.graph import Node, NodeKind, Trace, encodable
 from handrail.traces.report import CheckedNode, Edge, Report, State, Status
 

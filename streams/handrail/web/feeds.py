@@ -13,10 +13,10 @@ from confluent_kafka.admin import AdminClient
 from handrail.client import AsyncGuard
 from handrail.core.entries import Entry
 from handrail.errors import HandrailError
-from handrail.wire.avro import Undecodable
-from handrail.wire.connection import Connection, Unreachable
-from handrail.wire.reading import Record, TopicReader
-from handrail.wire.records import decode_entry
+from handrail.kafka.connection import Connection, Unreachable
+from handrail.kafka.reading import Record, TopicReader
+from handrail.ledger.avro import Undecodable
+from handrail.ledger.codecs import decode_entry
 
 Batch = list[Entry] | None
 """The next entries, or None once, when all that was written before the start has been given."""

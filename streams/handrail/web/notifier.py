@@ -5,9 +5,9 @@ import logging
 from collections.abc import Callable
 from functools import partial
 
+from handrail.clock import now_ms
 from handrail.core.entries import Entry
 from handrail.core.verdicts import Verdict
-from handrail.local.alarms import now_ms
 from handrail.web.overview import needs_approval
 from handrail.web.webhook import Webhook
 

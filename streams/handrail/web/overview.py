@@ -6,10 +6,10 @@ from typing import Literal, TypeVar
 
 from msgspec import Struct
 
+from handrail.clock import now_ms
 from handrail.core.entries import Entry
 from handrail.core.verdicts import Reason, Verdict
 from handrail.core.wording import clipped
-from handrail.local.alarms import now_ms
 
 K = TypeVar("K")
 V = TypeVar("V")

@@ -5,10 +5,10 @@ from handrail.audit.lineage import Graph, Node
 from handrail.audit.pdf.graph import COLOURS
 from handrail.audit.pdf.paper import BODY, FIXED, NOTE, RULE, Paper, Style
 from handrail.audit.verifying import moment
+from handrail.core.findings import Finding, Span
 from handrail.core.tokens import InvalidToken, read_unverified
 from handrail.core.verdicts import Verdict
 from handrail.core.wording import quoted
-from handrail.detect import Finding, Span
 from handrail.printable import printable
 
 _AROUND_CHARACTERS = 70

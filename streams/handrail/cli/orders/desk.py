@@ -16,7 +16,7 @@ from handrail.printable import printable
 if TYPE_CHECKING:
     from handrail.client import Pending
     from handrail.core.entries import Entry
-    from handrail.wire.connection import Connection
+    from handrail.kafka.connection import Connection
 
 _OPTIONS = (
     click.option(
@@ -126,7 +126,7 @@ class Desk:
 
     @cached_property
     def _entries(self) -> list["Entry"]:
-        from handrail.wire.ledger import LedgerReader
+        from handrail.ledger.reader import LedgerReader
 
         assert self._connection is not None
         # A damaged ledger must not keep a reviewer from stopping a session.
@@ -137,7 +137,7 @@ class Desk:
     def _deployment(self) -> str:
         """That of the session's latest policy, or else of the workers' latest."""
         from handrail.core.policy import Policy, PolicyError
-        from handrail.wire.reading import TopicReader
+        from handrail.kafka.reading import TopicReader
 
         texts = [entry.content["policy"] for entry in self._entries if "policy" in entry.content]
         if texts:

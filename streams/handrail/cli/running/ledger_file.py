@@ -7,10 +7,10 @@ from typing import Self
 from handrail.core.decisions import Decision
 from handrail.core.entries import Entry
 from handrail.errors import HandrailError
-from handrail.wire.connection import Connection
-from handrail.wire.ledger import LedgerReader
-from handrail.wire.reading import TopicReader
-from handrail.wire.records import decode_entry, entry_line
+from handrail.kafka.connection import Connection
+from handrail.kafka.reading import TopicReader
+from handrail.ledger.codecs import decode_entry, entry_line
+from handrail.ledger.reader import LedgerReader
 
 
 class LedgerFile:

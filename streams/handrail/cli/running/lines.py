@@ -15,8 +15,8 @@ from handrail.core.decisions import Decision
 from handrail.core.events import Event, Invalid
 from handrail.core.limits import Limits
 from handrail.errors import HandrailError
-from handrail.wire.intake import read_event
-from handrail.wire.topics import MESSAGE_BYTES
+from handrail.kafka.topics import MESSAGE_BYTES
+from handrail.ledger.intake import read_event
 
 # Room for the key and Kafka's own framing.
 LINE_BYTES = MESSAGE_BYTES - 4096

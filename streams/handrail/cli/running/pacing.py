@@ -14,8 +14,8 @@ from handrail.core.events import Event, Invalid, ToolCall, event_digest
 from handrail.core.policy import Policy
 from handrail.core.policy_tables import Mode
 from handrail.core.verdicts import Reason
-from handrail.wire.dead_letters import DeadLetter
-from handrail.wire.topics import Topics
+from handrail.kafka.topics import Topics
+from handrail.ledger.dead_letters import DeadLetter
 
 # Far enough under the embedded broker's 5 MB a partition for all that the events cause.
 FLYING_BYTES = 400_000

@@ -11,15 +11,16 @@ from handrail.cli.running.lines import Lines
 from handrail.cli.running.pacing import Pacer
 from handrail.cli.running.report import Report
 from handrail.cli.terminal import err, progress
+from handrail.clock import now_ms
 from handrail.core.decisions import Decision
 from handrail.core.envelopes import Answer, Envelope, Expired
-from handrail.embedded import Stack
 from handrail.errors import HandrailError
-from handrail.wire.connection import Connection
-from handrail.wire.reading import TopicReader
-from handrail.wire.records import decode_dead_letter, decode_decision, encode_envelope
-from handrail.wire.topics import MESSAGE_BYTES
-from handrail.worker.routes import new_salt, now_ms
+from handrail.kafka.connection import Connection
+from handrail.kafka.reading import TopicReader
+from handrail.kafka.topics import MESSAGE_BYTES
+from handrail.ledger.codecs import decode_dead_letter, decode_decision, encode_envelope
+from handrail.runtime.embedded.stack import Stack
+from handrail.runtime.worker.routes import new_salt
 
 _POLL_SECONDS = 0.02
 _QUIET_SECONDS = 0.3

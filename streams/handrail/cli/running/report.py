@@ -8,8 +8,8 @@ from rich.text import Text
 from handrail.cli.running.lines import Line
 from handrail.cli.terminal import decision_text, err, out
 from handrail.core.verdicts import Reason
+from handrail.ledger.codecs import Format, encode_decision
 from handrail.printable import printable
-from handrail.wire.records import Format, encode_decision
 
 
 class Report:

@@ -25,7 +25,7 @@ from handrail.integrations.mcp.lineage import PREFIX, Caller, Sessions
 from handrail.integrations.mcp.messages import Message, meta_of, table_in
 from handrail.integrations.mcp.results import output_of, result_of, text_result
 from handrail.integrations.mcp.shelf import Shelf
-from handrail.local.ledgers import LedgerFileError
+from handrail.ledger.stores import LedgerFileError
 from handrail.printable import printable
 
 _REFUSAL_KEPT_SECONDS = 300

@@ -7,8 +7,8 @@ from msgspec import UNSET, Meta, UnsetType
 from msgspec.structs import asdict, replace
 from starlette.responses import Response
 
+from handrail.core.findings import Severity
 from handrail.core.policy import Policy
-from handrail.detect import Severity
 from handrail.errors import HandrailError
 from handrail.traces import Report, check, read_trace
 from handrail.traces.report import Status

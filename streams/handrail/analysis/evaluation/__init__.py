@@ -1,0 +1,1 @@
+"""Measures a policy on labelled data."""

@@ -1,0 +1,86 @@
+"""Picks out the sentences of a handoff that the local model should read."""
+
+import functools
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from handrail.analysis import Corpus
+from handrail.analysis.judges.excerpts import Index
+from handrail.analysis.judges.statements import Statement, statements
+from handrail.analysis.judges.talk import Speech, speech_of, unwrapped
+from handrail.core.documents import Context, Document, Kind
+from handrail.core.findings import Span
+from handrail.core.limits import FINDINGS
+from handrail.core.questions import JudgeRequest
+
+_FENCE = re.compile(r"^[ \t]*+```[ \t]*+(\w*+)[^`\n]*+$", re.MULTILINE)
+_NOT_CODE = frozenset({"", "json", "jsonl", "markdown", "md", "text", "txt"})
+_SAME_TOPIC_SHARE = 0.5
+"""On another topic, the model finds contradictions where there are none."""
+
+
+class Claim(Struct, frozen=True):
+    text: str
+    span: Span
+    needs_support: bool
+    """If not, only a contradiction counts against it."""
+    restates_figure: bool = False
+    """It rounds, converts or derives a figure, and the rules find that it does so correctly."""
+
+
+def claims_of(request: JudgeRequest, index: Index) -> Iterator[Claim]:
+    seen = set()
+    faulty = functools.cache(lambda: _faulty_figures(request))
+    for statement in statements(request.event_id, _without_code(request.text)):
+        text = unwrapped(statement.text)
+        speech = Speech.CLAIM if statement.from_fields else speech_of(text)
+        if speech is Speech.TALK or text in seen or index.holds(statement.text):
+            continue
+        seen.add(text)
+        nearest = index.nearest(text)
+        if nearest and _repeats_fields(statement, nearest):
+            continue
+        if speech is Speech.INSTRUCTION and not (nearest and speech_of(nearest.text) is speech):
+            continue
+        needs_support = speech is Speech.CLAIM and index.states_facts
+        if needs_support or index.known_share(text) >= _SAME_TOPIC_SHARE:
+            quote = request.text[statement.start : statement.end]
+            span = Span(request.event_id, statement.start, statement.end, quote)
+            restates = index.lacks_a_numeral_of(text) and not any(
+                figure.start < span.end and span.start < figure.end for figure in faulty()
+            )
+            yield Claim(text, span, needs_support, restates)
+
+
+def _faulty_figures(request: JudgeRequest) -> list[Span]:
+    corpus = Corpus()
+    numbers = [corpus.add(document) for document in request.evidence]
+    handoff = Document(request.event_id, Kind.HANDOFF, request.agent_id, request.text)
+    findings = corpus.check(handoff, Context(parents=numbers, evidence=2 ** len(numbers) - 1))
+    if len(findings) == FINDINGS:
+        # The list was cut, so it clears no part of the text.
+        return [Span(request.event_id, 0, len(request.text), "")]
+    return [found.claim for found in findings if found.claim and found.rule.startswith("figure_")]
+
+
+def _repeats_fields(statement: Statement, nearest: Statement) -> bool:
+    return statement.from_fields and nearest.from_fields and _fields(statement) <= _fields(nearest)
+
+
+def _fields(statement: Statement) -> set[str]:
+    return set(statement.text.rstrip(".").split("; "))
+
+
+def _without_code(text: str) -> str:
+    """Blanks each closed block of source code, which asserts nothing. Offsets are kept."""
+    pieces: list[str] = []
+    position = 0
+    fences = _FENCE.finditer(text)
+    for opening, closing in zip(fences, fences, strict=False):
+        is_code = opening[1].lower() not in _NOT_CODE
+        for start, end in [(opening.start(), closing.end())] if is_code else [opening.span()]:
+            pieces += text[position:start], "\n" * (end - start)
+            position = end
+    return "".join(pieces) + text[position:]

@@ -1,0 +1,1 @@
+"""What answers the fold's questions: the analysers, the judge, leases and the clock."""

@@ -1,0 +1,133 @@
+"""Bringing Redis back into line with the ledger. The order of the steps is the guarantee:
+
+1. Claim the rebuild. From then on Redis grants nothing.
+2. Note where the ledger ends, and read up to there. A question is asked only once its hold is in
+   the ledger, so every lease that Redis ever granted has its hold before that point.
+3. Read on until each of those holds has ended, since its grant may still be on its way.
+4. Put back the leases that have no result, raise the fence, and trust Redis again.
+
+Nothing is deleted that the ledger does not show as ended, so a rebuild can be repeated or given up
+at any point. Entries may come twice and out of order, as they do after a worker's crash.
+"""
+
+import asyncio
+import secrets
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Protocol
+
+from handrail.answerers.leases.held import Held, granted_by
+from handrail.answerers.leases.server import RedisFailed
+from handrail.answerers.leases.store import CLAIM_MS, RebuildStep, Store
+from handrail.core.entries import Entry
+from handrail.core.leases import Lease
+from handrail.core.questions import Ask, Question, questions_of
+from handrail.errors import HandrailError
+
+_BATCH = 500
+
+
+class Ledger(Protocol):
+    behind: int
+    """About how many records are still to be read; 0 only once the noted end has been reached."""
+
+    async def open(self) -> None: ...
+
+    async def note_end(self) -> None: ...
+
+    async def read(self) -> Iterable[Entry]:
+        """The next entries that concern leases; none, after a short wait, if there are none."""
+
+    async def close(self) -> None: ...
+
+
+class Interrupted(HandrailError):
+    """The claim was lost, so what has been written cannot be vouched for."""
+
+
+class Rebuild:
+    def __init__(
+        self, store: Store, ledger: Ledger, report: Callable[[str], None] = lambda _: None
+    ) -> None:
+        self._store, self._ledger, self._report = store, ledger, report
+        self._token = secrets.token_hex(16)
+        self._asked: set[Lease] = set()
+        self._granted: dict[Lease, Held] = {}
+        self._fence = 0
+
+    async def run(self, *, force: bool = False) -> bool:
+        """False if Redis needs no rebuild, or another process is at it."""
+        if not await self._store.rebuild_step("force" if force else "claim", self._token):
+            return False
+        renewing = asyncio.create_task(self._renew())
+        try:
+            await self._ledger.open()
+            await self._read_to_the_end(note_holds=True)
+            await self._wait_for_open_holds()
+            await self._restore()
+        except BaseException:
+            with suppress(RedisFailed):
+                await self._store.rebuild_step("abandon", self._token)
+            raise
+        finally:
+            renewing.cancel()
+            await self._ledger.close()
+        return True
+
+    async def _read_to_the_end(self, *, note_holds: bool) -> None:
+        await self._ledger.note_end()
+        while self._ledger.behind:
+            self._report(f"{self._ledger.behind:,} ledger records are still to be read")
+            await self._read(note_holds=note_holds)
+
+    async def _wait_for_open_holds(self) -> None:
+        # A hold that was written again after its lease had ended only looks open.
+        unresolved = await self._store.not_ended(list(self._asked))
+        await self._store.mark_unresolved(unresolved)
+        if len(unresolved) < len(self._asked):
+            self._asked = set(unresolved)
+            # Or it was granted and ended just now, and its fence lies a little further on.
+            await self._read_to_the_end(note_holds=False)
+        while self._asked:
+            self._report(f"{len(self._asked):,} held calls are still to be decided by a worker")
+            await self._read(note_holds=False)
+
+    async def _restore(self) -> None:
+        grants = list(self._granted.values())
+        for start in range(0, len(grants), _BATCH):
+            await self._store.restore(grants[start : start + _BATCH], self._token)
+        await self._step("finish")
+
+    async def _read(self, *, note_holds: bool) -> None:
+        ends: list[Question] = []
+        for entry in await self._ledger.read():
+            if held := granted_by(entry):
+                self._fence = max(self._fence, held.fence)
+                self._granted[held.lease] = held
+                self._asked.discard(held.lease)
+            for question in questions_of(entry):
+                if question.lease is None:
+                    continue
+                if question.ask in (Ask.COMPLETE, Ask.RELEASE):
+                    ends.append(question)
+                    self._asked.discard(question.lease)
+                    self._granted.pop(question.lease, None)
+                elif note_holds and question.ask is Ask.ACQUIRE:
+                    self._note_hold(question.lease)
+        await self._store.end(ends)
+        await self._step("renew")
+
+    def _note_hold(self, lease: Lease) -> None:
+        if lease not in self._granted:
+            self._asked.add(lease)
+
+    async def _step(self, step: RebuildStep) -> None:
+        if not await self._store.rebuild_step(step, self._token, self._fence):
+            raise Interrupted("Redis lost data again, or another process took over the rebuild")
+
+    async def _renew(self) -> None:
+        """Keeps the claim while Kafka is slow."""
+        while True:
+            await asyncio.sleep(CLAIM_MS / 4000)
+            with suppress(RedisFailed):
+                await self._store.rebuild_step("renew", self._token)

@@ -1,0 +1,1 @@
+"""Reaching Kafka: connections, security, topics and reading them."""

@@ -1,0 +1,181 @@
+"""Reading a topic from the outside: no group is joined, and no offset is committed."""
+
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, Self
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+from msgspec import Struct
+
+from handrail.errors import HandrailError
+from handrail.kafka.admin import Cluster
+from handrail.kafka.connection import Connection
+from handrail.kafka.topics import partition_for
+
+_CONNECT_SECONDS = 10
+_STALL_SECONDS = 60
+_BATCH = 500
+_SETTINGS = {
+    "enable.auto.commit": False,
+    "enable.partition.eof": True,
+    # The default would skip, without a word, records that expire while they are being read.
+    "auto.offset.reset": "error",
+    "check.crcs": True,
+    "queued.max.messages.kbytes": 8_192,
+    "fetch.queue.backoff.ms": 10,
+    # A query for offsets waits behind a fetch, and the embedded broker waits a fetch out in full.
+    "fetch.wait.max.ms": 25,
+    "log_level": 0,
+}
+
+
+class ReadFailure(HandrailError):
+    """A topic that cannot be read."""
+
+
+class Record(Struct, frozen=True, gc=False):
+    partition: int
+    offset: int
+    key: bytes | None
+    value: bytes
+    timestamp: int
+
+
+class TopicReader:
+    """All of a topic's partitions, or only the one that holds a session."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        topic: str,
+        session_id: str | None = None,
+        *,
+        from_end: bool = False,
+    ) -> None:
+        self.topic = topic
+        self.partition_count = 0
+        self.starts: dict[int, int] = {}
+        """The first offset that each partition being read still holds."""
+        self._connection, self._session_id, self._from_end = connection, session_id, from_end
+        self._positions: dict[int, int] = {}
+        self._fetched: deque[Record] = deque()
+        self._last_error = ""
+
+    def __enter__(self) -> Self:
+        self._consumer = self._new_consumer(f"{self._connection.prefix}.reader")
+        try:
+            self._assign()
+        except BaseException:
+            self._consumer.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._consumer.close()
+
+    def read(self) -> Iterator[Record]:
+        """Every unread record that the topic holds now, and perhaps some that come meanwhile."""
+        ends = {partition: self._bounds(partition)[1] for partition in self._positions}
+        idle_seconds = 0.0
+        while True:
+            while self._fetched:
+                yield self._fetched.popleft()
+            if all(self._positions[partition] >= end for partition, end in ends.items()):
+                return
+            began = time.monotonic()
+            self._fetch(0.25)
+            idle_seconds = 0 if self._fetched else idle_seconds + time.monotonic() - began
+            if idle_seconds > _STALL_SECONDS:
+                raise self._failure(f"nothing came for {_STALL_SECONDS} s {self._last_error}")
+
+    def poll(self, seconds: float) -> list[Record]:
+        """The next records, as soon as there are any, or none after this long."""
+        if not self._fetched:
+            self._fetch(seconds)
+        records = list(self._fetched)
+        self._fetched.clear()
+        return records
+
+    def unread(self) -> int:
+        """About how many records lie ahead."""
+        return sum(self._bounds(partition)[1] - at for partition, at in self._positions.items())
+
+    def committed_by(self, group: str) -> dict[int, int]:
+        """The offsets that a consumer group has committed, for the partitions that have one."""
+        observer = self._new_consumer(group)
+        try:
+            with self._explained():
+                found = observer.committed(
+                    [TopicPartition(self.topic, partition) for partition in self.starts],
+                    _CONNECT_SECONDS,
+                )
+        finally:
+            observer.close()
+        return {place.partition: place.offset for place in found if place.offset >= 0}
+
+    def _new_consumer(self, group: str) -> Consumer:
+        options = _SETTINGS | self._connection.librdkafka_options()
+        with self._explained():
+            return Consumer(options | {"group.id": group, "error_cb": self._note_error})
+
+    def _assign(self) -> None:
+        topic = self._metadata().topics[self.topic]
+        if topic.error is not None:
+            raise self._failure(f"{topic.error.str()}; check --prefix")
+        self.partition_count = count = len(topic.partitions)
+        session_id = self._session_id
+        for partition in range(count) if session_id is None else [partition_for(session_id, count)]:
+            self.starts[partition], end = self._bounds(partition)
+            self._positions[partition] = end if self._from_end else self.starts[partition]
+        self._consumer.assign(
+            [TopicPartition(self.topic, *position) for position in self._positions.items()]
+        )
+
+    def _metadata(self) -> Any:
+        with suppress(KafkaException):
+            return self._consumer.list_topics(self.topic, 1)
+        # This raises with the cause, such as a refused login, unless Kafka is only slow.
+        Cluster(self._connection)
+        with self._explained():
+            return self._consumer.list_topics(self.topic, _CONNECT_SECONDS)
+
+    def _bounds(self, partition: int) -> tuple[int, int]:
+        with self._explained():
+            bounds: tuple[int, int] | None = self._consumer.get_watermark_offsets(
+                TopicPartition(self.topic, partition), _STALL_SECONDS
+            )
+        if bounds is None:
+            raise self._failure(f"partition {partition} did not answer")
+        return bounds
+
+    def _fetch(self, seconds: float) -> None:
+        # consume() would wait for a whole batch.
+        first = self._consumer.poll(seconds)
+        if first is None:
+            return
+        for message in (first, *self._consumer.consume(_BATCH, 0)):
+            error, partition, offset = message.error(), message.partition(), message.offset()
+            if error is not None and error.code() != KafkaError._PARTITION_EOF:
+                raise self._failure(error.str())
+            assert partition is not None and offset is not None
+            # An end of partition carries the next offset, which also steps over commit markers.
+            self._positions[partition] = offset + (error is None)
+            if error is None:
+                value, timestamp = message.value() or b"", message.timestamp()[1]
+                self._fetched.append(Record(partition, offset, message.key(), value, timestamp))
+
+    def _note_error(self, error: KafkaError) -> None:
+        if error.code() != KafkaError._ALL_BROKERS_DOWN:
+            self._last_error = error.str()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except KafkaException as error:
+            raise self._failure(self._last_error or error.args[0].str()) from None
+
+    def _failure(self, cause: str) -> ReadFailure:
+        return ReadFailure(f"cannot read {self.topic} at {self._connection.brokers}: {cause}")

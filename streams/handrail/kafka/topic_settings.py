@@ -1,0 +1,98 @@
+"""The settings that each topic is made with, and which settings a worker cannot run on."""
+
+from collections.abc import Iterator, Mapping
+
+from msgspec import Struct
+
+from handrail.kafka.topics import Topics
+
+_DAY_MS = 24 * 3600 * 1000
+_MESSAGE_BYTES = "max.message.bytes"
+_FOR_EVER = {"retention.ms": "-1", "retention.bytes": "-1"}
+
+
+class Described(Struct, frozen=True):
+    """A topic as the brokers have it."""
+
+    partitions: int
+    replicas: int
+    settings: Mapping[str, str]
+
+
+def permanent(topics: Topics) -> tuple[str, ...]:
+    return (topics.log, topics.ledger, topics.policies)
+
+
+def aligned(topics: Topics) -> tuple[str, ...]:
+    """The topics in which a session must lie in the partition of the same number."""
+    return (topics.log, topics.ledger, topics.questions)
+
+
+def settings_for(topics: Topics, name: str, replicas: int, message_bytes: int) -> dict[str, str]:
+    days = 30 if name == topics.dead_letters else 7
+    return {
+        "cleanup.policy": "delete",
+        "retention.ms": "-1" if name in permanent(topics) else str(days * _DAY_MS),
+        "retention.bytes": "-1",
+        _MESSAGE_BYTES: str(message_bytes),
+        "min.insync.replicas": str(min(2, replicas)),
+        "unclean.leader.election.enable": "false",
+    }
+
+
+def faults(topics: Topics, found: Mapping[str, Described], message_bytes: int) -> Iterator[str]:
+    """What would lose records or stop a worker, each with its cure."""
+    if missing := [name for name in topics.all if name not in found]:
+        yield (
+            f"these topics do not exist, or this user may not see them: {', '.join(missing)}; "
+            "run `handrail topics create`"
+        )
+    counts = {name: found[name].partitions for name in aligned(topics) if name in found}
+    if len(set(counts.values())) > 1:
+        listed = ", ".join(f"{name} has {count}" for name, count in counts.items())
+        yield (
+            f"partition counts must be equal, but {listed}; make the odd one again if it is "
+            f"{topics.questions} or is empty, and otherwise start anew under another --prefix"
+        )
+    for name, topic in found.items():
+        if topic.settings:
+            yield from _setting_faults(topics, name, topic, message_bytes)
+
+
+def risks(topics: Topics, found: Mapping[str, Described]) -> Iterator[str]:
+    """What a worker runs on, though the loss of one broker could then lose records."""
+    kept = {name: found[name] for name in permanent(topics) if name in found}
+    if single := [name for name, topic in kept.items() if topic.replicas == 1]:
+        yield f"one disk holds the only copy of {', '.join(single)}; use 3 replicas in production"
+    for name, topic in kept.items():
+        if topic.replicas > 2 and topic.settings.get("min.insync.replicas") == "1":
+            cure = _set(name, "min.insync.replicas=2")
+            yield f"{name} can acknowledge a write with one copy; {cure}"
+        if topic.settings.get("unclean.leader.election.enable") == "true":
+            cure = _set(name, "unclean.leader.election.enable=false")
+            yield f"{name} can elect a leader that lacks records; {cure}"
+
+
+def _setting_faults(topics: Topics, name: str, topic: Described, needed: int) -> Iterator[str]:
+    settings = topic.settings
+    if "compact" in settings.get("cleanup.policy", ""):
+        yield f"{name} is compacted, which drops records; {_set(name, 'cleanup.policy=delete')}"
+    if name in permanent(topics):
+        for setting, value in _FOR_EVER.items():
+            if int(settings.get(setting, value)) >= 0:
+                cure = _set(name, f"{setting}={value}")
+                yield f"{name} must be kept for ever, but {setting} is {settings[setting]}; {cure}"
+    # An input topic that is too small refuses the producer, who hears of it; no worker is stopped.
+    if name not in topics.inputs and int(settings.get(_MESSAGE_BYTES, needed)) < needed:
+        cure = _set(name, f"{_MESSAGE_BYTES}={needed}")
+        yield (
+            f"{name} takes records of {int(settings[_MESSAGE_BYTES]):,} bytes, but the policy's "
+            f"limits need {needed:,}; lower limits.text_characters or limits.entries, or {cure}"
+        )
+    if int(settings.get("min.insync.replicas", 1)) > topic.replicas:
+        cure = _set(name, f"min.insync.replicas={min(2, topic.replicas)}")
+        yield f"{name} wants more copies of a write than its {topic.replicas} replicas; {cure}"
+
+
+def _set(name: str, setting: str) -> str:
+    return f"run kafka-configs.sh --alter --topic {name} --add-config {setting}"

@@ -1,0 +1,1 @@
+"""How records are encoded, stored and read, and the views of the ledger that readers share."""

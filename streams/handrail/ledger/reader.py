@@ -1,0 +1,161 @@
+"""The ledger as its readers want it: each entry once, and each session in order.
+
+After a fault a worker writes entries again. Equal repeats are dropped, and an unequal one is a
+fork. Telling them apart takes a fingerprint of every entry, which spills to disk.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from hashlib import sha256
+from os import PathLike
+from typing import Self
+
+from msgspec.json import Encoder
+
+from handrail.core.entries import Entry
+from handrail.errors import HandrailError
+from handrail.kafka.connection import Connection
+from handrail.kafka.reading import Record
+from handrail.ledger.disk_map import Spill
+from handrail.ledger.records import EntryFile, EntryList, EntryTopic, Stored
+
+Source = Connection | str | PathLike[str] | Iterable[Entry]
+
+_encode = Encoder(order="deterministic").encode
+_FINGERPRINT_BYTES = 16
+_PAGE_ENTRIES = 32
+_MISSING = bytes(_FINGERPRINT_BYTES)
+
+
+class LedgerDamage(HandrailError):
+    """A record that is no entry, a gap in a session, or a fork."""
+
+    def __init__(
+        self, place: str, problem: str, session_id: str | None = None, seq: int | None = None
+    ) -> None:
+        super().__init__(f"{place}: {problem}")
+        self.place, self.problem, self.session_id, self.seq = place, problem, session_id, seq
+
+
+class _Fingerprints:
+    """Every entry's fingerprint. They are kept by the page, since a row on disk costs the most."""
+
+    def __init__(self) -> None:
+        self._open_pages, self._full_pages = Spill(), Spill()
+
+    def note(self, session_id: str, seq: int, fingerprint: bytes) -> tuple[int, bytes]:
+        """The session's length before this, and the fingerprint that it had at `seq`, if any."""
+        digits, _, page = (self._open_pages.get(session_id) or b"0").partition(b" ")
+        length = int(digits)
+        number, slot = divmod(seq, _PAGE_ENTRIES)
+        open_number, start = (length - 1) // _PAGE_ENTRIES, slot * _FINGERPRINT_BYTES
+        if seq < length:
+            if number != open_number:
+                page = self._full_pages.get(f"{session_id}:{number}") or b""
+            return length, page[start : start + _FINGERPRINT_BYTES]
+        if page and number != open_number:
+            self._full_pages.put(f"{session_id}:{open_number}", page)
+            page = b""
+        self._open_pages.put(
+            session_id, b"%d %b%b" % (seq + 1, page.ljust(start, b"\0"), fingerprint)
+        )
+        return length, b""
+
+    def close(self) -> None:
+        self._open_pages.close()
+        self._full_pages.close()
+
+
+class LedgerReader:
+    """Reads the topic, a file or entries in memory. Hashes are not checked here.
+
+    Damage is raised, or else passed to `on_damage`, and then reading goes on.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        session_id: str | None = None,
+        on_damage: Callable[[LedgerDamage], None] | None = None,
+    ) -> None:
+        self.repeats = 0
+        self._source, self._session_id, self._on_damage = source, session_id, on_damage
+        self._seen = _Fingerprints()
+
+    def __enter__(self) -> Self:
+        source = self._source
+        self._store: EntryTopic | EntryFile | EntryList
+        if isinstance(source, Connection):
+            self._store = EntryTopic(source, self._session_id)
+        elif isinstance(source, str | PathLike):
+            self._store = EntryFile(source)
+        else:
+            self._store = EntryList(source)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._store.close()
+        self._seen.close()
+
+    @property
+    def place(self) -> str:
+        """Where the entry that `read` last gave lies, for a person."""
+        return self._store.place
+
+    @property
+    def record(self) -> Record | None:
+        """That entry's record, if the source is the topic."""
+        return self._store.record
+
+    def read(
+        self, progress: Callable[[float], None] | None = None, *, growing: bool = False
+    ) -> Iterator[Entry]:
+        """The unread entries up to the present end. `progress` is told the fraction done.
+
+        In a file that is `growing`, a last line with no end is left for later, and is not damage.
+        """
+        store = self._store
+        stored = store.read(growing=growing) if isinstance(store, EntryFile) else store.read()
+        return self._distinct(self._reporting(stored, progress) if progress else stored)
+
+    def poll(self, seconds: float) -> list[Entry]:
+        """The next entries, waiting at most this long for some. A half-written line is left."""
+        return list(self._distinct(self._store.poll(seconds)))
+
+    def _reporting(
+        self, stored: Iterator[Stored], progress: Callable[[float], None]
+    ) -> Iterator[Stored]:
+        fraction = self._store.fraction_read()
+        for number, item in enumerate(stored):
+            if number % 1_000 == 0:
+                progress(fraction())
+            yield item
+
+    def _distinct(self, stored: Iterator[Stored]) -> Iterator[Entry]:
+        for entry in stored:
+            if isinstance(entry, str):
+                self._report(LedgerDamage(self.place, entry))
+            elif self._session_id in (None, entry.header.session_id) and self._is_new(entry):
+                yield entry
+
+    def _is_new(self, entry: Entry) -> bool:
+        session_id, seq = entry.header.session_id, entry.header.seq
+        fingerprint = sha256(_encode(entry)).digest()[:_FINGERPRINT_BYTES]
+        length, known = self._seen.note(session_id, seq, fingerprint)
+        if seq >= length:
+            if seq > length:
+                problem = f"entries are missing or out of order: expected seq {length}, found {seq}"
+                self._report(LedgerDamage(self.place, problem, session_id, length))
+            return True
+        if known == fingerprint:
+            self.repeats += 1
+            return False
+        problem = "a fork: the ledger already holds a different entry with this seq"
+        if known in (b"", _MISSING):
+            problem = f"the entry is out of order: expected seq {length}, found {seq}"
+        self._report(LedgerDamage(self.place, problem, session_id, seq))
+        return False
+
+    def _report(self, damage: LedgerDamage) -> None:
+        if self._on_damage is None:
+            raise damage
+        self._on_damage(damage)

@@ -1,0 +1,172 @@
+"""The places where entries are stored, each read as it lies: repeats, damage and all."""
+
+import time
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from os import PathLike
+from pathlib import Path
+
+import msgspec
+
+from handrail.core.canonical import AmbiguousJson, load_exact
+from handrail.core.entries import Entry
+from handrail.errors import HandrailError
+from handrail.kafka.connection import Connection
+from handrail.kafka.reading import Record, TopicReader
+from handrail.kafka.topics import MESSAGE_BYTES, partition_for
+from handrail.ledger.avro import Undecodable
+from handrail.ledger.codecs import decode_entry, decode_entry_line, entry_line
+
+# JSON writes a control character in six bytes.
+_LINE_BYTES = 6 * MESSAGE_BYTES
+_partition_for = lru_cache(4_096)(partition_for)
+
+Stored = Entry | str
+"""An entry, or what is wrong where one should be."""
+
+
+def ledger_key(session_id: str, seq: int) -> bytes:
+    return f"{session_id}:{seq:06d}".encode()
+
+
+class EntryList:
+    record = None
+
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        self._entries = iter(entries)
+        self._number = 0
+
+    @property
+    def place(self) -> str:
+        return f"entry {self._number}"
+
+    def read(self) -> Iterator[Stored]:
+        for entry in self._entries:
+            self._number += 1
+            yield entry
+
+    def poll(self, seconds: float) -> Iterator[Stored]:
+        return self.read()
+
+    def fraction_read(self) -> Callable[[], float]:
+        return lambda: 0
+
+    def close(self) -> None:
+        pass
+
+
+class EntryFile:
+    """JSON Lines."""
+
+    record = None
+
+    def __init__(self, path: str | PathLike[str]) -> None:
+        self._path = Path(path)
+        self._number = 0
+        try:
+            self._file = self._path.open("rb", buffering=1 << 16)
+        except OSError as error:
+            raise HandrailError(f"cannot read {path}: {error.strerror}") from None
+
+    @property
+    def place(self) -> str:
+        return f"{self._path.name} line {self._number}"
+
+    def read(self, *, growing: bool = False) -> Iterator[Stored]:
+        while line := self._file.readline(_LINE_BYTES):
+            if growing and not line.endswith(b"\n") and len(line) < _LINE_BYTES:
+                self._file.seek(-len(line), 1)
+                return
+            self._number += 1
+            if len(line) == _LINE_BYTES:
+                yield "the line is longer than any entry can be"
+                return
+            if text := line.removeprefix(BOM_UTF8).strip():
+                yield _entry_in(text)
+
+    def poll(self, seconds: float) -> Iterator[Stored]:
+        before = self._number
+        yield from self.read(growing=True)
+        if self._number == before:
+            time.sleep(min(seconds, 0.2))
+
+    def fraction_read(self) -> Callable[[], float]:
+        size = self._path.stat().st_size
+        return lambda: self._file.tell() / size if size else 0
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class EntryTopic:
+    def __init__(self, connection: Connection, session_id: str | None) -> None:
+        self._topic = TopicReader(connection, connection.topics.ledger, session_id).__enter__()
+        self._wanted = b"" if session_id is None else session_id.encode()
+        self._count = 0
+        # One session's loss shows as a gap in that session.
+        self._lost = (
+            [] if self._wanted else [item for item in self._topic.starts.items() if item[1]]
+        )
+        self.record: Record | None = None
+
+    @property
+    def place(self) -> str:
+        if self.record is None:
+            return self._topic.topic
+        return f"{self._topic.topic} partition {self.record.partition} offset {self.record.offset}"
+
+    def read(self) -> Iterator[Stored]:
+        return self._decoded(self._topic.read())
+
+    def poll(self, seconds: float) -> Iterator[Stored]:
+        return self._decoded(self._topic.poll(seconds))
+
+    def fraction_read(self) -> Callable[[], float]:
+        total = self._count + self._topic.unread()
+        return lambda: self._count / total if total else 0
+
+    def close(self) -> None:
+        self._topic.__exit__()
+
+    def _decoded(self, records: Iterable[Record]) -> Iterator[Stored]:
+        while self._lost:
+            partition, start = self._lost.pop(0)
+            yield f"the broker has deleted the first {start:,} records of partition {partition}"
+        for record in records:
+            self._count += 1
+            # Avro keeps a string's bytes as they are, so most other sessions need no decoding.
+            if self._wanted in record.value or self._wanted in (record.key or b""):
+                self.record = record
+                yield self._entry_in(record)
+
+    def _entry_in(self, record: Record) -> Stored:
+        try:
+            entry = decode_entry(record.value)
+        except Undecodable as error:
+            return str(error)
+        header = entry.header
+        # Workers restore their table by key, and would put it in another entry's place.
+        if record.key != ledger_key(header.session_id, header.seq):
+            return "the record's key does not name the entry that it holds"
+        # A reader of that one session would look elsewhere, and not find it.
+        if record.partition != _partition_for(header.session_id, self._topic.partition_count):
+            return "the entry is not in its session's partition; were partitions added?"
+        return entry
+
+
+def _entry_in(line: bytes) -> Stored:
+    if line.startswith(b"%PDF"):
+        return "this is a PDF: save the export.json that is attached to it, and use that"
+    if not line.startswith(b"{") or b"\0" in line[:2]:
+        return "not a ledger entry: a ledger is JSON Lines in UTF-8, with an object on each line"
+    try:
+        entry = decode_entry_line(line)
+        written = entry_line(entry)
+        # Another tool may have rewritten the line. Of repeated members the decoder takes the
+        # last where a person reads the first, and a default that is spelled out is not hashed.
+        if written[:-1] != line and load_exact(line.decode()) != msgspec.json.decode(written):
+            return "the header spells out a member that is at its default, and so is not hashed"
+    except (Undecodable, AmbiguousJson) as error:
+        return str(error)
+    return entry

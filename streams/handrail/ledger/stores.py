@@ -1,0 +1,182 @@
+"""Where an in-process guard keeps its entries: in memory, or in a JSON Lines file."""
+
+import codecs
+import fcntl
+import json
+import os
+from array import array
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from handrail.core.entries import Entry
+from handrail.core.verdicts import Verdict
+from handrail.errors import HandrailError
+from handrail.ledger.avro import Undecodable
+from handrail.ledger.codecs import decode_entry_line, entry_line
+
+_OPENING = b'{"header":'
+
+
+class LedgerFileError(HandrailError):
+    """A ledger file that cannot be resumed or written."""
+
+
+class Ledger(Protocol):
+    """Entries in the order of writing. The caller keeps threads apart."""
+
+    def __len__(self) -> int: ...
+
+    def append(self, entries: Sequence[Entry]) -> None:
+        """Keep one session's next entries: all of them, or none."""
+
+    def of_session(self, session_id: str) -> list[Entry]: ...
+
+    def between(self, start: int, stop: int) -> Iterator[Entry]: ...
+
+    def close(self) -> None: ...
+
+
+class MemoryLedger:
+    def __init__(self) -> None:
+        self._entries: list[Entry] = []
+        self._sessions: dict[str, list[Entry]] = {}
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def append(self, entries: Sequence[Entry]) -> None:
+        self._entries += entries
+        self._sessions.setdefault(entries[0].header.session_id, []).extend(entries)
+
+    def of_session(self, session_id: str) -> list[Entry]:
+        return list(self._sessions.get(session_id, ()))
+
+    def between(self, start: int, stop: int) -> Iterator[Entry]:
+        return iter(self._entries[start:stop])
+
+    def close(self) -> None:
+        pass
+
+
+class FileLedger:
+    """Only the lines' places stay in memory. One guard has the file at a time, since two would
+    each spend the same token."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._process = os.getpid()
+        self._bounds = array("q")
+        """Where each entry's line starts, and then where the last one ends."""
+        self._sessions: dict[str, array[int]] = {}
+        try:
+            descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
+        except OSError as error:
+            raise LedgerFileError(f"{path}: {error.strerror}") from None
+        self._file = os.fdopen(descriptor, "r+b", buffering=0)
+        try:
+            self._lock()
+            self._index()
+        except BaseException:
+            self._file.close()
+            raise
+
+    def __len__(self) -> int:
+        return len(self._bounds) - 1
+
+    def append(self, entries: Sequence[Entry]) -> None:
+        if os.getpid() != self._process:
+            raise LedgerFileError(f"{self.path} was opened before a fork, and has only one writer")
+        lines = [entry_line(entry) for entry in entries]
+        try:
+            unwritten = memoryview(b"".join(lines))
+            while unwritten:
+                unwritten = unwritten[self._file.write(unwritten) :]
+            if any(map(_must_outlast_a_power_cut, entries)):
+                os.fsync(self._file.fileno())
+        except BaseException as error:
+            # Ctrl-C too: a line that the index lacks would have its `seq` written a second time.
+            self._file.truncate(self._bounds[-1])
+            if not isinstance(error, OSError):
+                raise
+            raise LedgerFileError(f"cannot write to {self.path}: {error.strerror}") from None
+        for entry, line in zip(entries, lines, strict=True):
+            self._numbers(entry).append(len(self))
+            self._bounds.append(self._bounds[-1] + len(line))
+
+    def of_session(self, session_id: str) -> list[Entry]:
+        return [self._read(number) for number in self._sessions.get(session_id, ())]
+
+    def between(self, start: int, stop: int) -> Iterator[Entry]:
+        return map(self._read, range(start, min(stop, len(self))))
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _lock(self) -> None:
+        try:
+            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise LedgerFileError(
+                f"{self.path} is in use by another Guard; close that one, or share a worker"
+            ) from None
+
+    def _numbers(self, entry: Entry) -> "array[int]":
+        return self._sessions.setdefault(entry.header.session_id, array("q"))
+
+    def _read(self, number: int) -> Entry:
+        if self._file.closed:
+            raise LedgerFileError(f"the guard that had {self.path} is closed")
+        start, end = self._bounds[number : number + 2]
+        return decode_entry_line(os.pread(self._file.fileno(), end - start, start))
+
+    def _index(self) -> None:
+        with self.path.open("rb") as file:
+            end = file.seek(3 if file.read(3) == codecs.BOM_UTF8 else 0)
+            self._bounds.append(end)
+            line = b"\n"
+            for number, line in enumerate(file, 1):
+                if line.strip():
+                    entry = self._entry_at(number, line)
+                    if entry is None:
+                        self._file.truncate(end)
+                        line = b"\n"
+                        break
+                    self._numbers(entry).append(len(self))
+                    self._bounds.append(end)
+                end += len(line)
+                self._bounds[-1] = end
+        if not line.endswith(b"\n"):
+            self._bounds[-1] += self._file.write(b"\n")
+
+    def _entry_at(self, number: int, line: bytes) -> Entry | None:
+        """None for a last line that a crash cut short: its decision was never given."""
+        try:
+            entry = decode_entry_line(line)
+        except Undecodable as error:
+            if _is_torn(line):
+                return None
+            raise LedgerFileError(f"{self.path} line {number}: {error}") from None
+        if entry.header.seq != len(self._numbers(entry)):
+            raise LedgerFileError(f"{self.path} line {number}: the entry is out of its order")
+        if entry.content.keys() != entry.header.digests.keys():
+            raise LedgerFileError(f"{self.path} line {number}: the entry's content is not whole")
+        return entry
+
+
+def _is_torn(line: bytes) -> bool:
+    """Whether this is the beginning of one entry, and nothing more."""
+    if line.endswith(b"\n") or not _OPENING.startswith(line[: len(_OPENING)]):
+        return False
+    try:
+        json.JSONDecoder().raw_decode(line.decode(errors="replace"))
+    except json.JSONDecodeError:
+        return True
+    return False
+
+
+def _must_outlast_a_power_cut(entry: Entry) -> bool:
+    header = entry.header
+    if header.verdict is Verdict.ALLOW and (header.side_effect or header.fence is not None):
+        return True
+    return header.verdict is Verdict.FREEZE or bool(header.tokens) or "complete" in entry.content

@@ -1,0 +1,1 @@
+"""The parts of the embedded stack. `handrail.embedded` is its public face."""

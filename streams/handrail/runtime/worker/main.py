@@ -1,0 +1,166 @@
+"""One worker process, from its start-up checks to its last commit."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn
+
+import uvloop
+
+from handrail.analysis.judges import JudgeRunner, judge_for
+from handrail.answerers.leases.service import Leases
+from handrail.core.policy import Policy
+from handrail.errors import HandrailError
+from handrail.kafka.connection import Connection
+from handrail.ledger.codecs import Format
+from handrail.ledger.schema_registry import Resolver
+from handrail.runtime.faust_app.app import App
+from handrail.runtime.faust_app.writing import Producer
+from handrail.runtime.worker import agents, logs, metrics, probes
+from handrail.runtime.worker.guard import Guard
+from handrail.runtime.worker.halt import halt, or_halt
+from handrail.runtime.worker.policies import Policies
+from handrail.runtime.worker.routes import Routes
+from handrail.runtime.worker.sessions import Sessions
+from handrail.runtime.worker.startup import claim_folder, wait_for_kafka
+
+log = logging.getLogger(__name__)
+
+SESSION_TIMEOUT_SECONDS = 10
+# The embedded broker makes every rebalance last a whole session time-out.
+_EMBEDDED_SESSION_TIMEOUT_SECONDS = 4
+_STOP_TIMEOUT_SECONDS = 25
+_STUCK_SECONDS = 60
+# Cached sessions are many objects and no cycles. By default they are walked far too often.
+_COLLECTOR_THRESHOLDS = (5_000, 2, 100)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    connection: Connection
+    policy: Policy
+    data_dir: Path
+    cache_megabytes: int
+    redis: str | None = None
+    schema_registry: str | None = None
+    judge: str | None = None
+    judge_concurrency: int = 4
+    decision_format: Format = Format.AVRO
+    session_timeout_seconds: float | None = None
+    http_host: str = "127.0.0.1"
+    http_port: int | None = None
+
+
+def run(settings: Settings) -> NoReturn:
+    """Work until SIGTERM or Ctrl-C. A mistake in the settings raises HandrailError."""
+    logs.start()
+    judge = judge_for(settings.policy.tables.handoffs.mode, settings.judge)
+    runner = judge and JudgeRunner(judge, settings.judge_concurrency)
+    uvloop.run(_Worker(settings, runner).run())
+    raise AssertionError
+
+
+class _Worker:
+    def __init__(self, settings: Settings, runner: JudgeRunner | None) -> None:
+        self._settings = settings
+        self._runner = runner
+        self._app: App | None = None
+        self._stopping = asyncio.Event()
+
+    async def run(self) -> NoReturn:
+        settings = self._settings
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, self._stopping.set)
+        stop = asyncio.create_task(or_halt(self._stop_when_told()))
+        folder = claim_folder(settings.data_dir, settings.connection.prefix)
+        if settings.http_port is not None:
+            probes.serve(settings.http_host, settings.http_port, live=self._live, ready=self._ready)
+        try:
+            self._app = await self._build(folder)
+        except HandrailError:
+            raise
+        except Exception as error:
+            halt(error)
+        # What start-up has made lives for good, so the collector need not walk it again.
+        gc.freeze()
+        gc.set_threshold(*_COLLECTOR_THRESHOLDS)
+        await or_halt(self._app.start())
+        await stop
+        raise AssertionError
+
+    async def _build(self, folder: Path) -> App:
+        settings = self._settings
+        connection, policy, topics = (
+            settings.connection,
+            settings.policy,
+            settings.connection.topics,
+        )
+        leases, registry = Leases(settings.redis, connection), Resolver(settings.schema_registry)
+        cluster = await wait_for_kafka(connection, policy)
+        producer = Producer(connection.aiokafka_options(), embedded=cluster.embedded)
+        await producer.kafka.start()
+        send = producer.send
+        policies = Policies(connection, cluster.partitions)
+        await policies.publish(policy, send)
+        await leases.start()
+
+        timeout_seconds = settings.session_timeout_seconds or (
+            _EMBEDDED_SESSION_TIMEOUT_SECONDS if cluster.embedded else SESSION_TIMEOUT_SECONDS
+        )
+        app = App(
+            topics,
+            partitions=cluster.partitions[topics.log],
+            folder=folder,
+            embedded=cluster.embedded,
+            consumer_options=connection.aiokafka_options()
+            | {
+                "session_timeout_ms": int(timeout_seconds * 1000),
+                "heartbeat_interval_ms": int(timeout_seconds * 100),
+                "rebalance_timeout_ms": 30_000,
+            },
+        )
+        routes = Routes(topics, cluster.partitions, policy.digest, settings.decision_format)
+        guard = Guard(
+            routes, send, app.ledger, Sessions(app.ledger, settings.cache_megabytes << 20)
+        )
+        app.ledger.outbox = guard.outbox
+        sequencer = agents.SequencerAgent(routes, send, policy.limits, registry)
+        app.add_agent("sequencer", list(topics.inputs), sequencer)
+        app.add_agent("guard", [topics.log], agents.GuardAgent(guard, policies))
+        clock = agents.ClockAgent(routes, send, guard)
+        judge = agents.JudgeAgent(routes, send, guard, self._runner)
+        lessor = agents.LeaseAgent(routes, send, guard, leases.answer)
+        for name, agent in (("clock", clock), ("judge", judge), ("leases", lessor)):
+            agent.wake = app.add_agent(name, [topics.questions], agent)
+        metrics.start_at_zero([*topics.inputs, topics.questions])
+        metrics.POLICY_REVISION.set(policy.tables.revision)
+        metrics.HOLDS.set_function(lambda: len(clock.desk.pending))
+        metrics.LEASES_READY.set_function(lambda: leases.fault is None)
+        facts = {"policy": policy.digest, "revision": policy.tables.revision, "data": str(folder)}
+        log.info("joining the group", extra={"facts": facts})
+        return app
+
+    async def _stop_when_told(self) -> None:
+        await self._stopping.wait()
+        log.info("stopping")
+        try:
+            async with asyncio.timeout(_STOP_TIMEOUT_SECONDS):
+                if self._app:
+                    await self._app.stop()
+        except TimeoutError:
+            raise HandrailError(f"could not finish within {_STOP_TIMEOUT_SECONDS} s") from None
+        log.info("stopped")
+        # A judge's thread, or a client still looking for its server, must not delay the exit.
+        os._exit(0)
+
+    def _live(self) -> bool:
+        return self._app is None or time.monotonic() - self._app.last_tick < _STUCK_SECONDS
+
+    def _ready(self) -> bool:
+        app = self._app
+        return bool(app and app.serving and not self._stopping.is_set())

@@ -1,1 +1,0 @@
-"""How records look on Kafka, and how to reach it."""
