@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from handrail import Policy, Reviewer
-from handrail.integrations.mcp.app import Proxy
-from handrail.integrations.mcp.gate import Gate, Settings
-from handrail.integrations.mcp.serving import address_of, bound, serve_http
+from handrail.http_server import listen, serve, url_of
+from handrail.integrations.mcp.gate import CallGate, ProxySettings
+from handrail.integrations.mcp.http_proxy import HttpProxy
 
 REVIEWER = Reviewer.generate()
 POLICY = Policy(f"""
@@ -29,10 +29,12 @@ SHOP_COMMAND = [sys.executable, str(Path(__file__).with_name("shop.py"))]
 
 @asynccontextmanager
 async def served(app):
-    with bound("127.0.0.1", 0) as listener:
-        serving = asyncio.create_task(serve_http({listener: app}))
+    with listen("127.0.0.1", 0) as listener:
+        serving = asyncio.create_task(
+            serve(app, listener, on_cancel=getattr(app, "wind_down", None))
+        )
         try:
-            yield f"{address_of(listener)}/mcp"
+            yield f"{url_of(listener)}/mcp"
         finally:
             serving.cancel()
             await asyncio.wait([serving])
@@ -40,8 +42,8 @@ async def served(app):
 
 @asynccontextmanager
 async def proxied(guard, upstream, key=None, **settings):
-    gate = Gate(guard, Settings(**settings))
-    proxy = Proxy(gate, upstream, key)
+    gate = CallGate(guard, ProxySettings(**settings))
+    proxy = HttpProxy(gate, upstream, key)
     try:
         async with served(proxy) as url:
             yield url
@@ -72,4 +74,4 @@ def story(entries):
 
 
 def outputs(entries):
-    return [entry.content["output"] for entry in entries if "output" in entry.content]
+    return [entry.output for entry in entries if entry.output is not None]

@@ -11,7 +11,7 @@ from mcp.server.streamable_http import EventMessage, EventStore
 from mcp.types import ElicitResult
 
 from handrail import AsyncGuard, Policy
-from handrail.integrations.mcp.bridge import StdioUpstream
+from handrail.integrations.mcp.stdio_upstream import StdioUpstream
 from handrail.integrations.mcp.upstream import HttpUpstream
 from tests.integrations.rig import (
     POLICY,
@@ -106,7 +106,7 @@ async def test_a_sub_call_links_to_its_parent_and_the_tool_is_told_its_node(guar
     entries = await guard.entries(session)
     parents = {e.header.event_id: [link.id for link in e.header.parents] for e in entries}
     assert parents[by_meta.meta[NODE]] == parents[by_header.meta[NODE]] == [node]
-    assert [e.content["text"] for e in entries if "text" in e.content] == ["Refund A-17."]
+    assert [e.text for e in entries if e.text] == ["Refund A-17."]
 
 
 @pytest.mark.parametrize("meta", [None, {KEY: "stored as JSON"}])

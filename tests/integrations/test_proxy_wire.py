@@ -15,9 +15,9 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from handrail import AsyncGuard, Policy
+from handrail.http_server import listen, url_of
 from handrail.integrations.mcp import messages, sse
-from handrail.integrations.mcp.bridge import StdioUpstream
-from handrail.integrations.mcp.serving import address_of, bound
+from handrail.integrations.mcp.stdio_upstream import StdioUpstream
 from handrail.integrations.mcp.upstream import HttpUpstream
 from tests.integrations.rig import REVIEWER, held, outputs, proxied, served
 
@@ -210,8 +210,8 @@ async def test_a_key_is_freed_only_when_the_call_is_known_to_have_failed(reply, 
 
 
 async def test_a_server_that_is_down_is_named_and_the_call_recorded_as_not_run(guard):
-    with bound("127.0.0.1", 0) as listener:
-        closed = address_of(listener)
+    with listen("127.0.0.1", 0) as listener:
+        closed = url_of(listener)
     async with proxied(guard, HttpUpstream(closed)) as url, httpx.AsyncClient() as http:
         response = await http.post(url, json=call(), headers=KEYED)
     assert (response.status_code, response.json()["id"]) == (502, 1)

@@ -6,7 +6,9 @@ import os
 import shutil
 import signal
 import sys
+from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -154,15 +156,15 @@ async def _run(options: _Options) -> int:
 
 
 async def _serve(options: _Options, guard: "AsyncGuard", resources: AsyncExitStack) -> int:
-    from handrail.integrations.mcp.app import Proxy
-    from handrail.integrations.mcp.bridge import StdioUpstream
-    from handrail.integrations.mcp.gate import Gate, Settings
-    from handrail.integrations.mcp.pipe import serve_pipe
-    from handrail.integrations.mcp.serving import address_of, bound, serve_http
+    from handrail.http_server import listen, serve, url_of
+    from handrail.integrations.mcp.gate import CallGate, ProxySettings
+    from handrail.integrations.mcp.http_proxy import HttpProxy
+    from handrail.integrations.mcp.stdio_proxy import serve_stdio
+    from handrail.integrations.mcp.stdio_upstream import StdioUpstream
     from handrail.integrations.mcp.upstream import HttpUpstream
 
     reviewable = options.console_port is not None and bool(options.policy.reviewer_names)
-    settings = Settings(
+    settings = ProxySettings(
         session=options.session,
         agent=options.agent,
         server=options.server,
@@ -170,39 +172,40 @@ async def _serve(options: _Options, guard: "AsyncGuard", resources: AsyncExitSta
         hold_seconds=options.hold_seconds,
         reviewable=reviewable or options.connection is not None,
     )
-    gate = Gate(guard, settings)
+    gate = CallGate(guard, settings)
     resources.push_async_callback(gate.close)
-    apps: dict[Any, Any] = {}
+    servers: list[Callable[[], Coroutine[Any, Any, int | None]]] = []
     lines = []
-    if not options.on_stdio:
+    if options.on_stdio:
+        servers.append(partial(serve_stdio, gate, options.server_command))
+    else:
         key, url = _key_for(options.host), options.upstream
         upstream = StdioUpstream(options.server_command) if url is None else HttpUpstream(url)
-        proxy = Proxy(gate, upstream, key)
+        proxy = HttpProxy(gate, upstream, key)
         resources.push_async_callback(proxy.close)
         port = DEFAULT_PORT if options.port is None else options.port
-        listener = resources.enter_context(bound(options.host, port))
-        apps[listener] = proxy
-        lines.append(f"MCP      {address_of(listener)}/mcp")
+        listener = resources.enter_context(listen(options.host, port))
+        servers.append(partial(serve, proxy, listener, on_cancel=proxy.wind_down))
+        lines.append(f"MCP      {url_of(listener)}/mcp")
     if options.console_port is not None:
         host = options.host if options.console_keys else "127.0.0.1"
-        listener = resources.enter_context(bound(host, options.console_port))
-        apps[listener] = _console(guard, options.console_keys)
-        lines.append(f"Console  {address_of(listener)}/")
+        listener = resources.enter_context(listen(host, options.console_port))
+        servers.append(partial(serve, _console(guard, options.console_keys), listener))
+        lines.append(f"Console  {url_of(listener)}/")
     for line in (*lines, *_remarks(options, settings.reviewable)):
         _log.info("%s", printable(line))
-    if not options.on_stdio:
-        await serve_http(apps)
-        return 0
-    console = asyncio.create_task(serve_http(apps))
+    tasks = [asyncio.create_task(server()) for server in servers]
     try:
-        return await serve_pipe(gate, options.server_command)
+        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        return ended.pop().result() or 0
     finally:
-        console.cancel()
-        await asyncio.wait([console])
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
 
 
 def _key_for(host: str) -> str | None:
-    from handrail.integrations.mcp.headers import is_loopback
+    from handrail.http_server import is_loopback
 
     key = os.environ.get(KEY_VARIABLE, "").strip() or None
     if key is None and not is_loopback(host):
@@ -212,7 +215,7 @@ def _key_for(host: str) -> str | None:
     return key
 
 
-def _console(guard: "AsyncGuard", keys: Path | None) -> object:
+def _console(guard: "AsyncGuard", keys: Path | None) -> Callable[..., Any]:
     from handrail.cli.serve import has_web_extra
 
     if not has_web_extra():

@@ -1,6 +1,6 @@
 """A `tools/call`, from its request to its result, whatever carries it. The rules:
 
-1. A call goes to the server only as a `Running`, and only while its client is waiting for it.
+1. A call goes to the server only as a `AdmittedCall`, and only while its client is waiting for it.
 2. Its result is recorded before the client sees it, so that the next call can rest on it.
 3. If nobody knows how it ended, its key and lock stay taken.
 """
@@ -21,10 +21,10 @@ from handrail.core.decisions import Decision
 from handrail.core.verdicts import Reason, Verdict
 from handrail.errors import HandrailError
 from handrail.integrations.calls import key_for, refusal
-from handrail.integrations.mcp.lineage import PREFIX, Caller, Sessions
+from handrail.integrations.mcp.expiring_store import ExpiringStore
 from handrail.integrations.mcp.messages import Message, meta_of, table_in
 from handrail.integrations.mcp.results import output_of, result_of, text_result
-from handrail.integrations.mcp.shelf import Shelf
+from handrail.integrations.mcp.sessions import PREFIX, CallOrigin, SessionRouter
 from handrail.ledger.stores import LedgerFileError
 from handrail.printable import printable
 
@@ -40,7 +40,7 @@ _log = logging.getLogger("handrail.proxy")
 _sorted_json = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
 
 
-class Settings(Struct, frozen=True, kw_only=True):
+class ProxySettings(Struct, frozen=True, kw_only=True):
     session: str | None = None
     agent: str | None = None
     server: str | None = None
@@ -49,8 +49,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     reviewable: bool = True
 
 
-class Running(Struct, eq=False):
-    """A call that may go to the server. It ends by `Gate.finish` or `Gate.fail`."""
+class AdmittedCall(Struct, eq=False):
+    """A call that may go to the server. It ends by `CallGate.finish` or `CallGate.fail`."""
 
     call: AsyncCall
     session: AsyncSession
@@ -74,7 +74,7 @@ class Running(Struct, eq=False):
         return _seconds_left(self.call.decision)
 
 
-class Answer(Struct, frozen=True):
+class OwnResult(Struct, frozen=True):
     """The proxy's own result, for a call that does not go to the server."""
 
     result: Message
@@ -85,16 +85,18 @@ class Answer(Struct, frozen=True):
         return {"jsonrpc": "2.0", "id": request["id"], "result": result}
 
 
-class Gate:
-    def __init__(self, guard: AsyncGuard, settings: Settings) -> None:
-        self.sessions = Sessions(guard, settings.session)
+class CallGate:
+    def __init__(self, guard: AsyncGuard, settings: ProxySettings) -> None:
+        self.sessions = SessionRouter(guard, settings.session)
         self._settings = settings
-        self._held: Shelf[Running] = Shelf(lambda held: self._later(held.call.abandon()))
-        self._asking: Shelf[Running] = Shelf(self._unanswered)
+        self._held: ExpiringStore[AdmittedCall] = ExpiringStore(
+            lambda held: self._later(held.call.abandon())
+        )
+        self._asking: ExpiringStore[AdmittedCall] = ExpiringStore(self._unanswered)
         self._chores: set[asyncio.Task[object]] = set()
         self._watchers: set[asyncio.Task[object]] = set()
 
-    async def admit(self, message: Message, caller: Caller) -> Running | Answer:
+    async def admit(self, message: Message, caller: CallOrigin) -> AdmittedCall | OwnResult:
         params = message["params"]
         tool, arguments = params["name"], table_in(params, "arguments")
         # Never the JSON-RPC ID, since a retry or a continuation has a new one.
@@ -116,11 +118,11 @@ class Gate:
                 raise
             _log.warning("%s", printable(f"{tool} is refused: {error}"))
             result = text_result(refusal(error), is_error=True)
-            return Answer(result, proposed.call if proposed else None)
+            return OwnResult(result, proposed.call if proposed else None)
         _tell(tool, proposed.call.decision)
         return outcome
 
-    async def finish(self, running: Running, response: Message) -> Message:
+    async def finish(self, running: AdmittedCall, response: Message) -> Message:
         """Record the server's response, and give the one for the client."""
         result = table_in(response, "result")
         running.ended = True
@@ -133,7 +135,7 @@ class Gate:
             await _report(running.call, *output_of(response, whole=running.keyed))
         return response | {"result": _marked(result, running.call)} if result else response
 
-    def fail(self, running: Running, cause: str, *, reached: bool) -> None:
+    def fail(self, running: AdmittedCall, cause: str, *, reached: bool) -> None:
         """No response will come. It does nothing if one has."""
         if running.ended:
             return
@@ -154,8 +156,8 @@ class Gate:
             await asyncio.wait(self._chores, timeout=5)
 
     async def _propose(
-        self, caller: Caller, tool: str, arguments: Message, identity: Hashable
-    ) -> Running:
+        self, caller: CallOrigin, tool: str, arguments: Message, identity: Hashable
+    ) -> AdmittedCall:
         settings = self._settings
         key = key_for(settings.keys, tool, arguments) or caller.idempotency_key
         session = await self.sessions.rooted(caller)
@@ -175,9 +177,9 @@ class Gate:
         self.sessions.note(session.id, call.id)
         if call.held:
             _tell(tool, call.decision)
-        return Running(call, session, identity, key is not None)
+        return AdmittedCall(call, session, identity, key is not None)
 
-    async def _decided(self, proposed: Running) -> Running | Answer:
+    async def _decided(self, proposed: AdmittedCall) -> AdmittedCall | OwnResult:
         call = proposed.call
         if call.held and not self._settings.reviewable:
             raise HandrailError(_NO_REVIEWER)
@@ -189,15 +191,15 @@ class Gate:
             # Clients time out long before reviewers do, so the call waits here for a retry.
             self._held.put(proposed.identity, proposed, _seconds_left(decision) + 60)
             self._later(self._watch(proposed), self._watchers)
-            return Answer(text_result(_STILL_HELD.format(decision.message), is_error=True), call)
+            return OwnResult(text_result(_STILL_HELD.format(decision.message), is_error=True), call)
         if decision.verdict is Verdict.REUSE:
-            return Answer(result_of(decision.result or ""), call)
+            return OwnResult(result_of(decision.result or ""), call)
         if decision.verdict is not Verdict.ALLOW:
-            return Answer(text_result(refusal(decision), is_error=True), call)
+            return OwnResult(text_result(refusal(decision), is_error=True), call)
         await call.start()
         return proposed
 
-    async def _watch(self, held: Running) -> None:
+    async def _watch(self, held: AdmittedCall) -> None:
         """Keep a call that is decided in its client's absence, but give it up before its doubt."""
         decision = await held.call.wait()
         if self._held.remove(held.identity, held):
@@ -205,7 +207,7 @@ class Gate:
             seconds = held.seconds_left if allowed else _REFUSAL_KEPT_SECONDS
             self._held.put(held.identity, held, seconds)
 
-    def _unanswered(self, running: Running) -> None:
+    def _unanswered(self, running: AdmittedCall) -> None:
         self.fail(running, "the tool asked for input, and did not get it", reached=False)
 
     def _later(

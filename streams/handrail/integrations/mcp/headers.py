@@ -2,13 +2,13 @@
 
 import base64
 import hmac
-import ipaddress
 import re
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
 
+from handrail.http_server import is_loopback
 from handrail.integrations.mcp.messages import (
     HEADER_MISMATCH,
     Message,
@@ -33,13 +33,6 @@ _NOT_PASSED_ON = frozenset(
     proxy-authorization host origin content-length content-encoding accept-encoding date server
     alt-svc {KEY}""".encode().split()
 )
-
-
-def is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
 
 
 def check_caller(headers: Headers, key: str | None) -> None:

@@ -6,9 +6,9 @@ from starlette.datastructures import Headers
 from starlette.types import Send
 
 from handrail.integrations.mcp import sse
-from handrail.integrations.mcp.gate import Gate, Running
+from handrail.integrations.mcp.expiring_store import ExpiringStore
+from handrail.integrations.mcp.gate import AdmittedCall, CallGate
 from handrail.integrations.mcp.headers import MCP_SESSION, RawHeaders, is_stateless, passed_on
-from handrail.integrations.mcp.lineage import PARENT_HEADER, SESSION_HEADER
 from handrail.integrations.mcp.messages import (
     REPLY_BYTES,
     Message,
@@ -18,7 +18,7 @@ from handrail.integrations.mcp.messages import (
     encoded,
     from_server,
 )
-from handrail.integrations.mcp.shelf import Shelf
+from handrail.integrations.mcp.sessions import PARENT_HEADER, SESSION_HEADER
 from handrail.integrations.mcp.upstream import Reply, Upstream
 
 _JSON = {"content-type": "application/json"}
@@ -66,9 +66,9 @@ def conversation_of(headers: Headers) -> Hashable:
 
 
 class Relay:
-    def __init__(self, gate: Gate, upstream: Upstream) -> None:
+    def __init__(self, gate: CallGate, upstream: Upstream) -> None:
         self._gate, self._upstream = gate, upstream
-        self._resumable: Shelf[Running] = Shelf(
+        self._resumable: ExpiringStore[AdmittedCall] = ExpiringStore(
             lambda running: gate.fail(running, _NO_RESULT, reached=True)
         )
 
@@ -87,7 +87,7 @@ class Relay:
             await responder.write(b"", last=True)
 
     async def run(
-        self, running: Running, headers: Headers, message: Message, responder: Responder
+        self, running: AdmittedCall, headers: Headers, message: Message, responder: Responder
     ) -> None:
         links = {SESSION_HEADER: running.session.id, PARENT_HEADER: running.call.id}
         sent = passed_on(headers.raw, _JSON | links)
@@ -116,7 +116,7 @@ class Relay:
         self._resumable.clear()
         await self._upstream.close()
 
-    async def _whole(self, running: Running, reply: Reply, responder: Responder) -> None:
+    async def _whole(self, running: AdmittedCall, reply: Reply, responder: Responder) -> None:
         buffer = bytearray()
         async for chunk in reply.chunks:
             buffer += chunk
@@ -132,7 +132,7 @@ class Relay:
             self._gate.fail(running, cause, reached=not 400 <= reply.status < 500)
         await responder.whole(reply.status, reply.headers, body)
 
-    async def _seen(self, running: Running, request_id: object, event: bytes) -> bytes:
+    async def _seen(self, running: AdmittedCall, request_id: object, event: bytes) -> bytes:
         for message in sse.messages_in(event):
             if answered_id(message) == request_id and not running.ended:
                 return sse.event_of(await self._gate.finish(running, message), event)

@@ -9,20 +9,20 @@ from contextlib import suppress
 from typing import BinaryIO
 
 from handrail.integrations.mcp import messages
-from handrail.integrations.mcp.child import Child
-from handrail.integrations.mcp.gate import Answer, Gate, Running
+from handrail.integrations.mcp.gate import AdmittedCall, CallGate, OwnResult
 from handrail.integrations.mcp.headers import MCP_SESSION
-from handrail.integrations.mcp.lineage import Caller, caller_of
 from handrail.integrations.mcp.messages import Message, Rejection
+from handrail.integrations.mcp.server_process import ServerProcess
+from handrail.integrations.mcp.sessions import CallOrigin, origin_of
 
 
-class Pipe:
-    def __init__(self, gate: Gate, child: Child) -> None:
+class StdioProxy:
+    def __init__(self, gate: CallGate, child: ServerProcess) -> None:
         self._gate, self._child = gate, child
         self._headers = {MCP_SESSION: secrets.token_hex(16)}
         """One process is one client, so its calls share a session."""
         self._admitting: dict[object, asyncio.Task[None]] = {}
-        self._open: dict[object, Running | None] = {}
+        self._open: dict[object, AdmittedCall | None] = {}
         """The client's requests that have no response yet, and for a call its state."""
 
     async def from_client(self) -> None:
@@ -62,7 +62,7 @@ class Pipe:
             if message["id"] in self._open:
                 raise Rejection("this ID belongs to a request that is still open")
             if message["method"] == messages.CALL:
-                caller = caller_of(self._headers, messages.meta_of(message))
+                caller = origin_of(self._headers, messages.meta_of(message))
                 self._admitting[message["id"]] = asyncio.create_task(self._call(message, caller))
             else:
                 self._child.send(message)
@@ -71,10 +71,10 @@ class Pipe:
             rejection.request_id = message["id"]
             raise
 
-    async def _call(self, message: Message, caller: Caller) -> None:
+    async def _call(self, message: Message, caller: CallOrigin) -> None:
         outcome = await self._gate.admit(message, caller)
         del self._admitting[message["id"]]
-        if isinstance(outcome, Answer):
+        if isinstance(outcome, OwnResult):
             self._open.pop(message["id"], None)
             _write(outcome.response(message))
         else:
@@ -88,10 +88,10 @@ class Pipe:
             self._gate.fail(running, "the client cancelled it", reached=True)
 
 
-async def serve_pipe(gate: Gate, command: Sequence[str]) -> int:
+async def serve_stdio(gate: CallGate, command: Sequence[str]) -> int:
     """Until either side ends. Gives the server's exit status if it ended first, or else 0."""
-    child = await Child.start(command)
-    pipe = Pipe(gate, child)
+    child = await ServerProcess.start(command)
+    pipe = StdioProxy(gate, child)
 
     async def serve_client() -> None:
         await pipe.from_client()

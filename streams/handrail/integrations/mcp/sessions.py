@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from hashlib import sha256
 
+from cachetools import LRUCache
 from msgspec import Struct
 
 from handrail.client import AsyncGuard, AsyncSession
@@ -10,7 +11,6 @@ from handrail.core.decisions import Decision
 from handrail.core.limits import ID_CHARACTERS, NAME_CHARACTERS
 from handrail.core.wording import quoted
 from handrail.errors import HandrailError
-from handrail.integrations.calls import SESSIONS_KEPT, Recent
 from handrail.integrations.mcp.messages import INVALID_PARAMS, Message, Rejection, encoded
 
 PREFIX = "dev.handrail/"
@@ -18,6 +18,7 @@ SESSION_HEADER = "x-session-id"
 PARENT_HEADER = "x-lineage-parent"
 NODE_HEADER = "x-lineage-node"
 
+_SESSIONS_KEPT = 1_000
 _NODES_KEPT = 100_000
 _FIELDS = {
     "session": (SESSION_HEADER, ID_CHARACTERS),
@@ -29,7 +30,7 @@ _FIELDS = {
 _ROOT = "Tool calls through the MCP proxy. No prompt was recorded."
 
 
-class Caller(Struct, frozen=True, kw_only=True):
+class CallOrigin(Struct, frozen=True, kw_only=True):
     session: str | None
     parent: str | None
     agent: str | None
@@ -40,7 +41,7 @@ class Caller(Struct, frozen=True, kw_only=True):
     credential: str | None
 
 
-def caller_of(headers: Mapping[str, str], meta: Message) -> Caller:
+def origin_of(headers: Mapping[str, str], meta: Message) -> CallOrigin:
     known = [PREFIX + name for name in (*_FIELDS, "prompt")]
     for key in meta:
         if key.startswith(PREFIX) and key not in known:
@@ -48,7 +49,7 @@ def caller_of(headers: Mapping[str, str], meta: Message) -> Caller:
     prompt = meta.get(f"{PREFIX}prompt")
     if not isinstance(prompt, str | None):
         raise Rejection(f'"{PREFIX}prompt" must be a string', INVALID_PARAMS)
-    return Caller(
+    return CallOrigin(
         session=_field("session", headers, meta),
         parent=_field("parent", headers, meta),
         agent=_field("agent", headers, meta),
@@ -75,13 +76,13 @@ def _fits_a_header(text: str, most: int) -> bool:
     return 0 < len(text) <= most and text.isascii() and text.isprintable() and text == text.strip()
 
 
-class Sessions:
+class SessionRouter:
     def __init__(self, guard: AsyncGuard, default: str | None) -> None:
         self._guard, self._default = guard, default
-        self._open: Recent[AsyncSession] = Recent(SESSIONS_KEPT)
-        self._homes: Recent[str] = Recent(_NODES_KEPT)
+        self._open: LRUCache[str | None, AsyncSession] = LRUCache(_SESSIONS_KEPT)
+        self._homes: LRUCache[str | None, str] = LRUCache(_NODES_KEPT)
 
-    def of(self, caller: Caller) -> tuple[AsyncSession, bool]:
+    def of(self, caller: CallOrigin) -> tuple[AsyncSession, bool]:
         """The caller's session, and whether the proxy named it."""
         named = caller.session or self._homes.get(caller.parent) or self._default
         own = named is None
@@ -92,12 +93,13 @@ class Sessions:
             parent = quoted(caller.parent)
             raise HandrailError(f"the parent {parent} is not known here; name its session too")
         session = self._open.get(named) or self._guard.session(named)
-        return self._open.keep(session.id, session), own
+        self._open[session.id] = session
+        return session, own
 
     def note(self, session_id: str, node_id: str) -> None:
-        self._homes.keep(node_id, session_id)
+        self._homes[node_id] = session_id
 
-    async def rooted(self, caller: Caller) -> AsyncSession:
+    async def rooted(self, caller: CallOrigin) -> AsyncSession:
         """The caller's session, given a source if it is known to have none."""
         session, own = self.of(caller)
         if caller.prompt is not None:

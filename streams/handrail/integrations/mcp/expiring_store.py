@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 Item = TypeVar("Item")
 
 
-class Shelf(Generic[Item]):
+class ExpiringStore(Generic[Item]):
     """Each item is taken once, or else goes to `unclaimed` at its deadline."""
 
     def __init__(self, unclaimed: Callable[[Item], object]) -> None:

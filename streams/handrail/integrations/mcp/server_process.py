@@ -20,13 +20,13 @@ _GRACE_SECONDS = 2
 _log = logging.getLogger("handrail.proxy")
 
 
-class Child:
+class ServerProcess:
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         assert process.stdin and process.stdout
         self._process, self._input, self._output = process, process.stdin, process.stdout
 
     @classmethod
-    async def start(cls, command: Sequence[str]) -> "Child":
+    async def start(cls, command: Sequence[str]) -> "ServerProcess":
         # With the proxy's own credentials, a server could write to the topics.
         environment = {k: v for k, v in os.environ.items() if not k.startswith("HANDRAIL_")}
         try:

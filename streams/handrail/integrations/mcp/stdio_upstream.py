@@ -13,7 +13,6 @@ from contextlib import asynccontextmanager, contextmanager
 
 from starlette.datastructures import Headers
 
-from handrail.integrations.mcp.child import Child
 from handrail.integrations.mcp.headers import MCP_SESSION, RawHeaders, is_stateless
 from handrail.integrations.mcp.messages import (
     CANCELLED,
@@ -27,6 +26,7 @@ from handrail.integrations.mcp.messages import (
     meta_of,
     table_in,
 )
+from handrail.integrations.mcp.server_process import ServerProcess
 from handrail.integrations.mcp.sse import event_of
 from handrail.integrations.mcp.upstream import Reply
 
@@ -48,7 +48,7 @@ class _Stream:
 
 
 class _Peer:
-    def __init__(self, child: Child, *, shared: bool) -> None:
+    def __init__(self, child: ServerProcess, *, shared: bool) -> None:
         self.child, self.shared = child, shared
         self.streams: dict[object, _Stream] = {}
         self._unheard: deque[Message] = deque(maxlen=_UNHEARD_KEPT)
@@ -187,7 +187,7 @@ class StdioUpstream:
                 if not idle:
                     raise Rejection(f"all {PROCESSES} server processes are in use", status=503)
                 self._retire(idle[0])
-            child = await Child.start(self._command)
+            child = await ServerProcess.start(self._command)
             self._peers[session] = _Peer(child, shared=session is None)
             return self._peers[session]
 

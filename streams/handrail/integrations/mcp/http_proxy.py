@@ -14,10 +14,10 @@ from handrail.core.wording import quoted
 from handrail.errors import HandrailError
 from handrail.integrations.mcp import headers as rules
 from handrail.integrations.mcp import messages
-from handrail.integrations.mcp.gate import Answer, Gate
-from handrail.integrations.mcp.lineage import NODE_HEADER, SESSION_HEADER, caller_of
+from handrail.integrations.mcp.gate import CallGate, OwnResult
 from handrail.integrations.mcp.messages import Message, Rejection
 from handrail.integrations.mcp.relay import Relay, Responder, conversation_of
+from handrail.integrations.mcp.sessions import NODE_HEADER, SESSION_HEADER, origin_of
 from handrail.integrations.mcp.upstream import Upstream
 
 _ROUTES = {"/mcp": ("POST", "GET", "DELETE"), "/sources": ("POST",), "/healthz": ("GET",)}
@@ -29,8 +29,8 @@ class _Source(msgspec.Struct, forbid_unknown_fields=True):
     guardrail: str | None = None
 
 
-class Proxy:
-    def __init__(self, gate: Gate, upstream: Upstream, key: str | None = None) -> None:
+class HttpProxy:
+    def __init__(self, gate: CallGate, upstream: Upstream, key: str | None = None) -> None:
         self._gate, self._key = gate, key
         self._relay = Relay(gate, upstream)
         self._admitting: dict[Hashable, set[asyncio.Task[Any]]] = {}
@@ -89,7 +89,7 @@ class Proxy:
             await self._relay.pass_on(request.method, request.headers, message, responder)
 
     async def _call(self, headers: Headers, message: Message, responder: Responder) -> None:
-        caller = caller_of(headers, messages.meta_of(message))
+        caller = origin_of(headers, messages.meta_of(message))
         key = (conversation_of(headers), message["id"])
         waiting = self._admitting.setdefault(key, set())
         try:
@@ -100,7 +100,7 @@ class Proxy:
                 del self._admitting[key]
         if call := outcome.call:
             responder.headers |= {SESSION_HEADER: call.session_id, NODE_HEADER: call.id}
-        if isinstance(outcome, Answer):
+        if isinstance(outcome, OwnResult):
             await responder.json(outcome.response(message))
         else:
             await self._relay.run(outcome, headers, message, responder)
@@ -116,7 +116,7 @@ class Proxy:
         sessions = self._gate.sessions
         try:
             given = msgspec.convert(messages.read_json(body), _Source)
-            session, _ = sessions.of(caller_of(headers, {}))
+            session, _ = sessions.of(origin_of(headers, {}))
             decision = await sessions.source(session, given.text, given.label, given.guardrail)
         except msgspec.ValidationError as error:
             raise Rejection(f"this is not a source: {error}") from None
