@@ -1,7 +1,6 @@
 """One session as a causal graph. It is drawn from headers alone, so redaction does not alter it."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Literal
 
 from msgspec import Struct, field
 
@@ -10,8 +9,7 @@ from handrail.core.entries import Entry
 from handrail.core.verdicts import ACCEPTING, Verdict
 from handrail.core.wording import quoted
 from handrail.errors import HandrailError
-
-State = Literal["open", "frozen", "closed"]
+from handrail.ledger.projections import State, state_after
 
 
 class NotFound(HandrailError):
@@ -50,20 +48,22 @@ class Node(Struct, eq=False):
     @property
     def decision(self) -> Decision | None:
         """The latest decision, or None if its content is redacted or damaged."""
+        if not self.last.message:
+            return None
         try:
             return decision_of(self.last)
-        except (KeyError, ValueError):
+        except ValueError:
             return None
 
     @property
     def output(self) -> str | None:
         """What a source or an agent said, or what a tool returned."""
         if self.type in ("source", "handoff"):
-            return self.first.content.get("text")
+            return self.first.text
         if self.last.header.verdict is Verdict.REUSE:
-            return self.last.content.get("result")
+            return self.last.result
         ending = self.ending or self
-        return (ending.first.content | ending.last.content).get("output")
+        return ending.first.output if ending.last.output is None else ending.last.output
 
 
 class Graph:
@@ -89,10 +89,10 @@ class Graph:
 
     @property
     def state(self) -> State:
-        headers = (entry.header for entry in self.entries)
-        if any(each.type == "close" and each.verdict is Verdict.ALLOW for each in headers):
-            return "closed"
-        return "frozen" if self.entries[-1].header.frozen else "open"
+        state: State = "open"
+        for entry in self.entries:
+            state = state_after(state, entry.header)
+        return state
 
     def chain(self, event_id: str) -> list[Node]:
         """The event and all that it follows from, in causal order."""

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
-from msgspec import Struct
 from msgspec.json import Decoder, Encoder
 from msgspec.structs import replace
 
@@ -12,28 +11,16 @@ from handrail.audit.checkpoints import Folder, Proof
 from handrail.audit.export_files import export_in
 from handrail.audit.exports import Export, Salts, disclosed, is_withheld, make_export
 from handrail.audit.faults import Fault
-from handrail.audit.lineage import Graph, NotFound, State
+from handrail.audit.lineage import Graph, NotFound
 from handrail.audit.notes import load_note
 from handrail.audit.verifying import FilePath, Progress, Verification, Verifier
-from handrail.core.entries import Entry, Header
+from handrail.core.entries import Entry
 from handrail.core.verdicts import Verdict
 from handrail.core.wording import quoted
 from handrail.errors import HandrailError
 from handrail.ledger.disk_map import Spill
+from handrail.ledger.projections import SessionSummary as SessionSummary
 from handrail.ledger.reader import LedgerReader, Source
-
-
-class SessionSummary(Struct, kw_only=True):
-    session_id: str
-    state: State = "open"
-    entries: int = 0
-    events: int = 0
-    held: int = 0
-    refused: int = 0
-    """Events that got `block` or `freeze`."""
-    started_at: int
-    """Unix milliseconds."""
-    updated_at: int = 0
 
 
 class History(Graph):
@@ -87,7 +74,7 @@ def sessions(source: Source, *, progress: Progress | None = None) -> Iterator[Se
             was_held = summary.held > 0 and held.get(key) is not None
             if header.verdict is Verdict.HOLD:
                 held.put(key, b"")
-            _count(summary, header, was_held)
+            summary.add(header, was_held=was_held)
             summaries.put(header.session_id, _pack(summary))
     return (_unpack(packed) for _, packed in summaries.items())
 
@@ -139,15 +126,3 @@ def _unquoted(fault: Fault) -> Fault:
     if fault.session_id is None and fault.expected is not None:
         return Fault("the export is not what its entries say", fault.place)
     return fault
-
-
-def _count(summary: SessionSummary, header: Header, was_held: bool) -> None:
-    summary.entries += 1
-    summary.events += not was_held
-    summary.held += (header.verdict is Verdict.HOLD) - was_held
-    summary.refused += header.verdict in (Verdict.BLOCK, Verdict.FREEZE)
-    summary.updated_at = header.time
-    if header.type == "close" and header.verdict is Verdict.ALLOW:
-        summary.state = "closed"
-    elif summary.state != "closed":
-        summary.state = "frozen" if header.frozen else "open"

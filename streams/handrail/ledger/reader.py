@@ -6,6 +6,7 @@ fork. Telling them apart takes a fingerprint of every entry, which spills to dis
 
 from collections.abc import Callable, Iterable, Iterator
 from hashlib import sha256
+from io import BufferedIOBase
 from os import PathLike
 from typing import Self
 
@@ -18,7 +19,7 @@ from handrail.kafka.reading import Record
 from handrail.ledger.disk_map import Spill
 from handrail.ledger.records import EntryFile, EntryList, EntryTopic, Stored
 
-Source = Connection | str | PathLike[str] | Iterable[Entry]
+Source = Connection | str | PathLike[str] | BufferedIOBase | Iterable[Entry]
 
 _encode = Encoder(order="deterministic").encode
 _FINGERPRINT_BYTES = 16
@@ -86,7 +87,7 @@ class LedgerReader:
         self._store: EntryTopic | EntryFile | EntryList
         if isinstance(source, Connection):
             self._store = EntryTopic(source, self._session_id)
-        elif isinstance(source, str | PathLike):
+        elif isinstance(source, str | PathLike | BufferedIOBase):
             self._store = EntryFile(source)
         else:
             self._store = EntryList(source)

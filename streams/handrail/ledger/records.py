@@ -1,9 +1,11 @@
 """The places where entries are stored, each read as it lies: repeats, damage and all."""
 
+import os
 import time
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
+from io import BufferedIOBase
 from os import PathLike
 from pathlib import Path
 
@@ -57,21 +59,26 @@ class EntryList:
 
 
 class EntryFile:
-    """JSON Lines."""
+    """JSON Lines, at a path or in a seekable file that stays its owner's to close."""
 
     record = None
 
-    def __init__(self, path: str | PathLike[str]) -> None:
-        self._path = Path(path)
+    def __init__(self, source: str | PathLike[str] | BufferedIOBase) -> None:
         self._number = 0
+        self._file: BufferedIOBase
+        self._borrowed = isinstance(source, BufferedIOBase)
+        if isinstance(source, BufferedIOBase):
+            self._name, self._file = "input", source
+            source.seek(0)
+            return
         try:
-            self._file = self._path.open("rb", buffering=1 << 16)
+            self._name, self._file = Path(source).name, Path(source).open("rb", buffering=1 << 16)
         except OSError as error:
-            raise HandrailError(f"cannot read {path}: {error.strerror}") from None
+            raise HandrailError(f"cannot read {source}: {error.strerror}") from None
 
     @property
     def place(self) -> str:
-        return f"{self._path.name} line {self._number}"
+        return f"{self._name} line {self._number}"
 
     def read(self, *, growing: bool = False) -> Iterator[Stored]:
         while line := self._file.readline(_LINE_BYTES):
@@ -79,6 +86,8 @@ class EntryFile:
                 self._file.seek(-len(line), 1)
                 return
             self._number += 1
+            # A power cut can leave zero bytes where the last writes should have been.
+            line = line.rstrip(b"\0")
             if len(line) == _LINE_BYTES:
                 yield "the line is longer than any entry can be"
                 return
@@ -92,23 +101,42 @@ class EntryFile:
             time.sleep(min(seconds, 0.2))
 
     def fraction_read(self) -> Callable[[], float]:
-        size = self._path.stat().st_size
+        size = os.fstat(self._file.fileno()).st_size
         return lambda: self._file.tell() / size if size else 0
 
     def close(self) -> None:
-        self._file.close()
+        if not self._borrowed:
+            self._file.close()
 
 
 class EntryTopic:
-    def __init__(self, connection: Connection, session_id: str | None) -> None:
-        self._topic = TopicReader(connection, connection.topics.ledger, session_id).__enter__()
-        self._wanted = b"" if session_id is None else session_id.encode()
-        self._count = 0
+    """The one place where the ledger topic's records become entries."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        session_id: str | None = None,
+        *,
+        from_end: bool = False,
+        containing: bytes = b"",
+    ) -> None:
+        topic = connection.topics.ledger
+        self._topic = TopicReader(connection, topic, session_id, from_end=from_end).__enter__()
+        self._wanted = containing if session_id is None else session_id.encode()
         # One session's loss shows as a gap in that session.
-        self._lost = (
-            [] if self._wanted else [item for item in self._topic.starts.items() if item[1]]
-        )
+        whole = session_id is None and not from_end
+        self._lost = [item for item in self._topic.starts.items() if item[1] and whole]
+        self.records_read = 0
         self.record: Record | None = None
+
+    @property
+    def keyed_as(self) -> tuple[str | None, int | None]:
+        """The session and seq that the last record's key names, even if its value is damaged."""
+        key = (self.record and self.record.key) or b""
+        session_id, colon, seq = key.rpartition(b":")
+        if not (colon and seq.isdigit() and len(seq) < 20):
+            return None, None
+        return session_id.decode(errors="replace"), int(seq)
 
     @property
     def place(self) -> str:
@@ -123,8 +151,11 @@ class EntryTopic:
         return self._decoded(self._topic.poll(seconds))
 
     def fraction_read(self) -> Callable[[], float]:
-        total = self._count + self._topic.unread()
-        return lambda: self._count / total if total else 0
+        total = self.records_read + self.unread()
+        return lambda: self.records_read / total if total else 0
+
+    def unread(self) -> int:
+        return self._topic.unread()
 
     def close(self) -> None:
         self._topic.__exit__()
@@ -134,7 +165,7 @@ class EntryTopic:
             partition, start = self._lost.pop(0)
             yield f"the broker has deleted the first {start:,} records of partition {partition}"
         for record in records:
-            self._count += 1
+            self.records_read += 1
             # Avro keeps a string's bytes as they are, so most other sessions need no decoding.
             if self._wanted in record.value or self._wanted in (record.key or b""):
                 self.record = record
