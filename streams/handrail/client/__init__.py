@@ -11,6 +11,7 @@ from handrail.client.pending import Pending, PendingCall, PendingFreeze
 from handrail.client.reviewer import Reviewer, Scope
 from handrail.client.session import AsyncSession
 from handrail.client.snapshots import SnapshotError
+from handrail.client.unknown_outcomes import is_outcome_unknown
 from handrail.client.values import ResultNotKept
 
 __all__ = [
@@ -36,4 +37,5 @@ __all__ = [
     "Tools",
     "Turn",
     "Undecided",
+    "is_outcome_unknown",
 ]

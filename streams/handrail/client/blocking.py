@@ -56,9 +56,11 @@ class Call:
         """Wait for the decision, and take the one right to run the tool. Raises Refused."""
         finish(self._call.start())
 
-    def report(self, output: str, *, is_error: bool = False) -> Decision:
-        """Record how the tool ended. An error frees the idempotency key."""
-        return finish(self._call.report(output, is_error=is_error))
+    def report(
+        self, output: str, *, is_error: bool = False, outcome_unknown: bool = False
+    ) -> Decision:
+        """Record how the tool ended. An error frees its key, unless the outcome is unknown."""
+        return finish(self._call.report(output, is_error=is_error, outcome_unknown=outcome_unknown))
 
     def abandon(self) -> None:
         """Promise never to run the tool. If the call is allowed, now or later, its key is freed."""

@@ -21,6 +21,7 @@ from handrail.client.cursor import Cursor
 from handrail.client.errors import Refused, Undecided
 from handrail.client.results import send_result, stored_output
 from handrail.client.tickets import Ticket
+from handrail.client.unknown_outcomes import is_outcome_unknown
 from handrail.clock import now_ms
 from handrail.core.decisions import Decision
 from handrail.core.events import ToolCall
@@ -112,15 +113,17 @@ class AsyncCall:
         await self._record(f"not run: {cause}", True)
         raise self._refused(cause)
 
-    async def report(self, output: str, *, is_error: bool = False) -> Decision:
-        """Record how the tool ended. An error frees the idempotency key."""
+    async def report(
+        self, output: str, *, is_error: bool = False, outcome_unknown: bool = False
+    ) -> Decision:
+        """Record how the tool ended. An error frees its key, unless the outcome is unknown."""
         if not isinstance(output, str):
             raise HandrailError(f"an output must be text, not {type(output).__name__}")
         if self.decision.verdict is not Verdict.ALLOW:
             raise self._refused("it was not allowed, so it can have no result")
         if self._started_at is None and not self._picked_up:
             raise HandrailError("call start() before the tool runs, and report() after it")
-        return await self._channel.decided(self._send_result(output, is_error))
+        return await self._channel.decided(self._send_result(output, is_error, outcome_unknown))
 
     async def abandon(self) -> None:
         """Promise never to run the tool. If the call is allowed, now or later, its key is freed."""
@@ -250,9 +253,8 @@ class AsyncCall:
         if self._reported:
             return
         if isinstance(error, Exception):
-            await self._record(_described(error), True)
+            await self._record(_described(error), True, is_outcome_unknown(error))
         else:
-            # Cut off in mid-flight, it may have acted. With no result its key stays in doubt.
             self._cursor.running.discard(self.id)
 
     def _adopt(self, running: "Future[Any]") -> None:
@@ -261,7 +263,7 @@ class AsyncCall:
 
         def report(ended: "Future[Any]") -> None:
             if error := ended.exception():
-                self._send_result(_described(error), True)
+                self._send_result(_described(error), True, is_outcome_unknown(error))
             elif inspect.isawaitable(ended.result()):
                 self._send_result("not run: its caller was cancelled", True)
             else:
@@ -269,9 +271,11 @@ class AsyncCall:
 
         running.add_done_callback(report)
 
-    def _send_result(self, output: str, is_error: bool) -> Ticket:
+    def _send_result(self, output: str, is_error: bool, unknown: bool = False) -> Ticket:
         self._reported = self._taken = True
         fields = {"session_id": self.session_id, "call_id": self.id, "is_error": is_error}
+        if unknown:
+            fields |= {"is_error": True, "outcome_unknown": True}
         if self._started_at is not None:
             fields["duration_ms"] = round((time.monotonic() - self._started_at) * 1000)
         try:
@@ -279,10 +283,10 @@ class AsyncCall:
         finally:
             self._cursor.running.discard(self.id)
 
-    async def _record(self, output: str, is_error: bool) -> None:
+    async def _record(self, output: str, is_error: bool, unknown: bool = False) -> None:
         # The tool has run. To raise here would invite a second run, and lose the first's value.
         try:
-            await self._channel.decided(self._send_result(output, is_error))
+            await self._channel.decided(self._send_result(output, is_error, unknown))
         except (Undecided, LedgerFileError) as error:
             _log.warning("The result of %s is not recorded yet: %s", self.id, error)
 
