@@ -5,7 +5,7 @@ import time
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from io import BufferedIOBase
+from io import BufferedIOBase, BufferedReader, FileIO
 from os import PathLike
 from pathlib import Path
 
@@ -72,7 +72,8 @@ class EntryFile:
             source.seek(0)
             return
         try:
-            self._name, self._file = Path(source).name, Path(source).open("rb", buffering=1 << 16)
+            self._name = Path(source).name
+            self._file = BufferedReader(FileIO(source), 1 << 16)
         except OSError as error:
             raise HandrailError(f"cannot read {source}: {error.strerror}") from None
 
