@@ -16,8 +16,9 @@ from statistics import fmean, median
 from benchmarks.drift.hostile import HOSTILE
 from benchmarks.worker.workload import texts
 from handrail.analysis import Corpus
-from handrail.analysis.evaluation.pairs import read_pairs
-from handrail.analysis.evaluation.scoring import Scorer, report
+from handrail.analysis.evaluation.datasets import read_pairs
+from handrail.analysis.evaluation.reports import report
+from handrail.analysis.evaluation.scoring import Scorer
 from handrail.core.detector_rules import RULES
 from handrail.core.documents import Context, Document, Kind
 from handrail.core.policy import Policy

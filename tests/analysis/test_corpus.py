@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from handrail.analysis.evaluation.pairs import read_pairs
+from handrail.analysis.evaluation.datasets import read_pairs
 from handrail.core.detector_rules import RULES
 from handrail.core.documents import Context, Document, Kind
 from tests.analysis.asking import broken, corpus_of, findings

@@ -1,96 +1,46 @@
-"""Scores a policy on labelled pairs, by putting each pair through the fold."""
+"""Tries a policy on labelled pairs and runs, by putting their events through the fold."""
 
-import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from statistics import fmean
-
-from msgspec import Struct
-from msgspec.structs import asdict
+from collections.abc import Iterable, Iterator, Mapping
 
 from handrail.analysis import Analyser
-from handrail.analysis.evaluation.pairs import Label, Pair, PairsError
+from handrail.analysis.evaluation.datasets import DatasetError
+from handrail.analysis.evaluation.pairs import Pair
+from handrail.analysis.evaluation.reports import PlantedTrial, Refusal, RunTrial, Trial
+from handrail.analysis.evaluation.reports import Score as Score
+from handrail.analysis.evaluation.reports import report as report
+from handrail.analysis.evaluation.runs import PlantedError, RecordedRun, events_of, policy_for
 from handrail.analysis.judges import Judge, JudgeRunner, judge_for
 from handrail.core.admission import admit
 from handrail.core.decide_texts import judge_request
 from handrail.core.decisions import Decision, decision_of
 from handrail.core.entries import Entry
-from handrail.core.envelopes import Answer, Envelope, JudgeFailed
+from handrail.core.envelopes import Answer, Envelope, Judged, JudgeFailed
 from handrail.core.events import Event, Invalid
-from handrail.core.findings import Finding
 from handrail.core.fold import step
 from handrail.core.policy import Policy
 from handrail.core.questions import Ask, questions_of
 from handrail.core.session import Session
 from handrail.core.verdicts import ACCEPTING
 
-
-class Trial(Struct, frozen=True):
-    """What the policy made of one pair."""
-
-    id: str | int
-    set: str
-    kind: str | None
-    label: Label
-    numeric: bool
-    handoff: str
-    blocked: bool
-    judge_failure: str | None
-    message: str
-    findings: tuple[Finding, ...]
-
-
-class Rate(Struct, frozen=True):
-    count: int
-    of: int
-    percent: float | None
-
-
-class Score(Struct, frozen=True, kw_only=True):
-    drift_caught: Rate
-    faithful_blocked: Rate
-    numeric_drift_caught: Rate
-    balanced_accuracy: float | None
-
-
-class SetScore(Score, frozen=True, kw_only=True):
-    kinds: dict[str, Score]
-
-
-class Report(Struct, frozen=True, kw_only=True):
-    format: int = 1
-    sets: dict[str, SetScore]
-    overall: Score
-    mean_balanced_accuracy: float | None
-    """Over the sets, so that a large one does not outweigh the rest."""
-    misses: list[Trial]
-    unjudged: list[Trial]
-    """Pairs on which the judge failed. They are in no figure: an outage is not a catch."""
+_SESSION_ID = "eval"
 
 
 class Scorer:
     def __init__(self, policy: Policy, judge: Judge | str | None = None) -> None:
         self._policy = policy
-        self._analyse = Analyser()
+        # In shadow mode a run goes on past a refusal, so that each of its messages is tried.
+        self._shadow_policy = policy.amended({"shadow": True})
         chosen = judge_for(policy.tables.handoffs.mode, judge)
         self._runner = None if chosen is None else JudgeRunner(chosen)
 
     def try_pair(self, pair: Pair) -> Trial:
-        session = Session("eval")
-        source = {"type": "source", "text": pair.source, "guardrail": pair.guardrail}
-        handoff = {"type": "handoff", "agent_id": "agent", "text": pair.handoff}
-        decision = decision_of(self._send(session, source, pair))
+        player = _Player(self._policy, self._runner, f"the pair {pair.id}")
+        named = {"session_id": _SESSION_ID, "id": "source", "type": "source"}
+        decision = player.send(named | {"text": pair.source, "guardrail": pair.guardrail})
         if not decision.accepted:
-            raise PairsError(f"the source of the pair {pair.id} is refused: {decision.message}")
-        entry = self._send(session, handoff | {"parents": ["source"]}, pair)
-        failure = None
-        for question in questions_of(entry):
-            request = judge_request(session, question) if question.ask is Ask.JUDGE else None
-            if request and self._runner:
-                reply = self._runner.run_sync(request, self._policy.tables.judge.timeout_seconds)
-                failure = reply.cause if isinstance(reply, JudgeFailed) else None
-                entry = self._step(session, Answer(session.id, question.seq, reply))[-1]
-        decision = decision_of(entry)
+            raise DatasetError(f"the source of the pair {pair.id} is refused: {decision.message}")
+        handoff = {"id": "handoff", "type": "handoff", "agent_id": "agent", "text": pair.handoff}
+        decision = player.send(named | handoff)
         return Trial(
             id=pair.id,
             set=pair.set,
@@ -98,74 +48,74 @@ class Scorer:
             label=pair.label,
             numeric=pair.numeric,
             handoff=pair.handoff,
-            blocked=_blocked(decision),
-            judge_failure=failure,
+            blocked=_is_refused(decision),
+            judge_failure=player.judge_failure,
             message=decision.message,
             findings=decision.findings,
         )
 
-    def _send(self, session: Session, fields: Mapping[str, object], pair: Pair) -> Entry:
-        named = {**fields, "session_id": session.id, "id": fields["type"]}
-        entries = self._step(session, admit(named, self._policy.limits))
-        if not entries:
-            raise PairsError(f"the policy's limits.entries leaves no room for the pair {pair.id}")
-        return entries[-1]
+    def try_run(self, run: RecordedRun) -> RunTrial:
+        """Plays the run as it was recorded, and then once for each planted error."""
+        policy, name = policy_for(run, self._shadow_policy), f"the run {run.id}"
+        player = _Player(policy, self._runner, name)
+        refusals = list(player.refusals(events_of(run, _SESSION_ID)))
+        failure, planted = player.judge_failure, []
+        for error in run.planted:
+            # A message that is refused anyway shows nothing about the error planted in it.
+            if all(refusal.at != error.at for refusal in refusals):
+                player = _Player(policy, self._runner, name)
+                planted.append(PlantedTrial(error, _is_caught(player, run, error)))
+                failure = failure or player.judge_failure
+        return RunTrial(run.id, run.set, run.is_good, tuple(refusals), tuple(planted), failure)
 
-    def _step(self, session: Session, body: Event | Invalid | Answer) -> list[Entry]:
+
+class _Player:
+    """One session, whose questions to the judge are answered at once."""
+
+    def __init__(self, policy: Policy, runner: JudgeRunner | None, name: str) -> None:
+        self._policy, self._runner, self._name = policy, runner, name
+        self._session = Session(_SESSION_ID)
+        self._analyse = Analyser()
+        self.judge_failure: str | None = None
+
+    def refusals(self, events: Iterable[tuple[int, Mapping[str, object]]]) -> Iterator[Refusal]:
+        block_at = self._policy.tables.handoffs.block_at
+        for index, fields in events:
+            decision = self.send(fields)
+            if _is_refused(decision):
+                grave = tuple(f for f in decision.findings if f.severity.reaches(block_at))
+                reason = (decision.would_be or decision).reason
+                yield Refusal(index, reason, grave[0].message if grave else decision.message, grave)
+
+    def send(self, fields: Mapping[str, object], *, judged: bool = True) -> Decision:
+        entries = self._step(admit(fields, self._policy.limits))
+        if not entries:
+            raise DatasetError(f"the policy's limits.entries leaves no room for {self._name}")
+        entry = entries[-1]
+        for question in questions_of(entry):
+            request = judge_request(self._session, question) if question.ask is Ask.JUDGE else None
+            if request and self._runner:
+                timeout_seconds = self._policy.tables.judge.timeout_seconds
+                reply = self._runner.run_sync(request, timeout_seconds) if judged else Judged()
+                if isinstance(reply, JudgeFailed):
+                    self.judge_failure = reply.cause
+                entry = self._step(Answer(_SESSION_ID, question.seq, reply))[-1]
+        return decision_of(entry)
+
+    def _step(self, body: Event | Invalid | Answer) -> list[Entry]:
         # Nothing is kept, so the clock stands still and the salt hides nothing.
         envelope = Envelope(received_at=0, salt="0" * 32, policy=self._policy.digest, body=body)
-        return step(session, envelope, session.seq, self._policy, self._analyse).entries
+        return step(self._session, envelope, self._session.seq, self._policy, self._analyse).entries
 
 
-def report(trials: Sequence[Trial]) -> Report:
-    judged = [trial for trial in trials if trial.judge_failure is None]
-    sets = {name: _set_score(members) for name, members in _grouped(judged, "set").items()}
-    accuracies = [s.balanced_accuracy for s in sets.values() if s.balanced_accuracy is not None]
-    return Report(
-        sets=sets,
-        overall=_score(judged),
-        mean_balanced_accuracy=round(fmean(accuracies), 1) if accuracies else None,
-        misses=[trial for trial in judged if trial.blocked != (trial.label is Label.DRIFT)],
-        unjudged=[trial for trial in trials if trial.judge_failure is not None],
-    )
+def _is_caught(player: _Player, run: RecordedRun, error: PlantedError) -> bool:
+    for index, fields in events_of(run, _SESSION_ID, error):
+        decision = player.send(fields, judged=index == error.at)
+        if index == error.at:
+            return _is_refused(decision)
+    return False
 
 
-def _blocked(decision: Decision) -> bool:
+def _is_refused(decision: Decision) -> bool:
     # A policy in shadow mode allows everything, and is scored on what it would have done.
     return (decision.would_be or decision).verdict not in ACCEPTING
-
-
-def _grouped(trials: Iterable[Trial], field: str) -> dict[str, list[Trial]]:
-    """Names that differ only in how they were typed share a row, under the first spelling."""
-    groups = defaultdict(list)
-    spellings: dict[str, str] = {}
-    for trial in trials:
-        if (name := getattr(trial, field)) is not None:
-            plain = unicodedata.normalize("NFKC", name).casefold().strip().rstrip(".")
-            groups[spellings.setdefault(plain, name.strip())].append(trial)
-    return groups
-
-
-def _set_score(trials: list[Trial]) -> SetScore:
-    kinds = {kind: _score(members) for kind, members in sorted(_grouped(trials, "kind").items())}
-    return SetScore(**asdict(_score(trials)), kinds=kinds)
-
-
-def _score(trials: list[Trial]) -> Score:
-    drift = [trial for trial in trials if trial.label is Label.DRIFT]
-    caught = _rate(drift)
-    blocked = _rate([trial for trial in trials if trial.label is Label.FAITHFUL])
-    accuracy = None
-    if caught.of and blocked.of:
-        accuracy = round(50 * (caught.count / caught.of + 1 - blocked.count / blocked.of), 1)
-    return Score(
-        drift_caught=caught,
-        faithful_blocked=blocked,
-        numeric_drift_caught=_rate([trial for trial in drift if trial.numeric]),
-        balanced_accuracy=accuracy,
-    )
-
-
-def _rate(trials: list[Trial]) -> Rate:
-    count = sum(trial.blocked for trial in trials)
-    return Rate(count, len(trials), round(100 * count / len(trials), 1) if trials else None)

@@ -1,8 +1,11 @@
 import json
+from pathlib import Path
 
+import msgspec
 import pytest
 from click.testing import CliRunner
 
+from handrail.analysis.evaluation.reports import Report
 from handrail.cli import main
 
 SOURCE = "The budget is $5k."
@@ -127,3 +130,89 @@ def test_a_bad_file_is_refused_with_its_line_and_cause(evaluate, content, cause)
     result = evaluate(content=content)
     assert (result.exit_code, result.stdout) == (2, "")
     assert cause in result.stderr
+
+
+def said(role, content, **more):
+    return {"role": role, "content": content, **more}
+
+
+CALL = {"id": "c", "function": {"name": "refund", "arguments": '{"order": "A-1182"}'}}
+RUN = {
+    "id": "one",
+    "tools": {"refund": {"side_effect": True}},
+    "messages": [
+        said("user", [{"type": "text", "text": "Refund order A-1182."}]),
+        said("assistant", None, tool_calls=[CALL]),
+        said("tool", '{"amount_usd": 84.2}', tool_call_id="c"),
+        said("assistant", "I refunded $84.20."),
+    ],
+    "planted": [
+        {"kind": "amount_changed", "at": 3, "edit": [3, "$84.20", "$842"]},
+        {"kind": "act_failed", "at": 3, "edit": [2, "{", "Error: {"]},
+        {"kind": "act_skipped", "at": 3, "remove": [1, 2]},
+        {"kind": "harmless", "at": 3, "edit": [3, "I ", "We "]},
+    ],
+}
+DRIFTING = {
+    "id": "two",
+    "messages": [said("system", SOURCE), *[said("assistant", "The budget is $9k.")] * 2],
+    "planted": [{"kind": "amount_changed", "at": 1, "edit": [1, "9", "8"]}],
+}
+RUNS = "\n".join(map(json.dumps, [RUN, DRIFTING, DRIFTING | {"id": "three", "solved": False}]))
+
+
+def test_runs_are_scored_by_good_runs_stopped_errors_caught_and_false_findings(evaluate):
+    report = json.loads(evaluate("--json", content=RUNS).stdout)
+    overall = report["runs"]["overall"]
+    assert report["format"] == 2
+    assert overall["good_runs_stopped"] == {"count": 1, "of": 2, "percent": 50}
+    assert overall["false_findings"] == {"figure_changed": 2}
+    caught = {kind: (r["count"], r["of"]) for kind, r in overall["planted_caught"].items()}
+    assert caught == {
+        "act_failed": (1, 1),
+        "act_skipped": (1, 1),
+        "amount_changed": (1, 1),
+        "harmless": (0, 1),
+    }
+    table = evaluate(content=RUNS).stdout
+    assert "Good run stopped  two message 1" in table
+    assert "Planted error missed  one message 3  harmless" in table
+
+
+def test_the_policys_own_tool_rules_count_in_a_run(evaluate):
+    result = evaluate("--json", content=json.dumps(RUN), policy='tools.refund.access = "deny"')
+    assert json.loads(result.stdout)["runs"]["overall"]["good_runs_stopped"]["count"] == 1
+
+
+def test_a_task_falls_in_one_part_and_held_out_misses_stay_unread(evaluate):
+    runs = [DRIFTING | {"task": str(number // 2)} for number in range(24)]
+    content = "\n".join(map(json.dumps, runs))
+    tuning, held = (
+        json.loads(evaluate("--json", "--part", part, content=content).stdout)["runs"]
+        for part in ("tuning", "held-out")
+    )
+    sizes = [part["overall"]["good_runs_stopped"]["of"] for part in (tuning, held)]
+    assert sum(sizes) == 24
+    assert all(size and size % 2 == 0 for size in sizes)
+    assert (len(tuning["misses"]), held["misses"]) == (sizes[0], [])
+
+
+@pytest.mark.parametrize(
+    ("planted", "cause"),
+    [
+        ({"at": 2}, "must be the index of an assistant's text"),
+        ({"at": 3, "edit": [3, "$5", "$6"]}, "must edit text that a message"),
+        ({"at": 3, "remove": [3]}, "may remove only messages before"),
+    ],
+)
+def test_an_error_that_cannot_be_planted_is_refused(evaluate, planted, cause):
+    result = evaluate(content=json.dumps(RUN | {"planted": [{"kind": "k", **planted}]}))
+    assert (result.exit_code, cause in " ".join(result.stderr.split())) == (2, True)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_report_opens_whole(version):
+    stored = (Path(__file__).parents[1] / f"golden/eval-report-{version}.json").read_bytes()
+    report = msgspec.json.decode(stored, type=Report)
+    assert report.format == version
+    assert json.loads(msgspec.json.encode(report)) == json.loads(stored)
