@@ -78,7 +78,7 @@ def test_a_write_that_fails_grants_nothing_and_leaves_a_chain_that_verifies(path
 
 
 def test_a_session_that_has_left_the_cache_is_rebuilt(monkeypatch):
-    monkeypatch.setattr(engine, "CACHED_SESSIONS", 1)
+    monkeypatch.setattr(engine, "CACHE_BYTES", 1)
     guard = Guard()
     sessions = [guard.session() for _ in range(3)]
     for session in sessions:

@@ -6,29 +6,29 @@ Only a judge, and a hold that outlasts its turn, involve another thread.
 
 import os
 import threading
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 
 from handrail.analysis import Analyser
 from handrail.answerers.deadlines import Alarms
-from handrail.answerers.leases.memory import Busy, MemoryLeases
+from handrail.answerers.dispatch import dispatch, seconds_left
+from handrail.answerers.leases.in_process import InProcessLeases
 from handrail.clock import now_ms
 from handrail.core.decide_texts import judge_request
-from handrail.core.entries import Entry
-from handrail.core.envelopes import Answer, Envelope, Expired, Granted, JudgeFailed, Reply
+from handrail.core.entries import ENGINE, Entry
+from handrail.core.envelopes import Answer, Envelope, Expired, JudgeFailed, Reply
 from handrail.core.events import Event, Invalid
 from handrail.core.fold import Refusal, Step, step
-from handrail.core.leases import Lease
 from handrail.core.policy import Policy
-from handrail.core.questions import Ask, JudgeRequest, Question, questions_of
+from handrail.core.questions import JudgeRequest, Question, questions_of
 from handrail.core.session import Session
 from handrail.core.verdicts import Verdict
 from handrail.errors import HandrailError
 from handrail.ledger.stores import Ledger
-from handrail.runtime.in_process.wait_queue import Lines
+from handrail.runtime.session_cache import CachedSession, session_cache
 
-CACHED_SESSIONS = 1_024
+CACHE_BYTES = 64 << 20
 
 AskJudge = Callable[[JudgeRequest, float, Callable[[Reply], None]], None]
 """Starts a judge on a request, with a time-out in seconds, and calls back later with its reply."""
@@ -49,13 +49,13 @@ class Engine:
         self.closed = False
         self._on_entry = on_entry
         self._ask_judge = ask_judge
-        self._sessions: OrderedDict[str, Session] = OrderedDict()
+        self._sessions = session_cache(CACHE_BYTES)
         self._offset = 0
         self._analyse = Analyser()
-        self._leases = MemoryLeases()
+        self._leases = InProcessLeases(self)
         self._alarms = Alarms()
         self._questions: deque[Question] = deque()
-        self._lines = Lines()
+        self._deadlines: list[Question] = []
         with self.lock:
             self.inherited = self._resume()
             """The holds that an earlier run left open."""
@@ -65,128 +65,110 @@ class Engine:
         with self.lock:
             if self.closed:
                 raise HandrailError("this guard is closed")
-            session = self.session(event.session_id)
-            refused = self._step(session, event).refused
+            refused = self._step(event).refused
             if self._questions:
                 self._answer_questions()
-                session = self.session(event.session_id)
-            return refused or session.lineage.nodes[event.id].last
+            return refused or self.session(event.session_id).lineage.nodes[event.id].last
 
     def session(self, session_id: str) -> Session:
         """A session's state, rebuilt from the ledger if it is not cached. Hold `lock`."""
-        session = self._sessions.get(session_id)
-        if session is None:
-            session = Session(session_id, self.ledger.of_session(session_id))
-            self._sessions[session_id] = session
-            if len(self._sessions) > CACHED_SESSIONS:
-                self._sessions.popitem(last=False)
-        else:
-            self._sessions.move_to_end(session_id)
-        return session
+        return self._cached(session_id).session
 
     def close(self) -> None:
         with self.lock:
             self.closed = True
             self._alarms.clear()
             self._sessions.clear()
+            self._analyse = Analyser()
             self.ledger.close()
 
-    def _step(self, session: Session, body: Event | Invalid | Answer) -> Step:
+    # What the answerers use. Each runs under `lock`.
+
+    def is_open(self, question: Question) -> bool:
+        return self.session(question.session_id).holds.asked_at(question.seq) is not None
+
+    def record(self, question: Question, reply: Reply) -> None:
+        self._step(Answer(question.session_id, question.seq, reply))
+
+    def later(self, at_ms: int, action: Callable[[], None]) -> None:
+        self._alarms.set(at_ms, partial(self._from_outside, action))
+
+    def wait_for_deadline(self, question: Question) -> None:
+        # Most holds end within their turn, and need no alarm.
+        self._deadlines.append(question)
+
+    def ask_judge(self, question: Question) -> None:
+        request = judge_request(self.session(question.session_id), question)
+        if request is None:
+            return
+        if self._ask_judge is None:
+            self.record(question, JudgeFailed("this guard has no judge"))
+        else:
+            self._ask_judge(
+                request,
+                seconds_left(question, now_ms()),
+                lambda reply: self._from_outside(partial(self.record, question, reply)),
+            )
+
+    def ask_leases(self, question: Question) -> None:
+        self._leases.answer(question)
+
+    def _cached(self, session_id: str) -> CachedSession:
+        try:
+            return self._sessions[session_id]
+        except KeyError:
+            entries = list(self.ledger.of_session(session_id))
+        cached = CachedSession(Session(session_id, entries))
+        cached.count(entries)
+        self._sessions[session_id] = cached
+        return cached
+
+    def _step(self, body: Event | Invalid | Answer) -> Step:
+        cached = self._cached(body.session_id)
         envelope = Envelope(
             received_at=now_ms(), salt=os.urandom(16).hex(), policy=self.policy.digest, body=body
         )
         self._offset += 1
         try:
-            done = step(session, envelope, self._offset - 1, self.policy, self._analyse)
+            done = step(cached.session, envelope, self._offset - 1, self.policy, self._analyse)
             if done.entries:
                 self.ledger.append(done.entries)
         except BaseException:
             # The state may have run ahead of the ledger.
-            self._sessions.pop(session.id, None)
+            self._sessions.pop(body.session_id, None)
             raise
+        cached.count(done.entries)
+        self._sessions[body.session_id] = cached
         for entry in done.entries:
             self._questions += questions_of(entry)
             self._on_entry(entry)
         return done
 
     def _answer_questions(self) -> None:
-        deadlines = []
         try:
             while self._questions:
-                question = self._questions.popleft()
-                if question.ask is Ask.DEADLINE:
-                    deadlines.append(question)
-                elif question.ask in (Ask.COMPLETE, Ask.RELEASE):
-                    self._end_lease(question)
-                elif question.ask is Ask.JUDGE:
-                    self._judge(question)
-                else:
-                    self._seek_lease(question)
+                dispatch(self._questions.popleft(), self)
         finally:
-            for question in filter(self._is_open, deadlines):
-                self._alarms.set(question.deadline or 0, partial(self._reply, question, Expired()))
+            deadlines, self._deadlines = self._deadlines, []
+            for question in filter(self.is_open, deadlines):
+                self.later(question.deadline or 0, partial(self.record, question, Expired()))
 
-    def _is_open(self, question: Question) -> bool:
-        return self.session(question.session_id).holds.asked_at(question.seq) is not None
-
-    def _record(self, question: Question, reply: Reply) -> None:
-        answer = Answer(question.session_id, question.seq, reply)
-        self._step(self.session(question.session_id), answer)
-
-    def _reply(self, question: Question, reply: Reply) -> None:
-        """An answer that comes later, from another thread or task."""
+    def _from_outside(self, action: Callable[[], None]) -> None:
+        """Take in what another thread or task brings."""
         with self.lock:
             if not self.closed:
-                self._record(question, reply)
+                action()
                 self._answer_questions()
-
-    def _judge(self, question: Question) -> None:
-        request = judge_request(self.session(question.session_id), question)
-        if request is None:
-            return
-        if self._ask_judge is None:
-            self._record(question, JudgeFailed("this guard has no judge"))
-        else:
-            seconds = ((question.deadline or 0) - now_ms()) / 1000
-            self._ask_judge(request, seconds, partial(self._reply, question))
-
-    def _seek_lease(self, question: Question) -> bool:
-        """Whether the lease was granted."""
-        lease = question.lease
-        assert lease is not None
-        reply = self._leases.answer(question, now_ms()) if self._is_open(question) else None
-        if isinstance(reply, Busy):
-            if lease not in self._lines:
-                self._lines.join(lease, question)
-                self._alarms.set(reply.until, partial(self._ask_again, lease, question))
-            return False
-        self._lines.leave(lease)
-        if reply is not None:
-            self._record(question, reply)
-        return isinstance(reply, Granted)
-
-    def _ask_again(self, lease: Lease, question: Question) -> None:
-        with self.lock:
-            if not self.closed and lease in self._lines:
-                self._lines.leave(lease)
-                self._questions.append(question)
-                self._answer_questions()
-
-    def _end_lease(self, question: Question) -> None:
-        lease = question.lease
-        assert lease is not None
-        freed = self._leases.holds(lease)
-        self._leases.answer(question, now_ms())
-        self._lines.leave(lease)
-        for line in self._lines.behind(lease) if freed else ():
-            for waiting in line:
-                if self._seek_lease(waiting):
-                    break
 
     def _resume(self) -> list[Entry]:
         holds: dict[tuple[str, str], Entry] = {}
         for entry in self.ledger.between(0, len(self.ledger)):
             header = entry.header
+            if header.engine > ENGINE:
+                raise HandrailError(
+                    f"a newer release wrote this ledger (engine {header.engine}, not {ENGINE}); "
+                    "upgrade Handrail to go on with it"
+                )
             self._offset = max(self._offset, header.offset + 1)
             self._leases.restore(entry)
             if header.verdict is Verdict.HOLD:

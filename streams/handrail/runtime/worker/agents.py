@@ -9,14 +9,12 @@ from aiokafka import ConsumerRecord
 from handrail.analysis.judges import JudgeRunner
 from handrail.clock import now_ms
 from handrail.core.decide_texts import bounded, judge_request
-from handrail.core.envelopes import Expired, Judged, JudgeFailed, Origin, Reply
-from handrail.core.limits import FINDINGS, Limits
+from handrail.core.envelopes import Expired, Judged, JudgeFailed, Reply
+from handrail.core.limits import FINDINGS
 from handrail.core.questions import Ask, Question
 from handrail.errors import HandrailError
 from handrail.ledger.avro import Undecodable
 from handrail.ledger.codecs import decode_envelope, decode_question
-from handrail.ledger.intake import confluent_id
-from handrail.ledger.schema_registry import Resolver
 from handrail.runtime.faust_app.fetching import Feed
 from handrail.runtime.worker import metrics
 from handrail.runtime.worker.guard import Guard
@@ -25,35 +23,11 @@ from handrail.runtime.worker.outbox import Outbox, Send
 from handrail.runtime.worker.pending_questions import Desk, Pending
 from handrail.runtime.worker.policies import Policies
 from handrail.runtime.worker.routes import Routes
-from handrail.runtime.worker.sequencer import Sequencer
 
 ASK_AGAIN_SECONDS = 60
 
 # Three agents read each question. Only the small ones are worth keeping for the next.
 _decode_small_question = lru_cache(maxsize=1024)(decode_question)
-
-
-class SequencerAgent:
-    def __init__(self, routes: Routes, send: Send, limits: Limits, registry: Resolver) -> None:
-        self.outbox = Outbox(send)
-        self._sequencer = Sequencer(routes, self.outbox, limits)
-        self._registry = registry
-        self._resolved: ConsumerRecord | None = None
-        self._registered_type: str | None = None
-
-    def begin(self, feeds: Sequence[Feed]) -> None:
-        """It keeps nothing from one record to the next."""
-
-    def take(self, feed: Feed, record: ConsumerRecord) -> Awaitable[None] | None:
-        if record is not self._resolved and (schema_id := confluent_id(record.value)) is not None:
-            return self._resolve(record, schema_id)
-        origin = Origin(record.topic, record.partition, record.offset)
-        self._sequencer.take(origin, record.value, record.headers, self._registered_type)
-        return None
-
-    async def _resolve(self, record: ConsumerRecord, schema_id: int) -> None:
-        self._registered_type = await self._registry.event_type(schema_id)
-        self._resolved = record
 
 
 class GuardAgent:

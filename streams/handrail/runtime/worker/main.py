@@ -26,6 +26,7 @@ from handrail.runtime.worker.guard import Guard
 from handrail.runtime.worker.halt import halt, or_halt
 from handrail.runtime.worker.policies import Policies
 from handrail.runtime.worker.routes import Routes
+from handrail.runtime.worker.sequencer_agent import SequencerAgent
 from handrail.runtime.worker.sessions import Sessions
 from handrail.runtime.worker.startup import claim_folder, wait_for_kafka
 
@@ -129,7 +130,7 @@ class _Worker:
             routes, send, app.ledger, Sessions(app.ledger, settings.cache_megabytes << 20)
         )
         app.ledger.outbox = guard.outbox
-        sequencer = agents.SequencerAgent(routes, send, policy.limits, registry)
+        sequencer = SequencerAgent(routes, send, policy.limits, registry, lambda: False)
         app.add_agent("sequencer", list(topics.inputs), sequencer)
         app.add_agent("guard", [topics.log], agents.GuardAgent(guard, policies))
         clock = agents.ClockAgent(routes, send, guard)

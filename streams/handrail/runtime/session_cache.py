@@ -1,0 +1,35 @@
+"""Recent sessions' state, bounded by the memory that it takes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from sys import getsizeof
+
+from cachetools import LRUCache
+
+from handrail.core.entries import Entry
+from handrail.core.session import Session
+
+# What is held beside the entries' texts. tests/runtime/test_session_cache.py measures both.
+_SESSION_BYTES = 4_000
+_ENTRY_BYTES = 2_500
+_LINK_BYTES = 200
+
+
+@dataclass(slots=True)
+class CachedSession:
+    session: Session
+    partition: int = 0
+    table_is_ahead: bool = False
+    """The table may hold entries of envelopes that the guard has yet to read."""
+    size_bytes: int = _SESSION_BYTES
+
+    def count(self, entries: Iterable[Entry]) -> None:
+        """Add the size of entries that the session has taken in."""
+        for entry in entries:
+            texts = sum(map(getsizeof, entry.content.values()))
+            self.size_bytes += _ENTRY_BYTES + _LINK_BYTES * len(entry.header.parents) + texts
+
+
+def session_cache(capacity_bytes: int) -> LRUCache[str, CachedSession]:
+    """Store a session again after it has grown. One that is too large has the cache to itself."""
+    return LRUCache(capacity_bytes, lambda cached: min(cached.size_bytes, capacity_bytes))
