@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import shlex
 import shutil
 import signal
 import sys
@@ -159,11 +160,15 @@ async def _serve(options: _Options, guard: "AsyncGuard", resources: AsyncExitSta
     from handrail.http_server import listen, serve, url_of
     from handrail.integrations.mcp.gate import CallGate, ProxySettings
     from handrail.integrations.mcp.http_proxy import HttpProxy
+    from handrail.integrations.mcp.reviewer_socket import taking_orders
     from handrail.integrations.mcp.stdio_proxy import serve_stdio
     from handrail.integrations.mcp.stdio_upstream import StdioUpstream
     from handrail.integrations.mcp.upstream import HttpUpstream
 
-    reviewable = options.console_port is not None and bool(options.policy.reviewer_names)
+    reachable = options.console_port is not None or options.ledger is not None
+    reviewable = reachable and bool(options.policy.reviewer_names)
+    if reviewable and options.ledger:
+        await resources.enter_async_context(taking_orders(guard, options.ledger))
     settings = ProxySettings(
         session=options.session,
         agent=options.agent,
@@ -233,5 +238,7 @@ def _remarks(options: _Options, reviewable: bool) -> list[str]:
     if not options.policy.text:
         remarks.append("There is no --policy, so every call is refused.")
     elif not reviewable:
-        remarks.append("Without --console-port and [reviewers], calls that need approval fail.")
+        remarks.append("Approvals need [reviewers] in the policy, and --ledger or --console-port.")
+    elif options.ledger:
+        remarks.append(f"Review   handrail pending {shlex.quote(str(options.ledger.absolute()))}")
     return remarks

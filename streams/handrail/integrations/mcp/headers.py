@@ -11,6 +11,8 @@ from starlette.datastructures import Headers
 from handrail.http_server import is_loopback
 from handrail.integrations.mcp.messages import (
     HEADER_MISMATCH,
+    META_VERSION,
+    STATELESS_REVISION,
     Message,
     Rejection,
     is_request,
@@ -22,10 +24,8 @@ RawHeaders = list[tuple[bytes, bytes]]
 
 KEY = "x-handrail-key"
 MCP_SESSION = "mcp-session-id"
+VERSION = "mcp-protocol-version"
 
-_VERSION = "mcp-protocol-version"
-_META_VERSION = "io.modelcontextprotocol/protocolVersion"
-_FIRST_WITHOUT_HANDSHAKE = "2026-07-28"
 _NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _NOT_PASSED_ON = frozenset(
@@ -54,7 +54,7 @@ def check_values(headers: Headers) -> None:
 
 def is_stateless(headers: Headers) -> bool:
     """Whether the request is of a revision that has no handshake and no MCP sessions."""
-    return headers.get(_VERSION, "") >= _FIRST_WITHOUT_HANDSHAKE
+    return headers.get(VERSION, "") >= STATELESS_REVISION
 
 
 def check_agreement(headers: Headers, message: Message) -> None:
@@ -63,8 +63,8 @@ def check_agreement(headers: Headers, message: Message) -> None:
     expected = {"mcp-method": method}
     if method in _NAMED_BY:
         expected["mcp-name"] = table_in(message, "params").get(_NAMED_BY[method])
-    if version := meta_of(message).get(_META_VERSION):
-        expected[_VERSION] = version
+    if version := meta_of(message).get(META_VERSION):
+        expected[VERSION] = version
     required = is_request(message) and (is_stateless(headers) or bool(version))
     for name, value in expected.items():
         given = [_decoded(each) if name == "mcp-name" else each for each in headers.getlist(name)]
@@ -80,6 +80,24 @@ def passed_on(headers: Iterable[tuple[bytes, bytes]], own: dict[str, str]) -> Ra
     added = [(name.encode(), value.encode()) for name, value in own.items()]
     dropped = _NOT_PASSED_ON.union(map(bytes.strip, named.split(b",")), dict(added))
     return [(name, value) for name, value in given if name not in dropped] + added
+
+
+def for_own_request(client: Headers, request: Message) -> RawHeaders:
+    """A client's headers, less those that describe its own request."""
+    own = {"content-type": "application/json", "accept": "application/json, text/event-stream"}
+    if is_stateless(client):
+        own["mcp-method"] = request["method"]
+        if task_id := table_in(request, "params").get("taskId"):
+            own["mcp-name"] = header_value(task_id)
+    particular = (b"mcp-method", b"mcp-name", b"mcp-param-", b"idempotency-key", b"last-event-id")
+    return passed_on([pair for pair in client.raw if not pair[0].startswith(particular)], own)
+
+
+def header_value(text: str) -> str:
+    """As MCP writes a value that a header cannot carry as it is."""
+    if text.isascii() and text.isprintable() and text == text.strip() and text[:2] != "=?":
+        return text
+    return f"=?base64?{base64.b64encode(text.encode(errors='replace')).decode()}?="
 
 
 def _decoded(value: str) -> str | bytes:

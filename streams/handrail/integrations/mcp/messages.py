@@ -18,12 +18,19 @@ from handrail.core.wording import quoted
 Message = dict[str, Any]
 
 CALL = "tools/call"
+LIST = "tools/list"
+PROGRESS = "notifications/progress"
 CANCELLED = "notifications/cancelled"
+META_VERSION = "io.modelcontextprotocol/protocolVersion"
+STATELESS_REVISION = "2026-07-28"
+"""The first revision with no handshake and no MCP sessions."""
+
 REQUEST_BYTES = 16 * 2**20
 REPLY_BYTES = 64 * 2**20
 
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
+METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603
 HEADER_MISMATCH = -32020
@@ -107,6 +114,14 @@ def id_of(message: Message, member: str = "id") -> str | int | None:
 
 def is_request(message: Message) -> bool:
     return "method" in message and "id" in message
+
+
+def is_response(message: Message) -> bool:
+    return "jsonrpc" in message and bool(message.keys() & {"result", "error"})
+
+
+def error_text(response: Message) -> str:
+    return quoted(str(table_in(response, "error").get("message")), 200)
 
 
 def answered_id(message: Message) -> str | int | None:

@@ -16,6 +16,7 @@ from starlette.datastructures import Headers
 from handrail.integrations.mcp.headers import MCP_SESSION, RawHeaders, is_stateless
 from handrail.integrations.mcp.messages import (
     CANCELLED,
+    PROGRESS,
     Message,
     Rejection,
     UpstreamFailure,
@@ -33,7 +34,6 @@ from handrail.integrations.mcp.upstream import Reply
 PROCESSES = 32
 
 _UNHEARD_KEPT = 100
-_PROGRESS = "notifications/progress"
 _SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
 _STATELESS_STATUS = {-32601: 404, -32020: 400, -32021: 400, -32022: 400}
 _STREAM = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-cache")]
@@ -42,8 +42,8 @@ _STREAM = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-cach
 class _Stream:
     """What the server says about one request or, with none, on the client's GET stream."""
 
-    def __init__(self, request: Message | None) -> None:
-        self.request = request
+    def __init__(self, request: Message | None, private: bool) -> None:
+        self.request, self.private = request, private
         self.queue: asyncio.Queue[Message | None] = asyncio.Queue()
 
 
@@ -57,10 +57,10 @@ class _Peer:
         self.reading = asyncio.create_task(self._read())
 
     @contextmanager
-    def stream(self, request: Message | None) -> Iterator[_Stream]:
+    def stream(self, request: Message | None, private: bool = False) -> Iterator[_Stream]:
         number = next(self._numbers)
-        stream = self.streams[number] = _Stream(request)
-        while self._unheard:
+        stream = self.streams[number] = _Stream(request, private)
+        while self._unheard and not private:
             stream.queue.put_nowait(self._unheard.popleft())
         if request is not None:
             sent = request | {"id": number}
@@ -91,7 +91,7 @@ class _Peer:
         async for message in self.child.messages():
             if stream := self._addressee(message):
                 stream.queue.put_nowait(message)
-            elif not self.shared and message.get("method") not in (None, _PROGRESS):
+            elif not self.shared and message.get("method") not in (None, PROGRESS):
                 self._unheard.append(message)
         for stream in self.streams.values():
             stream.queue.put_nowait(None)
@@ -107,13 +107,15 @@ class _Peer:
             stream = self.streams.pop(answered_id(message), None)
             message["id"] = stream and stream.request and stream.request["id"]
             return stream
-        if message["method"] == _PROGRESS:
+        if message["method"] == PROGRESS:
             stream = self.streams.get(id_of(params, "progressToken"))
             if stream and stream.request:
                 params["progressToken"] = meta_of(stream.request).get("progressToken")
             return stream
         # Nothing says whose this is, so on a shared process it could reach the wrong client.
-        return subscriber or (None if self.shared else next(reversed(self.streams.values()), None))
+        if subscriber or self.shared:
+            return subscriber
+        return next((each for each in reversed(self.streams.values()) if not each.private), None)
 
 
 class StdioUpstream:
@@ -126,7 +128,7 @@ class StdioUpstream:
 
     @asynccontextmanager
     async def exchange(
-        self, method: str, headers: RawHeaders, message: Message | None
+        self, method: str, headers: RawHeaders, message: Message | None, *, private: bool = False
     ) -> AsyncIterator[Reply]:
         session, peer = await self._peer_for(Headers(raw=headers), message)
         own = [(MCP_SESSION.encode(), session.encode())] if session else []
@@ -140,7 +142,7 @@ class StdioUpstream:
             peer.tell(message)
             yield Reply(202, own, _chunks())
         else:
-            with peer.stream(message) as stream:
+            with peer.stream(message, private) as stream:
                 first = await stream.queue.get()
                 if first is None:
                     cause = "the server ended, or the request was cancelled, before its answer"

@@ -12,7 +12,8 @@ from msgspec import Struct
 from handrail.core.wording import quoted
 from handrail.errors import HandrailError
 from handrail.integrations.mcp.headers import RawHeaders
-from handrail.integrations.mcp.messages import Message, UpstreamFailure, encoded
+from handrail.integrations.mcp.messages import REPLY_BYTES, Message, UpstreamFailure, encoded
+from handrail.integrations.mcp.sse import TOO_LARGE
 
 _CONNECT_SECONDS = 10
 # Below the 5 s after which common servers hang up. A call that crossed with that would be in doubt.
@@ -29,12 +30,23 @@ class Reply(Struct, frozen=True):
         types = (value for name, value in self.headers if name.lower() == b"content-type")
         return next(types, b"").lower().startswith(b"text/event-stream")
 
+    async def body(self) -> bytes:
+        buffer = bytearray()
+        async for chunk in self.chunks:
+            buffer += chunk
+            if len(buffer) > REPLY_BYTES:
+                raise UpstreamFailure(TOO_LARGE, reached=True)
+        return bytes(buffer)
+
 
 class Upstream(Protocol):
     def exchange(
-        self, method: str, headers: RawHeaders, message: Message | None
+        self, method: str, headers: RawHeaders, message: Message | None, *, private: bool = False
     ) -> AbstractAsyncContextManager[Reply]:
-        """One HTTP request. Leaving the block closes its stream. Raises UpstreamFailure."""
+        """One HTTP request. Leaving the block closes its stream. Raises UpstreamFailure.
+
+        A `private` request is the proxy's own, so its stream carries nothing meant for the client.
+        """
 
     async def close(self) -> None: ...
 
@@ -62,7 +74,7 @@ class HttpUpstream:
 
     @asynccontextmanager
     async def exchange(
-        self, method: str, headers: RawHeaders, message: Message | None
+        self, method: str, headers: RawHeaders, message: Message | None, *, private: bool = False
     ) -> AsyncIterator[Reply]:
         try:
             async with self._client.request(
@@ -78,7 +90,8 @@ class HttpUpstream:
                     # A client that followed it would talk to the server with no guard between.
                     place = quoted(response.headers.get("location", ""), 200)
                     cause = f"the server redirects to {place}; give that as --upstream"
-                    raise UpstreamFailure(cause, reached=False)
+                    # "See Other" comes after the request has been acted on.
+                    raise UpstreamFailure(cause, reached=response.status == 303)
                 yield Reply(response.status, [*response.raw_headers], response.content.iter_any())
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             cause = f"cannot reach the server at {self._address}: {error.strerror or 'no answer'}"
