@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from handrail import Guard
 from handrail.cli import main
-from handrail.cli.running import playing
+from handrail.cli.running import runner
 from tests.stack import BROKERS, ROOT
 from tests.stream.events import call, drifting_story, handoff, new_session, result, source
 from tests.stream.processes import HANDRAIL, eventually, handrail
@@ -71,11 +71,28 @@ def test_bad_lines_are_reported_by_number_and_the_rest_are_decided(stack):
 
 @pytest.mark.stream
 def test_a_run_repeated_on_the_same_topics_gives_the_same_decisions_and_ledger(stack, tmp_path):
-    events, ledger, runs = lines_of(drifting_story(new_session())), tmp_path / "ledger", []
-    for _ in range(2):
+    events, runs = lines_of(drifting_story(new_session())), []
+    for ledger in (tmp_path / "first", tmp_path / "second"):
         done = handrail("run", "-", "--json", "--ledger", ledger, *stack.options, input=events)
         runs.append((decisions_of(done), ledger.read_bytes()))
     assert runs[0] == runs[1] and runs[0][1].count(b"\n") == 3
+
+
+@pytest.mark.stream
+def test_an_array_is_run_and_its_ledger_is_private_and_never_overwritten(stack, tmp_path):
+    events, ledger = json.dumps(drifting_story(new_session()), indent=2), tmp_path / "ledger"
+    words = ["run", "-", "--json", "--ledger", ledger, *stack.options]
+    assert len(decisions_of(handrail(*words, input=events))) == 3
+    saved, again = ledger.read_bytes(), handrail(*words, input=events)
+    assert ledger.stat().st_mode & 0o777 == 0o600
+    assert (again.returncode, again.stdout, ledger.read_bytes()) == (2, "", saved)
+    assert "never overwrites" in again.stderr
+
+
+@pytest.mark.stream
+def test_a_file_in_which_nothing_is_an_event_is_a_failure(stack):
+    done = handrail("run", "-", *stack.options, input="type,id\nsource,a\n")
+    assert done.returncode == 2 and "no line of stdin is an event" in done.stderr
 
 
 @pytest.mark.stream
@@ -98,8 +115,8 @@ def test_more_text_than_the_embedded_broker_holds_is_paced_and_none_is_lost(tmp_
 
 
 def test_a_decision_that_never_comes_ends_the_run_with_the_lines_number(monkeypatch, tmp_path):
-    monkeypatch.setattr(playing, "_STALL_SECONDS", 0.5)
-    monkeypatch.setattr(playing.Pacer, "on_decision", lambda *_: False)
+    monkeypatch.setattr(runner, "_STALL_SECONDS", 0.5)
+    monkeypatch.setattr(runner.DecisionFuture, "watch", lambda *_: None)
     (path := tmp_path / "events.jsonl").write_text("\n" + lines_of([source("s")]))
     done = CliRunner().invoke(main, ["run", str(path)])
     assert done.exit_code == 2 and "line 2 got no decision" in done.stderr

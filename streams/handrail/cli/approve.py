@@ -5,26 +5,30 @@ import sys
 import click
 
 from handrail.cli.orders.choosing import call_options, held, spelled_out
-from handrail.cli.orders.desk import Desk, desk_options
+from handrail.cli.orders.signing import OrderSigner, signer_options
 from handrail.errors import HandrailError
 
 
 @click.command()
 @call_options
-@desk_options
+@signer_options
 def command(
-    desk: Desk, call_id: str | None, tool: str | None, arguments: str | None, server: str | None
+    signer: OrderSigner,
+    call_id: str | None,
+    tool: str | None,
+    arguments: str | None,
+    server: str | None,
 ) -> None:
     """Show a held call, and sign an approval of exactly that call.
 
     With --tool and --input, it approves the first call that is exactly so, even one that has not
     been made yet, and asks nothing. The status is 1 if the approval is refused.
     """
-    if scope := spelled_out(desk, call_id, tool, arguments, server):
-        desk.issue(desk.reviewer.approve, scope)
+    if scope := spelled_out(signer, call_id, tool, arguments, server):
+        signer.issue(signer.reviewer.approve, scope)
         return
-    call = held(desk, call_id, tool, server)
-    if not (call_id or desk.assured or sys.stdin.isatty()):
+    call = held(signer, call_id, tool, server)
+    if not (call_id or signer.assured or sys.stdin.isatty()):
         raise HandrailError("nobody is here to read this call; name it with --call, or give --yes")
-    desk.confirm("Approve this call?")
-    desk.issue(desk.reviewer.approve, call)
+    signer.confirm("Approve this call?")
+    signer.issue(signer.reviewer.approve, call)

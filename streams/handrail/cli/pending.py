@@ -27,11 +27,11 @@ def command(source: "Source", session_id: str | None, as_json: bool) -> None:
     It reads the ledger, from --brokers or from FILE. With --session, only that session's partition
     is read.
     """
-    from handrail.client.pending import Backlog
+    from handrail.ledger.projections import PendingWork
     from handrail.ledger.reader import LedgerReader
 
     with LedgerReader(source, session_id) as ledger, progress_bar("Reading") as progress:
-        pending = Backlog(ledger.read(progress, growing=True)).pending()
+        pending = PendingWork(ledger.read(progress, growing=True)).pending()
     if as_json:
         print_json(pending)
         return

@@ -4,8 +4,8 @@ import re
 
 import click
 
-from handrail.cli.orders.desk import Desk, desk_options
 from handrail.cli.orders.showing import show_freeze
+from handrail.cli.orders.signing import OrderSigner, signer_options
 from handrail.errors import HandrailError
 
 
@@ -15,8 +15,8 @@ from handrail.errors import HandrailError
     metavar="HASH",
     help="End only this freeze: its decision's entry_hash. --print needs it.",
 )
-@desk_options
-def command(desk: Desk, freeze_hash: str | None) -> None:
+@signer_options
+def command(signer: OrderSigner, freeze_hash: str | None) -> None:
     """Take a frozen session back to its last verified state.
 
     Nothing is erased, and the order cannot end a later freeze. The status is 1 if it is refused.
@@ -28,13 +28,13 @@ def command(desk: Desk, freeze_hash: str | None) -> None:
         freeze_hash = freeze_hash.strip().lower()
         if not re.fullmatch("[0-9a-f]{64}", freeze_hash):
             raise click.UsageError("--freeze-hash takes 64 hexadecimal digits")
-        desk.issue(desk.reviewer.reset, FreezeHash(desk.session_id, freeze_hash))
+        signer.issue(signer.reviewer.reset, FreezeHash(signer.session_id, freeze_hash))
         return
-    if desk.offline:
+    if signer.offline:
         raise click.UsageError("--print needs --freeze-hash, which `handrail pending` shows")
-    if not desk.pending.freezes:
-        raise HandrailError(f"session {quoted(desk.session_id)} is not frozen")
-    freeze = desk.pending.freezes[0]
+    if not signer.pending.freezes:
+        raise HandrailError(f"session {quoted(signer.session_id)} is not frozen")
+    freeze = signer.pending.freezes[0]
     show_freeze(freeze, whole=True, err=True)
-    desk.confirm("Reset this session?")
-    desk.issue(desk.reviewer.reset, freeze)
+    signer.confirm("Reset this session?")
+    signer.issue(signer.reviewer.reset, freeze)

@@ -1,6 +1,6 @@
 """`handrail run`: a file of events through a real worker."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @click.option(
     "--ledger",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Save the sessions' entries here, as JSON Lines, for verify, replay and export.",
+    help="Save the sessions' entries in this new file, for verify, replay and export.",
 )
 def command(
     file: Path,
@@ -36,25 +36,25 @@ def command(
 ) -> None:
     """Publish a file of events, and print a final decision for each.
 
-    FILE is JSON Lines, or - for standard input. Events are decided as if they came in the file's
-    order. Dead letters go to standard error with their line numbers. The status is 0 once every
-    event is decided or dead-lettered, whatever the verdicts.
+    FILE is JSON Lines or a JSON array, or - for standard input. Events are decided as if they came
+    in the file's order. Dead letters go to standard error with their line numbers. The status is 0
+    once every event is decided or dead-lettered, whatever the verdicts.
 
     Without --brokers, a broker, Redis and a worker are started for the run, and an event that is
     still held for a parent or a reviewer when the input ends times out at once. With --brokers,
     the workers' own policy and judge decide.
     """
-    from handrail.cli.running.lines import Lines
+    from handrail.cli.running.event_file import EventFile
+    from handrail.cli.running.output import RunOutput
     from handrail.cli.running.pacing import Pacer
-    from handrail.cli.running.playing import Player
-    from handrail.cli.running.report import Report
+    from handrail.cli.running.runner import Runner
+    from handrail.cli.running.saved_ledger import SavedLedger
     from handrail.cli.terminal import err
     from handrail.runtime.embedded.stack import Stack
 
-    if ledger and ledger.exists() and file.exists() and ledger.samefile(file):
-        raise click.UsageError("--ledger would overwrite FILE")
-    lines = Lines(file, policy.limits)
+    events = EventFile(file)
     with ExitStack() as resources:
+        saved = resources.enter_context(closing(SavedLedger(ledger))) if ledger else None
         stack = None
         if connection is None:
             stack = Stack(policy, worker_args=["--judge", judge] if judge else [])
@@ -62,4 +62,5 @@ def command(
         elif policy.text or judge:
             err.print("With --brokers, the workers' own policy and judge decide.", style="yellow")
         pacer = Pacer(connection.topics, policy, policy_is_known=stack is not None)
-        Player(lines, pacer, Report(lines.name, as_json=as_json), connection, stack).play(ledger)
+        output = RunOutput(events.name, as_json=as_json)
+        Runner(events, pacer, output, saved, connection, stack).run()

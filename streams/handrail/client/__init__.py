@@ -7,12 +7,12 @@ from handrail.client.errors import Refused, Undecided
 from handrail.client.feeds import AsyncFeed, Feed
 from handrail.client.guard import AsyncGuard
 from handrail.client.notices import Notice
-from handrail.client.pending import Pending, PendingCall, PendingFreeze
 from handrail.client.reviewer import Reviewer, Scope
 from handrail.client.session import AsyncSession
 from handrail.client.snapshots import SnapshotError
 from handrail.client.unknown_outcomes import is_outcome_unknown
 from handrail.client.values import ResultNotKept
+from handrail.ledger.projections import Pending, PendingCall, PendingFreeze
 
 __all__ = [
     "AsyncCall",

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from handrail.client.agents import AsyncTools, Input, Run, Tools, Turn
 from handrail.client.calls import AsyncCall
 from handrail.client.feeds import Feed
-from handrail.client.guard import AsyncGuard, Setup, Until
-from handrail.client.pending import Pending
+from handrail.client.guard import AsyncGuard, GuardSetup, Until
 from handrail.client.session import AsyncAgent, AsyncSession, Parent
 from handrail.client.waiting import Blocking, finish
 from handrail.core.decisions import Decision, Recovery
 from handrail.core.entries import Entry
+from handrail.ledger.projections import Pending
 
 Agent = Callable[[Turn[Tools]], str | Awaitable[str]]
 
@@ -203,7 +203,7 @@ class Session:
         return repr(self._session)
 
 
-class Guard(Setup):
+class Guard(GuardSetup):
     """Checks handoffs and tool calls, in this process or over Kafka. Threads may share one."""
 
     _waiting = Blocking()
@@ -231,7 +231,7 @@ class Guard(Setup):
 
     def present(self, token: str) -> Decision:
         """Publish a reviewer's signed order."""
-        return finish(self._channel.present(token))
+        return finish(self._context.present(token))
 
     def pending(self, session_id: str | None = None) -> Pending:
         """What is waiting for a reviewer. It reads the ledger."""
@@ -239,25 +239,25 @@ class Guard(Setup):
 
     def entries(self, session_id: str | None = None) -> list[Entry]:
         """One session's entries, or the whole ledger's."""
-        return finish(self._channel.entries(session_id))
+        return finish(self._context.entries(session_id))
 
     def follow_decisions(self, *, from_start: bool = False) -> Feed[Decision]:
         """Every session's decisions from now on. Over Kafka, one may come twice."""
-        return Feed(self._channel.transport.follow_decisions(from_start))
+        return Feed(self._context.transport.follow_decisions(from_start))
 
     def follow_entries(self, *, from_start: bool = False) -> Feed[Entry]:
         """Every session's entries from now on. Over Kafka, one may come twice."""
-        return Feed(self._channel.transport.follow_entries(from_start))
+        return Feed(self._context.transport.follow_entries(from_start))
 
     def as_async(self) -> AsyncGuard:
         """The same guard, with its sessions, tools and listeners, for use with `await`."""
         twin = AsyncGuard.__new__(AsyncGuard)
-        twin._channel = self._channel.waiting_by(twin._waiting)
+        twin._context = self._context.waiting_by(twin._waiting)
         return twin
 
     def close(self) -> None:
         """Send what is queued, and let go of the brokers or the ledger file."""
-        self._channel.close()
+        self._context.close()
 
     def __enter__(self) -> Self:
         return self

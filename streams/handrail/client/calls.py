@@ -16,11 +16,11 @@ from functools import partial
 from typing import Any
 
 from handrail.client import ids, values
-from handrail.client.channel import Channel, awaits_approval
-from handrail.client.cursor import Cursor
+from handrail.client.context import GuardContext, awaits_approval
+from handrail.client.decision_future import DecisionFuture
 from handrail.client.errors import Refused, Undecided
 from handrail.client.results import send_result, stored_output
-from handrail.client.tickets import Ticket
+from handrail.client.session_view import SessionView
 from handrail.client.unknown_outcomes import is_outcome_unknown
 from handrail.clock import now_ms
 from handrail.core.decisions import Decision
@@ -44,19 +44,24 @@ class AsyncCall:
 
     __slots__ = (
         "_arguments",
-        "_channel",
-        "_cursor",
+        "_context",
+        "_future",
         "_picked_up",
         "_reported",
         "_started_at",
         "_taken",
-        "_ticket",
+        "_view",
     )
 
     def __init__(
-        self, channel: Channel, cursor: Cursor, ticket: Ticket, arguments: Any, picked_up: bool
+        self,
+        context: GuardContext,
+        view: SessionView,
+        future: DecisionFuture,
+        arguments: Any,
+        picked_up: bool,
     ) -> None:
-        self._channel, self._cursor, self._ticket = channel, cursor, ticket
+        self._context, self._view, self._future = context, view, future
         self._arguments = arguments
         self._picked_up = picked_up
         self._taken = self._reported = False
@@ -64,21 +69,26 @@ class AsyncCall:
 
     @property
     def id(self) -> str:
-        return self._ticket.event.id
+        return self._future.event.id
 
     @property
     def session_id(self) -> str:
-        return self._ticket.event.session_id
+        return self._future.event.session_id
 
     @property
     def decision(self) -> Decision:
         """The latest decision."""
-        assert self._ticket.decision is not None
-        return self._ticket.decision
+        assert self._future.decision is not None
+        return self._future.decision
 
     @property
     def held(self) -> bool:
         return not self.decision.final
+
+    @property
+    def stopped(self) -> bool:
+        """Whether the session was frozen or closed after the decision. No reset undoes that."""
+        return self._view.stopped_at > self.decision.seq
 
     @property
     def input(self) -> dict[str, Any]:
@@ -87,7 +97,7 @@ class AsyncCall:
 
     async def wait(self, timeout_seconds: float | None = None) -> Decision:
         """The final decision. After a time-out the call is still open: wait on, or abandon it."""
-        return await self._channel.decided(self._ticket, timeout_seconds)
+        return await self._context.decided(self._future, timeout_seconds)
 
     async def start(self) -> None:
         """Wait for the decision, and take the one right to run the tool. Raises Refused."""
@@ -100,14 +110,14 @@ class AsyncCall:
             raise self._refused("it has already been started or given up", kind=_Taken)
         if self._shared:
             await self._claim()
-        if self._cursor.seen_from > decision.seq:
+        if self._view.seen_from > decision.seq:
             await self._read_what_was_missed()
-        if self._cursor.stopped_at > decision.seq:
+        if self.stopped:
             cause = "the session was frozen or closed after it was allowed"
         elif (decision.expires_at or 0) <= now_ms():
             cause = "its allow has expired; propose it again"
         else:
-            self._cursor.running.add(self.id)
+            self._view.running.add(self.id)
             self._started_at = time.monotonic()
             return
         await self._record(f"not run: {cause}", True)
@@ -123,12 +133,12 @@ class AsyncCall:
             raise self._refused("it was not allowed, so it can have no result")
         if self._started_at is None and not self._picked_up:
             raise HandrailError("call start() before the tool runs, and report() after it")
-        return await self._channel.decided(self._send_result(output, is_error, outcome_unknown))
+        return await self._context.decided(self._send_result(output, is_error, outcome_unknown))
 
     async def abandon(self) -> None:
         """Promise never to run the tool. If the call is allowed, now or later, its key is freed."""
         if done := self._give_up():
-            await self._channel.decided(done, enough=lambda _: True)
+            await self._context.decided(done, enough=lambda _: True)
 
     async def run(self, function: Callable[..., Any]) -> Any:
         """Wait, run `function(**input)` if that is allowed, record its result and return it.
@@ -141,7 +151,7 @@ class AsyncCall:
                 return values.value_of(decision.result or "", function)
             await self.start()
         except _Taken:
-            entries = await self._channel.entries(self.session_id)
+            entries = await self._context.entries(self.session_id)
             if (output := stored_output(entries, self.id)) is None:
                 raise
             return values.value_of(output, function)
@@ -149,13 +159,13 @@ class AsyncCall:
             self._give_up()
             raise
         try:
-            value = await self._channel.waiting.run(partial(function, **self.input), self._adopt)
+            value = await self._context.waiting.run(partial(function, **self.input), self._adopt)
         except BaseException as error:
             await self._failed(error)
             raise
         output = values.output_of(value)
         await self._record(output, False)
-        keyed = getattr(self._ticket.event, "idempotency_key", None)
+        keyed = getattr(self._future.event, "idempotency_key", None)
         # Under a key the first caller gets what later ones will, so a retry changes nothing.
         return values.value_of(output, function) if keyed and values.is_whole(output) else value
 
@@ -164,12 +174,12 @@ class AsyncCall:
 
     async def _propose(self, timeout_seconds: float | None) -> None:
         """Wait until the decision is final or up to a reviewer."""
-        channel, ticket = self._channel, self._ticket
+        context, future = self._context, self._future
         deadline = timeout_seconds and time.monotonic() + timeout_seconds
         try:
-            decision = await channel.decided(ticket, timeout_seconds, awaits_approval)
-            if channel.review is not None and not decision.final:
-                await channel.review(channel, ticket, deadline)
+            decision = await context.decided(future, timeout_seconds, awaits_approval)
+            if context.review is not None and not decision.final:
+                await context.review(context, future, deadline)
         except BaseException:
             # A host that named the call can come back for it.
             if ids.minted_as(self.id) in (ids.CALL, ids.PROPOSAL):
@@ -179,7 +189,7 @@ class AsyncCall:
     @property
     def _shared(self) -> bool:
         """Whether another guard may start it. Every guard reads this from the same facts."""
-        word, decision = ids.minted_as(self.id), self._ticket.decision
+        word, decision = ids.minted_as(self.id), self._future.decision
         if word == ids.PROPOSAL:
             return decision is None or not decision.final or decision.reason == Reason.APPROVED
         return word != ids.CALL
@@ -189,14 +199,14 @@ class AsyncCall:
             free, self._taken = not self._taken, True
             return free
 
-    def _send_start(self, word: str) -> Ticket:
+    def _send_start(self, word: str) -> DecisionFuture:
         fields = {"type": "tool_start", "session_id": self.session_id, "call_id": self.id}
-        return self._channel.transport.send(fields | {"id": ids.mint(word)})
+        return self._context.transport.send(fields | {"id": ids.mint(word)})
 
     async def _claim(self) -> None:
         start = self._send_start(ids.START)
         try:
-            decision = await self._channel.decided(start)
+            decision = await self._context.decided(start)
         except BaseException:
             self._free_if_won(start)
             raise
@@ -214,15 +224,15 @@ class AsyncCall:
     async def _read_what_was_missed(self) -> None:
         """A freeze, and even its reset, may lie between the allow and now."""
         try:
-            self._cursor.catch_up(await self._channel.entries(self.session_id))
+            self._view.catch_up(await self._context.entries(self.session_id))
         except BaseException:
             self._send_result(_GIVEN_UP, True)
             raise
 
-    def _give_up(self) -> Ticket | None:
+    def _give_up(self) -> DecisionFuture | None:
         """The fold holds what this sends for as long as the call, so it outlives the caller."""
-        failure, decision = self._ticket.failure, self._ticket.decision
-        if failure and failure[1] != "unreachable":
+        failure, decision = self._future.failure, self._future.decision
+        if failure and failure.cause != "unreachable":
             return None
         if decision and decision.verdict not in (Verdict.ALLOW, Verdict.HOLD):
             return None
@@ -232,8 +242,8 @@ class AsyncCall:
             return self._free_if_won(self._send_start(ids.ABANDON))
         return self._send_result(_GIVEN_UP, True)
 
-    def _free_if_won(self, start: Ticket) -> Ticket:
-        done = Ticket(start.event)
+    def _free_if_won(self, start: DecisionFuture) -> DecisionFuture:
+        done = DecisionFuture(start.event)
 
         def free() -> None:
             decision = start.decision
@@ -255,7 +265,7 @@ class AsyncCall:
         if isinstance(error, Exception):
             await self._record(_described(error), True, is_outcome_unknown(error))
         else:
-            self._cursor.running.discard(self.id)
+            self._view.running.discard(self.id)
 
     def _adopt(self, running: "Future[Any]") -> None:
         """A thread cannot be stopped, so its key stays taken until the tool has really ended."""
@@ -271,7 +281,7 @@ class AsyncCall:
 
         running.add_done_callback(report)
 
-    def _send_result(self, output: str, is_error: bool, unknown: bool = False) -> Ticket:
+    def _send_result(self, output: str, is_error: bool, unknown: bool = False) -> DecisionFuture:
         self._reported = self._taken = True
         fields = {"session_id": self.session_id, "call_id": self.id, "is_error": is_error}
         if unknown:
@@ -279,21 +289,21 @@ class AsyncCall:
         if self._started_at is not None:
             fields["duration_ms"] = round((time.monotonic() - self._started_at) * 1000)
         try:
-            return send_result(self._channel.transport, self._cursor, fields, output)
+            return send_result(self._context.transport, self._view, fields, output)
         finally:
-            self._cursor.running.discard(self.id)
+            self._view.running.discard(self.id)
 
     async def _record(self, output: str, is_error: bool, unknown: bool = False) -> None:
         # The tool has run. To raise here would invite a second run, and lose the first's value.
         try:
-            await self._channel.decided(self._send_result(output, is_error, unknown))
+            await self._context.decided(self._send_result(output, is_error, unknown))
         except (Undecided, LedgerFileError) as error:
             _log.warning("The result of %s is not recorded yet: %s", self.id, error)
 
     def _refused(
         self, cause: str, decision: Decision | None = None, kind: type[Refused] = Refused
     ) -> Refused:
-        event = self._ticket.event
+        event = self._future.event
         name = quoted(event.tool) if isinstance(event, ToolCall) else "the tool"
         return kind(f"{name} may not run: {cause}", decision or self.decision)
 

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterator
 from typing import Generic, Self
 
 from handrail.client.transport import Item, Reader
-from handrail.client.waiting import Waiting
+from handrail.client.waiting import WaitStrategy
 
 _POLL_SECONDS = 0.25
 
@@ -57,7 +57,7 @@ class Feed(Generic[Item]):
 class AsyncFeed(Generic[Item]):
     """Iterate over it, or `poll` it. A cancelled `poll` loses nothing."""
 
-    def __init__(self, feed: Feed[Item], waiting: Waiting) -> None:
+    def __init__(self, feed: Feed[Item], waiting: WaitStrategy) -> None:
         self._feed, self._waiting = feed, waiting
 
     @property

@@ -6,23 +6,23 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, overload
 
 from handrail.client import ids, snapshots
-from handrail.client.channel import Channel, awaits_approval, checked_seconds
-from handrail.client.cursor import Cursors
+from handrail.client.approval_callback import CALLBACK_REVIEWER, OnApproval, review
+from handrail.client.context import GuardContext, awaits_approval, checked_seconds
 from handrail.client.feeds import AsyncFeed, Feed
 from handrail.client.in_process import InProcess, judging_for, policy_for
 from handrail.client.notices import Notice
-from handrail.client.pending import Backlog, Pending
 from handrail.client.reviewer import Reviewer
-from handrail.client.reviewing import CALLBACK_REVIEWER, OnApproval, review
 from handrail.client.session import AsyncSession
+from handrail.client.session_view import SessionViews
 from handrail.client.tools import KeyRule
 from handrail.client.transport import Transport
-from handrail.client.waiting import Awaiting, Waiting
+from handrail.client.waiting import Awaiting, WaitStrategy
 from handrail.core.decisions import Decision
 from handrail.core.entries import Entry
 from handrail.core.limits import ID_CHARACTERS
 from handrail.core.policy import Policy
 from handrail.errors import HandrailError
+from handrail.ledger.projections import Pending, PendingWork
 
 if TYPE_CHECKING:
     from handrail.analysis.judges import Judge
@@ -38,10 +38,10 @@ _ENOUGH: dict[str, Callable[[Decision], bool] | None] = {
 }
 
 
-class Setup:
+class GuardSetup:
     """What `Guard` and `AsyncGuard` share: all that never waits."""
 
-    _waiting: Waiting
+    _waiting: WaitStrategy
 
     def __init__(
         self,
@@ -61,7 +61,7 @@ class Setup:
         `timeout_seconds` bounds the wait for a decision, counted from a hold's deadline.
         """
         checked_seconds(timeout_seconds)
-        cursors, signer = Cursors(), None
+        views, signer = SessionViews(), None
         transport: Transport
         if brokers is None:
             if prefix is not None:
@@ -71,7 +71,7 @@ class Setup:
                 signer = Reviewer.generate()
                 rules = rules.amended({"reviewers": {CALLBACK_REVIEWER: signer.public_key}})
             judging = judging_for(rules, judge, on_loop=isinstance(self._waiting, Awaiting))
-            transport = InProcess(rules, judging, ledger, cursors.observe)
+            transport = InProcess(rules, judging, ledger, views.observe)
         else:
             local = {"policy": policy, "mode": mode, "judge": judge, "ledger": ledger}
             if given := [name for name, value in local.items() if value is not None]:
@@ -81,20 +81,20 @@ class Setup:
                 )
             from handrail.client.kafka import OverKafka, connection_for
 
-            transport = OverKafka(connection_for(brokers, prefix), cursors, timeout_seconds)
-        self._channel = Channel(transport, cursors, self._waiting, timeout_seconds)
+            transport = OverKafka(connection_for(brokers, prefix), views, timeout_seconds)
+        self._context = GuardContext(transport, views, self._waiting, timeout_seconds)
         if on_approval is not None:
-            self._channel.review = partial(review, on_approval, signer)
+            self._context.review = partial(review, on_approval, signer)
 
     @property
     def policy(self) -> Policy | None:
         """The policy in force, or None over Kafka."""
-        return self._channel.transport.policy
+        return self._context.transport.policy
 
     @property
     def connection(self) -> "Connection | None":
         """How the workers are reached, or None in process."""
-        return self._channel.transport.connection
+        return self._context.transport.connection
 
     @overload
     def tool(self, function: Function, /) -> Function: ...
@@ -135,7 +135,7 @@ class Setup:
         """
 
         def register(function: Function) -> Function:
-            self._channel.tools.add(function, name, server, idempotency_key)
+            self._context.tools.add(function, name, server, idempotency_key)
             return function
 
         return register if function is None else register(function)
@@ -144,7 +144,7 @@ class Setup:
         self, listener: Callable[[Notice], object], *, raise_errors: bool = False
     ) -> Callable[[], None]:
         """Tell a function of this guard's events, in their callers' threads. Gives its remover."""
-        return self._channel.listeners.add(listener, raise_errors)
+        return self._context.listeners.add(listener, raise_errors)
 
     def _session(self, session_id: str | None) -> AsyncSession:
         new = session_id is None
@@ -152,14 +152,14 @@ class Setup:
             session_id = ids.mint("session")
         elif not isinstance(session_id, str) or not 0 < len(session_id) <= ID_CHARACTERS:
             raise HandrailError(f"a session's ID must be text of 1 to {ID_CHARACTERS} characters")
-        return AsyncSession(self._channel, session_id, self._channel.cursor(session_id, new=new))
+        return AsyncSession(self._context, session_id, self._context.view(session_id, new=new))
 
     async def _resume(self, text: str | bytes) -> AsyncSession:
         snapshot = snapshots.read(text)
-        entries = await self._channel.entries(snapshot.session_id)
+        entries = await self._context.entries(snapshot.session_id)
         await self._waiting.offload(lambda: snapshots.check(snapshot, entries))
         session = self._session(snapshot.session_id)
-        session._cursor.catch_up(entries)
+        session._view.catch_up(entries)
         return session
 
     async def _submit(
@@ -169,14 +169,14 @@ class Setup:
             raise HandrailError(f"`until` must be one of {', '.join(_ENOUGH)} (found {until!r})")
         if not isinstance(event, Mapping):
             raise HandrailError(f"an event must be a mapping, not {type(event).__name__}")
-        ticket = self._channel.transport.send(event)
-        return await self._channel.decided(ticket, timeout_seconds, _ENOUGH[until])
+        future = self._context.transport.send(event)
+        return await self._context.decided(future, timeout_seconds, _ENOUGH[until])
 
     def _pending(self, session_id: str | None) -> Pending:
-        return Backlog(self._channel.transport.entries(session_id)).pending()
+        return PendingWork(self._context.transport.entries(session_id)).pending()
 
 
-class AsyncGuard(Setup):
+class AsyncGuard(GuardSetup):
     """Checks handoffs and tool calls, in this process or over Kafka."""
 
     _waiting = Awaiting()
@@ -204,7 +204,7 @@ class AsyncGuard(Setup):
 
     async def present(self, token: str) -> Decision:
         """Publish a reviewer's signed order."""
-        return await self._channel.present(token)
+        return await self._context.present(token)
 
     async def pending(self, session_id: str | None = None) -> Pending:
         """What is waiting for a reviewer. It reads the ledger."""
@@ -212,25 +212,25 @@ class AsyncGuard(Setup):
 
     async def entries(self, session_id: str | None = None) -> list[Entry]:
         """One session's entries, or the whole ledger's."""
-        return await self._channel.entries(session_id)
+        return await self._context.entries(session_id)
 
     async def follow_decisions(self, *, from_start: bool = False) -> AsyncFeed[Decision]:
         """Every session's decisions from now on. Over Kafka, one may come twice."""
         reader = await self._waiting.offload(
-            lambda: self._channel.transport.follow_decisions(from_start)
+            lambda: self._context.transport.follow_decisions(from_start)
         )
         return AsyncFeed(Feed(reader), self._waiting)
 
     async def follow_entries(self, *, from_start: bool = False) -> AsyncFeed[Entry]:
         """Every session's entries from now on. Over Kafka, one may come twice."""
         reader = await self._waiting.offload(
-            lambda: self._channel.transport.follow_entries(from_start)
+            lambda: self._context.transport.follow_entries(from_start)
         )
         return AsyncFeed(Feed(reader), self._waiting)
 
     async def close(self) -> None:
         """Send what is queued, and let go of the brokers or the ledger file."""
-        await self._waiting.offload(self._channel.close)
+        await self._waiting.offload(self._context.close)
 
     async def __aenter__(self) -> Self:
         return self

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from itertools import count
 from typing import Any
 
-from handrail.client.reviewer import WIDEST
-from handrail.client.tickets import Ticket
-from handrail.client.transport import admitted, as_json
+from handrail.client.decision_future import DecisionFuture
+from handrail.client.reviewer import WIDEST_LIMITS
+from handrail.client.transport import admitted, as_json, type_of
 from handrail.core.decisions import Decision
-from handrail.core.events import Invalid, event_digest
+from handrail.core.events import Event, Invalid, event_digest
 from handrail.core.limits import Limits
 from handrail.errors import HandrailError
 from handrail.ledger.codecs import encode_event
@@ -25,49 +25,50 @@ _TIGHTEST = Limits(json_values=0)
 _order = count()
 
 
-class Sent:
-    __slots__ = ("_digest", "at", "kind", "order", "produced", "record", "ticket")
+class SentEvent:
+    __slots__ = ("_digest", "at", "future", "kind", "order", "produced", "record")
 
-    def __init__(self, ticket: Ticket, kind: str, record: bytes) -> None:
-        self.ticket, self.kind, self.record = ticket, kind, record
+    def __init__(self, event: Event | Invalid, record: bytes) -> None:
+        self.future, self.record = DecisionFuture(event), record
+        self.kind = type_of(event)
         self.at, self.order = time.time(), next(_order)
         self.produced = False
-        self._digest = event_digest(ticket.event)
+        self._digest = event_digest(event)
 
     def has_digest(self, digest: str | None) -> bool:
         # An input past the workers' limits on JSON, which we do not know, is digested as it lies.
         return digest == self._digest or digest == event_digest(read_event(self.record, _TIGHTEST))
 
 
-def sent_for(fields: Mapping[str, Any]) -> Sent:
-    event = admitted(fields, WIDEST)
+def sent_for(fields: Mapping[str, Any]) -> SentEvent:
+    event = admitted(fields, WIDEST_LIMITS)
     if not isinstance(event, Invalid):
-        return Sent(Ticket(event), event.type, encode_event(event))
+        return SentEvent(event, encode_event(event))
     # It goes all the same, so that the ledger shows the attempt.
     try:
         record = as_json(fields)
     except (TypeError, ValueError, RecursionError):
         raise HandrailError(event.message) from None
-    return Sent(Ticket(read_event(record, WIDEST)), event.event_type, record)
+    return SentEvent(read_event(record, WIDEST_LIMITS), record)
 
 
 class InFlight:
-    """Tickets are told outside the lock, since their watchers may send more events."""
+    """Futures are told outside the lock, since their watchers may send more events."""
 
     def __init__(self) -> None:
-        self._sessions: dict[str, dict[str, list[Sent]]] = {}
+        self._sessions: dict[str, dict[str, list[SentEvent]]] = {}
         self._lock = threading.RLock()
         self._swept_at = time.time()
 
     def has(self, session_id: str) -> bool:
         return session_id in self._sessions
 
-    def add(self, sent: Sent) -> None:
-        event = sent.ticket.event
+    def add(self, sent: SentEvent) -> None:
+        event = sent.future.event
         with self._lock:
             self._sessions.setdefault(event.session_id, {}).setdefault(event.id, []).append(sent)
 
-    def all(self) -> list[Sent]:
+    def all(self) -> list[SentEvent]:
         """In the order of sending."""
         with self._lock:
             found = [
@@ -79,34 +80,34 @@ class InFlight:
         for sent in self._named(decision.session_id, decision.event_id, decision.event_digest):
             if decision.final:
                 self._remove(sent)
-            sent.ticket.update(decision)
+            sent.future.update(decision)
 
     def refuse(self, letter: DeadLetter) -> None:
         for sent in self._named(letter.session_id, letter.event_id, letter.event_digest):
             self.fail(sent, letter.message, letter.cause)
 
-    def fail(self, sent: Sent, message: str, cause: str) -> None:
+    def fail(self, sent: SentEvent, message: str, cause: str) -> None:
         self._remove(sent)
-        sent.ticket.fail(message, cause)
+        sent.future.fail(message, cause)
 
     def forget_the_stale(self, now: float) -> None:
         if now < self._swept_at + _SWEEP_SECONDS:
             return
         self._swept_at = now
         for sent in self.all():
-            hold = sent.ticket.decision
+            hold = sent.future.decision
             if now > max(sent.at, ((hold and hold.expires_at) or 0) / 1000) + FORGET_SECONDS:
                 self.fail(sent, "no decision came; is a worker running?", "timeout")
 
     def _named(
         self, session_id: str | None, event_id: str | None, digest: str | None
-    ) -> list[Sent]:
+    ) -> list[SentEvent]:
         with self._lock:
             same = list(self._sessions.get(session_id or "", {}).get(event_id or "", ()))
         return [sent for sent in same if sent.has_digest(digest)]
 
-    def _remove(self, sent: Sent) -> None:
-        event = sent.ticket.event
+    def _remove(self, sent: SentEvent) -> None:
+        event = sent.future.event
         with self._lock:
             events = self._sessions.get(event.session_id, {})
             if sent in (same := events.get(event.id, [])):

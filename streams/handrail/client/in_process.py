@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic
 from msgspec.structs import replace
 
 from handrail.client import ids
-from handrail.client.tickets import Ticket
+from handrail.client.decision_future import DecisionFuture
 from handrail.client.transport import Item, Reader, admitted
 from handrail.core.decisions import Decision, decision_of
 from handrail.core.entries import Entry
@@ -39,31 +39,31 @@ class InProcess:
     ) -> None:
         self.policy = policy
         self._observe = observe
-        self._held: dict[tuple[str, str], list[Ticket]] = {}
+        self._held: dict[tuple[str, str], list[DecisionFuture]] = {}
         self._latest: Decision | None = None
         self._followers: list[threading.Event] = []
         ledger = MemoryLedger() if ledger_path is None else _verified(Path(ledger_path))
         self._engine = Engine(policy, ledger, self._on_entry, ask_judge)
         self._give_up_orphans()
 
-    def send(self, fields: Mapping[str, Any]) -> Ticket:
+    def send(self, fields: Mapping[str, Any]) -> DecisionFuture:
         event = admitted(fields, self.policy.limits)
-        ticket = Ticket(event)
+        future = DecisionFuture(event)
         with self._engine.lock:
             if self._engine.closed:
-                ticket.fail("this guard is closed", "closed")
-                return ticket
+                future.fail("this guard is closed", "closed")
+                return future
             entry = self._engine.submit(event)
             if isinstance(entry, Refusal):
-                ticket.fail(entry.message, entry.cause.value)
-                return ticket
+                future.fail(entry.message, entry.cause.value)
+                return future
             decision = self._latest
             if decision is None or decision.entry_hash != entry.hash:
                 decision = decision_of(entry)
-            ticket.update(decision)
+            future.update(decision)
             if not decision.final:
-                self._held.setdefault((event.session_id, event.id), []).append(ticket)
-        return ticket
+                self._held.setdefault((event.session_id, event.id), []).append(future)
+        return future
 
     def at_hand(self, session_id: str) -> list[Entry]:
         return list(self.entries(session_id))
@@ -76,17 +76,17 @@ class InProcess:
             return map(_detached, ledger.of_session(session_id))
 
     def follow_entries(self, from_start: bool) -> Reader[Entry]:
-        return _Follower(self._engine, self._followers, from_start, _detached)
+        return _LedgerCursor(self._engine, self._followers, from_start, _detached)
 
     def follow_decisions(self, from_start: bool) -> Reader[Decision]:
-        return _Follower(self._engine, self._followers, from_start, decision_of)
+        return _LedgerCursor(self._engine, self._followers, from_start, decision_of)
 
     def close(self) -> None:
         with self._engine.lock:
             self._engine.close()
             while self._held:
-                for ticket in self._held.popitem()[1]:
-                    ticket.fail("the guard was closed while the event was held", "closed")
+                for future in self._held.popitem()[1]:
+                    future.fail("the guard was closed while the event was held", "closed")
 
     def _give_up_orphans(self) -> None:
         """Calls whose callers ended with an earlier guard. If allowed, they would keep a key."""
@@ -105,14 +105,14 @@ class InProcess:
         self._observe(decision)
         if self._held:
             place = (decision.session_id, decision.event_id)
-            tickets = self._held.pop(place, ()) if decision.final else self._held.get(place, ())
-            for ticket in tickets:
-                ticket.update(decision)
+            futures = self._held.pop(place, ()) if decision.final else self._held.get(place, ())
+            for future in futures:
+                future.update(decision)
         for follower in self._followers:
             follower.set()
 
 
-class _Follower(Generic[Item]):
+class _LedgerCursor(Generic[Item]):
     """Keeps only its place in the ledger, so a slow reader costs no memory."""
 
     def __init__(

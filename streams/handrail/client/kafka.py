@@ -11,25 +11,26 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, Generic
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
-from handrail.client.cursor import Cursors
-from handrail.client.in_flight import InFlight, Sent, sent_for
-from handrail.client.tickets import Ticket
+from handrail.client.decision_future import DecisionFuture
+from handrail.client.in_flight import InFlight, SentEvent, sent_for
+from handrail.client.session_view import SessionViews
 from handrail.client.transport import Item, Reader
 from handrail.core.decisions import Decision
 from handrail.core.entries import Entry
-from handrail.core.events import ToolResult
+from handrail.core.events import Event, Invalid, ToolResult
 from handrail.errors import HandrailError
 from handrail.kafka.connection import Connection
 from handrail.kafka.reading import Record, TopicReader
 from handrail.kafka.topics import MESSAGE_BYTES
 from handrail.ledger.avro import Undecodable
-from handrail.ledger.codecs import decode_dead_letter, decode_decision, decode_entry
+from handrail.ledger.codecs import decode_dead_letter, decode_decision
+from handrail.ledger.follower import LedgerFollower, log_damage
 from handrail.ledger.reader import LedgerReader
 
 _log = logging.getLogger("handrail.client")
@@ -41,6 +42,7 @@ _PRODUCER = {
     "linger.ms": 0,
     # The embedded broker loses large records that are not compressed.
     "compression.type": "gzip",
+    "compression.level": 1,
     "partitioner": "murmur2_random",
     "message.max.bytes": MESSAGE_BYTES,
     "allow.auto.create.topics": False,
@@ -61,11 +63,11 @@ class OverKafka:
 
     policy = None
 
-    def __init__(self, connection: Connection, cursors: Cursors, timeout_seconds: float) -> None:
+    def __init__(self, connection: Connection, views: SessionViews, timeout_seconds: float) -> None:
         self.connection = connection
         self._topics = connection.topics
         self._options = connection.librdkafka_options()
-        self._cursors, self._timeout_seconds = cursors, timeout_seconds
+        self._views, self._timeout_seconds = views, timeout_seconds
         self._in_flight = InFlight()
         self._lock = threading.RLock()
         self._closed = threading.Event()
@@ -74,20 +76,31 @@ class OverKafka:
         self._following: set[str] = set()
         self._process = 0
 
-    def send(self, fields: Mapping[str, Any]) -> Ticket:
-        sent = sent_for(fields)
+    def send(self, fields: Mapping[str, Any]) -> DecisionFuture:
+        return self._send(sent_for(fields))
+
+    def send_record(self, event: Event | Invalid, record: bytes) -> DecisionFuture:
+        """Send the bytes that `event` was read from, as they are."""
+        return self._send(SentEvent(event, record))
+
+    def write_to_log(self, session_id: str, envelope: bytes) -> None:
+        """Add to the log of a session that this has sent to, as only a stack's own host may."""
+        assert self._producer is not None
+        self._producer.produce(self._topics.log, envelope, session_id)
+
+    def _send(self, sent: SentEvent) -> DecisionFuture:
         if self._process not in (0, os.getpid()):
             raise HandrailError("this guard connected before a fork; make one in each process")
         with self._lock:
             if self._closed.is_set():
-                sent.ticket.fail("this guard is closed", "closed")
-                return sent.ticket
+                sent.future.fail("this guard is closed", "closed")
+                return sent.future
             if self._producer is None:
                 self._start()
             self._in_flight.add(sent)
             if len(self._following) == len(self._threads):
                 self._produce(sent)
-        return sent.ticket
+        return sent.future
 
     def at_hand(self, session_id: str) -> None:
         return None
@@ -97,10 +110,15 @@ class OverKafka:
             yield from ledger.read()
 
     def follow_entries(self, from_start: bool) -> Reader[Entry]:
-        return self._follower(self._topics.ledger, from_start, decode_entry)
+        resources = ExitStack()
+        follower = LedgerFollower(self.connection, from_end=not from_start, on_damage=log_damage)
+        return _TopicFeed(resources.enter_context(follower).poll, resources, self._closed)
 
     def follow_decisions(self, from_start: bool) -> Reader[Decision]:
-        return self._follower(self._topics.decisions, from_start, decode_decision)
+        resources = ExitStack()
+        reader = TopicReader(self.connection, self._topics.decisions, from_end=not from_start)
+        poll = partial(_poll_decisions, resources.enter_context(reader))
+        return _TopicFeed(poll, resources, self._closed)
 
     def close(self) -> None:
         if self._process not in (0, os.getpid()):
@@ -116,12 +134,6 @@ class OverKafka:
         for sent in self._in_flight.all():
             self._in_flight.fail(sent, "the guard was closed before the decision came", "closed")
         self._producer = None
-
-    def _follower(
-        self, topic: str, from_start: bool, decode: Callable[[bytes], Item]
-    ) -> Reader[Item]:
-        reader = TopicReader(self.connection, topic, from_end=not from_start).__enter__()
-        return _Follower(reader, decode, self._closed)
 
     def _start(self) -> None:
         try:
@@ -140,11 +152,11 @@ class OverKafka:
         for thread in self._threads:
             thread.start()
 
-    def _produce(self, sent: Sent) -> None:
+    def _produce(self, sent: SentEvent) -> None:
         assert self._producer is not None
         sent.produced = True
         topic = self._topics.for_event(sent.kind)
-        key = sent.ticket.event.session_id
+        key = sent.future.event.session_id
         try:
             self._producer.produce(
                 topic, sent.record, key, on_delivery=partial(self._delivered, sent)
@@ -154,7 +166,7 @@ class OverKafka:
         except KafkaException as error:
             self._delivered(sent, error.args[0], None)
 
-    def _delivered(self, sent: Sent, error: KafkaError | None, _: Message | None) -> None:
+    def _delivered(self, sent: SentEvent, error: KafkaError | None, _: Message | None) -> None:
         if error is None:
             return
         if error.code() == KafkaError.MSG_SIZE_TOO_LARGE:
@@ -197,43 +209,47 @@ class OverKafka:
             self._following.discard(topic)
             for sent in self._in_flight.all():
                 # A result waits for Kafka to come back, since its tool has run.
-                if not sent.produced and not isinstance(sent.ticket.event, ToolResult):
+                if not sent.produced and not isinstance(sent.future.event, ToolResult):
                     self._in_flight.fail(sent, str(error), "unreachable")
 
     def _take_decision(self, record: Record) -> None:
         session_id = (record.key or b"").decode()
-        if session_id in self._cursors.open or self._in_flight.has(session_id):
+        if session_id in self._views.open or self._in_flight.has(session_id):
             decision = decode_decision(record.value)
-            self._cursors.observe(decision)
+            self._views.observe(decision)
             self._in_flight.decide(decision)
 
     def _take_dead_letter(self, record: Record) -> None:
         self._in_flight.refuse(decode_dead_letter(record.value))
 
 
-class _Follower(Generic[Item]):
+class _TopicFeed(Generic[Item]):
+    """A follower of a topic, which also ends when its guard is closed."""
+
     def __init__(
-        self, reader: TopicReader, decode: Callable[[bytes], Item], guard_closed: threading.Event
+        self,
+        poll: Callable[[float], list[Item]],
+        resources: ExitStack,
+        guard_closed: threading.Event,
     ) -> None:
-        self._reader, self._decode, self._guard_closed = reader, decode, guard_closed
-        self._open = True
+        self._poll, self._resources, self._guard_closed = poll, resources, guard_closed
 
     @property
     def closed(self) -> bool:
         return self._guard_closed.is_set()
 
     def poll(self, seconds: float) -> list[Item]:
-        items = []
-        for record in self._reader.poll(seconds):
-            try:
-                items.append(self._decode(record.value))
-            except Undecodable as error:
-                _log.warning(
-                    "Skipped offset %d of %s: %s", record.offset, self._reader.topic, error
-                )
-        return items
+        return self._poll(seconds)
 
     def close(self) -> None:
-        if self._open:
-            self._open = False
-            self._reader.__exit__()
+        self._resources.close()
+
+
+def _poll_decisions(reader: TopicReader, seconds: float) -> list[Decision]:
+    decisions = []
+    for record in reader.poll(seconds):
+        try:
+            decisions.append(decode_decision(record.value))
+        except Undecodable as error:
+            _log.warning("Skipped offset %d of %s: %s", record.offset, reader.topic, error)
+    return decisions

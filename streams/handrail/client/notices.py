@@ -6,7 +6,7 @@ from itertools import count
 
 from msgspec import Struct
 
-from handrail.client.waiting import Waiting
+from handrail.client.waiting import WaitStrategy
 from handrail.clock import now_ms
 from handrail.core.decisions import Decision
 
@@ -43,7 +43,7 @@ class Listeners:
 
     async def tell(
         self,
-        waiting: Waiting,
+        waiting: WaitStrategy,
         kind: str,
         session_id: str,
         agent_id: str | None = None,

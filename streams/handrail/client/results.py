@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from typing import Any
 
 from handrail.client import ids, values
-from handrail.client.cursor import Cursor
-from handrail.client.tickets import Ticket
+from handrail.client.decision_future import DecisionFuture
+from handrail.client.session_view import SessionView
 from handrail.client.transport import Transport
 from handrail.core.entries import Entry
 from handrail.core.verdicts import Reason, Verdict
 
 
 def send_result(
-    transport: Transport, cursor: Cursor, fields: dict[str, Any], output: str
-) -> Ticket:
+    transport: Transport, view: SessionView, fields: dict[str, Any], output: str
+) -> DecisionFuture:
     """Send the result, and while it is refused for its size, ever less of its output."""
     outputs = values.shortenings(values.storable(output))
-    return _send(transport, cursor, fields, next(outputs), outputs)
+    return _send(transport, view, fields, next(outputs), outputs)
 
 
 def stored_output(entries: list[Entry], call_id: str) -> str | None:
@@ -33,14 +33,18 @@ def stored_output(entries: list[Entry], call_id: str) -> str | None:
 
 
 def _send(
-    transport: Transport, cursor: Cursor, fields: dict[str, Any], output: str, less: Iterator[str]
-) -> Ticket:
+    transport: Transport,
+    view: SessionView,
+    fields: dict[str, Any],
+    output: str,
+    less: Iterator[str],
+) -> DecisionFuture:
     result_id = ids.mint("result")
-    cursor.expect(result_id, "tool_result", (fields["call_id"],))
+    view.expect(result_id, "tool_result", (fields["call_id"],))
     sent = transport.send(fields | {"type": "tool_result", "id": result_id, "output": output})
     if sent.settled and not _too_large(sent):
         return sent
-    outcome = Ticket(sent.event)
+    outcome = DecisionFuture(sent.event)
 
     def pass_on_a_hold() -> None:
         if (decision := sent.decision) is not None and not decision.final:
@@ -48,16 +52,15 @@ def _send(
 
     def end() -> None:
         shorter = next(less, None) if _too_large(sent) else None
-        outcome.mirror(sent if shorter is None else _send(transport, cursor, fields, shorter, less))
+        outcome.mirror(sent if shorter is None else _send(transport, view, fields, shorter, less))
 
-    sent.watchers.append(pass_on_a_hold)
-    pass_on_a_hold()
+    sent.watch(pass_on_a_hold)
     sent.when_settled(end)
     return outcome
 
 
-def _too_large(ticket: Ticket) -> bool:
-    if ticket.failure:
+def _too_large(future: DecisionFuture) -> bool:
+    if future.failure:
         # A full session has no room for the block, but takes a result that it can accept.
-        return ticket.failure[1] in ("too_large", "session_full")
-    return ticket.decision is not None and ticket.decision.reason == Reason.OVER_LIMIT
+        return future.failure.cause in ("too_large", "session_full")
+    return future.decision is not None and future.decision.reason == Reason.OVER_LIMIT

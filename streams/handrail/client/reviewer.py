@@ -15,7 +15,6 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from msgspec import Struct
 
-from handrail.client.pending import PendingCall, PendingFreeze
 from handrail.core.canonical import canonical, load_exact, too_deep
 from handrail.core.decisions import Decision
 from handrail.core.limits import TOKEN_CHARACTERS, Limits
@@ -30,9 +29,10 @@ from handrail.core.tokens import (
 )
 from handrail.core.verdicts import Verdict
 from handrail.errors import HandrailError
+from handrail.ledger.projections import PendingCall, PendingFreeze
 
 LONGEST_LIFETIME_SECONDS = 366 * 86_400
-WIDEST = Limits(text_characters=2**40, json_depth=200, json_values=2**40)
+WIDEST_LIMITS = Limits(text_characters=2**40, json_depth=200, json_values=2**40)
 """For code that does not know the policy, whose own limits are checked where it is in force."""
 
 _KEY_FILE_BYTES = 2**16
@@ -200,10 +200,10 @@ def canonical_input(given: Mapping[str, Any] | str) -> str:
     except json.JSONDecodeError as error:
         raise HandrailError(f"the input is not JSON: {error}") from None
     except RecursionError:
-        raise too_deep(WIDEST) from None
+        raise too_deep(WIDEST_LIMITS) from None
     if not isinstance(value, Mapping):
         raise HandrailError("the input must be a JSON object")
-    text = canonical(dict(value), WIDEST)
+    text = canonical(dict(value), WIDEST_LIMITS)
     try:
         text.encode()
     except UnicodeEncodeError:

@@ -10,12 +10,12 @@ from msgspec import to_builtins
 
 from handrail.client import ids, snapshots, values
 from handrail.client.agents import AsyncTools, Input, Run, Turn
+from handrail.client.approval_callback import CALLBACK_REVIEWER
 from handrail.client.calls import AsyncCall
-from handrail.client.channel import Channel, awaits_approval, checked_seconds, seconds_until
-from handrail.client.cursor import Cursor, Parents
+from handrail.client.context import GuardContext, awaits_approval, checked_seconds, seconds_until
+from handrail.client.decision_future import DecisionFuture
 from handrail.client.errors import Refused, Undecided
-from handrail.client.reviewing import CALLBACK_REVIEWER
-from handrail.client.tickets import Ticket
+from handrail.client.session_view import Parents, SessionView
 from handrail.core.decisions import Decision, Recovery
 from handrail.core.entries import Entry
 from handrail.core.events import Event, Invalid, ToolCall
@@ -31,39 +31,40 @@ AsyncAgent = Callable[[Turn[AsyncTools]], str | Awaitable[str]]
 class AsyncSession:
     """`guard.session()` makes one. Keep it from the agents: it can declare a source."""
 
-    def __init__(self, channel: Channel, session_id: str, cursor: Cursor) -> None:
+    def __init__(self, context: GuardContext, session_id: str, view: SessionView) -> None:
         self.id = session_id
-        self._channel, self._cursor = channel, cursor
+        self._context, self._view = context, view
+        self._cursor = view
 
     @property
     def frozen(self) -> bool:
         """As of the last decision that this guard has seen."""
-        return self._cursor.frozen
+        return self._view.frozen
 
     @property
     def freeze(self) -> Decision | None:
         """The decision that froze the session, which `Reviewer.reset` takes."""
-        return self._cursor.freeze
+        return self._view.freeze
 
     @property
     def recovery(self) -> Recovery | None:
         """While it is frozen, how to go on."""
-        freeze = self._cursor.freeze
+        freeze = self._view.freeze
         return None if freeze is None else freeze.recovery
 
     @property
     def text(self) -> str | None:
         """The last verified source or handoff."""
-        return self._cursor.text
+        return self._view.text
 
     @property
     def sources(self) -> tuple[str, ...]:
         """The IDs of the allowed sources, oldest first."""
-        return self._cursor.sources
+        return self._view.sources
 
     async def refresh(self) -> None:
         """Bring the properties above up to date, if others have added to the session."""
-        if not self._cursor.whole or self._channel.transport.connection is not None:
+        if not self._view.whole or self._context.transport.connection is not None:
             await self._catch_up()
 
     async def source(
@@ -77,9 +78,9 @@ class AsyncSession:
     ) -> Decision:
         """Declare a human's prompt or a trusted document. A guardrail binds the whole session."""
         fields = {"text": text, "label": label, "guardrail": guardrail}
-        decision = await self._channel.decided(self._send("source", id, _ids_of(parents), fields))
+        decision = await self._context.decided(self._send("source", id, _ids_of(parents), fields))
         if decision.accepted:
-            self._cursor.reach(decision.seq, text, guardrail, decision.event_id)
+            self._view.reach(decision.seq, text, guardrail, decision.event_id)
         return decision
 
     async def handoff(
@@ -117,7 +118,7 @@ class AsyncSession:
         """
         if id is None:
             id = ids.mint(ids.PROPOSAL)
-            named = self._cursor.parents_for("tool_call") if parents is None else _ids_of(parents)
+            named = self._view.parents_for("tool_call") if parents is None else _ids_of(parents)
         elif isinstance(id, str) and ids.minted_as(id) in (ids.CALL, ids.PROPOSAL):
             raise HandrailError(
                 f"the client mints IDs like {quoted(id)}; use pick_up for that call"
@@ -137,23 +138,23 @@ class AsyncSession:
         if not isinstance(event, ToolCall):
             raise HandrailError(f"session {quoted(self.id)} has no tool call {quoted(call_id)}")
         # To repeat an event changes nothing, and brings its latest decision and all later ones.
-        ticket = self._channel.transport.send(to_builtins(event))
-        await self._channel.decided(ticket, enough=awaits_approval)
-        return AsyncCall(self._channel, self._cursor, ticket, event.input, True)
+        future = self._context.transport.send(to_builtins(event))
+        await self._context.decided(future, enough=awaits_approval)
+        return AsyncCall(self._context, self._view, future, event.input, True)
 
     def tools(self, agent_id: str) -> AsyncTools:
         """The restricted client to give to one agent."""
         call, check = partial(self._call_tool, agent_id), partial(self._check_tool, agent_id)
-        return AsyncTools(self._channel.tools.names, call, check)
+        return AsyncTools(self._context.tools.names, call, check)
 
     async def run_agent(self, agent_id: str, agent: AsyncAgent) -> Decision:
         """Give an agent the last verified text and its tools, and check what it returns."""
         with self._one_handoff():
             turn = await self._turn_for(agent_id)
-            tell = self._channel.tell
+            tell = self._context.tell
             await tell("agent_started", self.id, agent_id)
             try:
-                text = await self._channel.waiting.run(partial(agent, turn))
+                text = await self._context.waiting.run(partial(agent, turn))
                 if not isinstance(text, str):
                     kind = type(text).__name__
                     raise HandrailError(f"{quoted(agent_id)} must return text, not {kind}")
@@ -174,48 +175,48 @@ class AsyncSession:
                 stopped_by = agent_id
                 break
         last = decisions[-1] if decisions else None
-        await self._channel.tell("sequence_ended", self.id, stopped_by, decision=last)
+        await self._context.tell("sequence_ended", self.id, stopped_by, decision=last)
         return Run(text=self.text or "", decisions=tuple(decisions), stopped_by=stopped_by)
 
     async def snapshot(self) -> str:
         """A line of JSON that names the session's place in the ledger, for `guard.resume`."""
         self._refuse_if_busy()
-        entries = await self._channel.entries(self.id)
+        entries = await self._context.entries(self.id)
         self._refuse_if_busy()
         if not entries:
             raise snapshots.SnapshotError("the session has no event yet")
         return snapshots.write(entries[-1])
 
     async def entries(self) -> list[Entry]:
-        return await self._channel.entries(self.id)
+        return await self._context.entries(self.id)
 
     async def close(self) -> Decision:
         """End the session for good."""
-        parents = self._cursor.parents_for("close")
-        return await self._channel.decided(self._send("close", None, parents, {}))
+        parents = self._view.parents_for("close")
+        return await self._context.decided(self._send("close", None, parents, {}))
 
     def __repr__(self) -> str:
         return f"<session {self.id}{', frozen' if self.frozen else ''}>"
 
     def _send(
         self, kind: str, event_id: str | None, parents: Parents, fields: dict[str, Any]
-    ) -> Ticket:
+    ) -> DecisionFuture:
         if event_id is None:
             event_id = ids.mint(kind)
-        self._cursor.expect(event_id, kind, parents)
+        self._view.expect(event_id, kind, parents)
         fields.update(type=kind, session_id=self.id, id=event_id, parents=parents)
-        return self._channel.transport.send(fields)
+        return self._context.transport.send(fields)
 
     @contextmanager
     def _one_handoff(self) -> Iterator[None]:
-        if not self._cursor.handing_off.acquire(blocking=False):
+        if not self._view.handing_off.acquire(blocking=False):
             raise HandrailError(
                 f"another handoff is under way in session {quoted(self.id)}; wait for its decision"
             )
         try:
             yield
         finally:
-            self._cursor.handing_off.release()
+            self._view.handing_off.release()
 
     async def _handoff(
         self,
@@ -225,16 +226,16 @@ class AsyncSession:
         claims: Mapping[Any, str] | None,
         event_id: str | None,
     ) -> Decision:
-        cursor = self._cursor
+        view = self._view
         parts = None if claims is None else dict(zip(_ids_of(claims), claims.values(), strict=True))
-        named = cursor.parents_for("handoff") if parents is None else _ids_of(parents)
+        named = view.parents_for("handoff") if parents is None else _ids_of(parents)
         if parents is None and parts and named is not None:
             named = tuple(dict.fromkeys((*named, *parts)))
         if parents is None and event_id is not None:
-            named = cursor.parents_of.setdefault(event_id, named)
+            named = view.parents_of.setdefault(event_id, named)
         fields = {"agent_id": agent_id, "text": text, "claims": parts}
         try:
-            decision = await self._channel.decided(self._send("handoff", event_id, named, fields))
+            decision = await self._context.decided(self._send("handoff", event_id, named, fields))
         except Undecided as error:
             if error.cause != "id_conflict" or parents is not None or event_id is None:
                 raise
@@ -242,26 +243,26 @@ class AsyncSession:
             first = getattr(_event_named(await self._catch_up(), event_id), "parents", named)
             if first == named:
                 raise
-            cursor.parents_of[event_id] = first
-            decision = await self._channel.decided(self._send("handoff", event_id, first, fields))
+            view.parents_of[event_id] = first
+            decision = await self._context.decided(self._send("handoff", event_id, first, fields))
         if decision.accepted:
-            cursor.reach(decision.seq, text, None, None)
+            view.reach(decision.seq, text, None, None)
         return decision
 
     async def _turn_for(self, agent_id: str) -> Turn[AsyncTools]:
-        cursor = self._cursor
-        if not cursor.whole:
+        view = self._view
+        if not view.whole:
             await self._catch_up()
-        if freeze := cursor.freeze:
+        if freeze := view.freeze:
             cause = f"{quoted(agent_id)} may not run while the session is frozen: {freeze.message}"
             raise Refused(cause, freeze)
-        if cursor.text is None:
+        if view.text is None:
             raise HandrailError("an agent needs something to work on: call session.source first")
         return Turn(
             session_id=self.id,
             agent_id=agent_id,
-            text=cursor.text,
-            guardrail="\n".join(cursor.guardrails) or None,
+            text=view.text,
+            guardrail="\n".join(view.guardrails) or None,
             tools=self.tools(agent_id),
         )
 
@@ -270,21 +271,21 @@ class AsyncSession:
     ) -> AsyncCall:
         if seconds is not None:
             checked_seconds(seconds)
-        ticket = self._send("tool_call", call_id, parents, fields)
-        call = AsyncCall(self._channel, self._cursor, ticket, fields["input"], False)
+        future = self._send("tool_call", call_id, parents, fields)
+        call = AsyncCall(self._context, self._view, future, fields["input"], False)
         await call._propose(seconds)
         return call
 
     async def _call_tool(
         self, agent_id: str, name: str, given: Input | None, key: str | None, seconds: float | None
     ) -> Any:
-        tool = self._channel.tools.named(name)
+        tool = self._context.tools.named(name)
         fields = tool.call_fields(agent_id, given, key)
-        parents = self._cursor.parents_for("tool_call")
+        parents = self._view.parents_for("tool_call")
         began = time.monotonic()
         call = await self._ask(ids.mint(ids.CALL), parents, fields, seconds)
         try:
-            policy = self._channel.transport.policy
+            policy = self._context.transport.policy
             if call.held and policy and policy.tables.reviewers.keys() <= {CALLBACK_REVIEWER}:
                 raise call._refused(
                     "it needs approval, and the policy names no reviewer to wait for"
@@ -296,20 +297,20 @@ class AsyncSession:
         return await call.run(tool.function)
 
     async def _check_tool(self, agent_id: str, name: str, given: Input | None) -> Decision:
-        fields = self._channel.tools.named(name).call_fields(agent_id, given, None)
-        parents = self._cursor.parents_for("tool_call")
+        fields = self._context.tools.named(name).call_fields(agent_id, given, None)
+        parents = self._view.parents_for("tool_call")
         call = await self._ask(ids.mint(ids.CALL), parents, fields | {"dry_run": True}, None)
         return call.decision
 
     async def _catch_up(self) -> list[Entry]:
-        entries = await self._channel.entries(self.id)
-        self._cursor.catch_up(entries)
+        entries = await self._context.entries(self.id)
+        self._view.catch_up(entries)
         return entries
 
     def _refuse_if_busy(self) -> None:
-        if self._cursor.running:
+        if self._view.running:
             raise snapshots.SnapshotError("a tool is running; take the snapshot when it has ended")
-        if self._cursor.handing_off.locked():
+        if self._view.handing_off.locked():
             raise snapshots.SnapshotError("a handoff is under way; wait for its decision")
 
 

@@ -9,13 +9,14 @@ from typing import Any
 from msgspec import Struct
 
 from handrail.client import values
-from handrail.client.reviewer import WIDEST, canonical_input
+from handrail.client.reviewer import WIDEST_LIMITS, canonical_input
 from handrail.core.call_arguments import lock_name
 from handrail.core.canonical import canonical, load_exact
 from handrail.core.conditions import ConditionError
 from handrail.core.limits import NAME_CHARACTERS
 from handrail.core.wording import closest, quoted
 from handrail.errors import HandrailError
+from handrail.ledger.projections import parsed
 
 KeyRule = str | Callable[[Mapping[str, Any]], str]
 
@@ -30,7 +31,7 @@ class Tool(Struct, frozen=True):
     def call_fields(self, agent_id: str, given: object, key: str | None) -> dict[str, Any]:
         arguments = values.arguments_of(given)
         if not isinstance(arguments, dict):
-            arguments = values.parsed(canonical_input(arguments))
+            arguments = parsed(canonical_input(arguments))
         self._check(arguments)
         return {
             "agent_id": agent_id,
@@ -59,13 +60,13 @@ class Tool(Struct, frozen=True):
         if not isinstance(self.key_rule, str):
             return None if self.key_rule is None else self.key_rule(values.copied(arguments))
         try:
-            return lock_name(self.key_rule, load_exact(canonical(arguments, WIDEST)))
+            return lock_name(self.key_rule, load_exact(canonical(arguments, WIDEST_LIMITS)))
         except ConditionError as error:
             cause = str(error).removeprefix("the lock ")
             raise HandrailError(f"the idempotency key of {quoted(self.name)} {cause}") from None
 
 
-class Registry:
+class ToolRegistry:
     def __init__(self) -> None:
         self._tools: dict[str, Tool] = {}
         self._lock = threading.Lock()

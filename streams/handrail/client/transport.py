@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from handrail.client.tickets import Ticket
+from handrail.client.decision_future import DecisionFuture
 from handrail.core.admission import admit
 from handrail.core.decisions import Decision
 from handrail.core.entries import Entry
@@ -38,7 +38,7 @@ class Transport(Protocol):
     @property
     def connection(self) -> "Connection | None": ...
 
-    def send(self, fields: Mapping[str, Any]) -> Ticket:
+    def send(self, fields: Mapping[str, Any]) -> DecisionFuture:
         """Never waits for the network."""
 
     def at_hand(self, session_id: str) -> list[Entry] | None:
@@ -51,6 +51,10 @@ class Transport(Protocol):
     def follow_decisions(self, from_start: bool) -> Reader[Decision]: ...
 
     def close(self) -> None: ...
+
+
+def type_of(event: Event | Invalid) -> str:
+    return event.event_type if isinstance(event, Invalid) else event.type
 
 
 def admitted(fields: Mapping[str, Any], limits: Limits) -> Event | Invalid:

@@ -17,6 +17,7 @@ from typing import Any
 import msgspec
 
 from handrail.errors import HandrailError
+from handrail.ledger.projections import parsed
 
 _NOT_KEPT = "[handrail: this result was not kept whole]"
 _KEPT_CHARACTERS = (50_000, 2_000, 0)
@@ -50,11 +51,6 @@ def copied(value: Any) -> Any:
     if isinstance(value, list):
         return [copied(item) for item in value]
     return tuple(map(copied, value)) if isinstance(value, tuple) else value
-
-
-def parsed(text: str) -> Any:
-    """JSON with fractions as floats, except where a float would be another number."""
-    return json.loads(text, parse_float=_fraction)
 
 
 def output_of(value: object) -> str:
@@ -102,11 +98,6 @@ def shortenings(output: str) -> Iterator[str]:
 
 def storable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
-
-
-def _fraction(digits: str) -> float | Decimal:
-    number = float(digits)
-    return number if Decimal(repr(number)) == Decimal(digits) else Decimal(digits)
 
 
 def _is_json(text: str) -> bool:

@@ -13,16 +13,16 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, Protocol, TypeVar
 
-from handrail.client.tickets import Ticket
+from handrail.client.decision_future import DecisionFuture
 from handrail.core.decisions import Decision
 
 Value = TypeVar("Value")
 Orphaned = Callable[["Future[Any]"], None]
 
 
-class Waiting(Protocol):
-    async def change(self, ticket: Ticket, seen: Decision | None, seconds: float) -> None:
-        """Wait until the ticket has failed or has another decision than `seen`."""
+class WaitStrategy(Protocol):
+    async def change(self, future: DecisionFuture, seen: Decision | None, seconds: float) -> None:
+        """Wait until the future has failed or has another decision than `seen`."""
 
     async def offload(self, work: Callable[[], Value]) -> Value:
         """Do blocking I/O."""
@@ -38,14 +38,14 @@ class Waiting(Protocol):
 
 
 class Blocking:
-    async def change(self, ticket: Ticket, seen: Decision | None, seconds: float) -> None:
+    async def change(self, future: DecisionFuture, seen: Decision | None, seconds: float) -> None:
         changed = threading.Event()
-        ticket.watchers.append(changed.set)
+        future.watchers.append(changed.set)
         try:
-            if ticket.decision is seen and ticket.failure is None:
+            if future.decision is seen and future.failure is None:
                 changed.wait(min(seconds, threading.TIMEOUT_MAX))
         finally:
-            ticket.watchers.remove(changed.set)
+            future.watchers.remove(changed.set)
 
     async def offload(self, work: Callable[[], Value]) -> Value:
         return work()
@@ -70,21 +70,21 @@ class Blocking:
 
 
 class Awaiting:
-    async def change(self, ticket: Ticket, seen: Decision | None, seconds: float) -> None:
+    async def change(self, future: DecisionFuture, seen: Decision | None, seconds: float) -> None:
         loop, changed = asyncio.get_running_loop(), asyncio.Event()
 
         def wake() -> None:
             with suppress(RuntimeError):  # The loop has closed, and its waiter is gone.
                 loop.call_soon_threadsafe(changed.set)
 
-        ticket.watchers.append(wake)
+        future.watchers.append(wake)
         try:
-            if ticket.decision is seen and ticket.failure is None:
+            if future.decision is seen and future.failure is None:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(seconds):
                         await changed.wait()
         finally:
-            ticket.watchers.remove(wake)
+            future.watchers.remove(wake)
 
     async def offload(self, work: Callable[[], Value]) -> Value:
         return await asyncio.to_thread(work)

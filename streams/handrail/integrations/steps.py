@@ -13,7 +13,7 @@ from typing import Any
 from msgspec import Struct
 
 from handrail.client import AsyncCall, AsyncSession, Refused, Undecided, ids, values
-from handrail.client.guard import Setup
+from handrail.client.guard import GuardSetup
 from handrail.client.reviewer import canonical_input
 from handrail.client.tools import KeyRule
 from handrail.clock import now_ms
@@ -55,7 +55,7 @@ class Told(Struct, frozen=True):
 
 
 class Steps:
-    def __init__(self, guard: Setup, keys: Mapping[str, KeyRule] | None) -> None:
+    def __init__(self, guard: GuardSetup, keys: Mapping[str, KeyRule] | None) -> None:
         self._guard, self._keys = guard, keys or {}
         self._sessions: Recent[tuple[AsyncSession, threading.Lock]] = Recent(SESSIONS_KEPT)
 
@@ -76,7 +76,7 @@ class Steps:
             raise Refused(f"{quoted(agent_id)} may not hand off: {decision.message}", decision)
 
     async def present(self, token: str) -> None:
-        await self._guard._channel.present(token)
+        await self._guard._context.present(token)
 
     async def ask(self, step: Step, *, start: bool) -> AsyncCall | Held | Told:
         """A call is given only if it is allowed. With `start`, it is this caller's to run."""

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import click
 
 from handrail.cli.connection_options import Command
-from handrail.cli.orders.desk import Desk
 from handrail.cli.orders.showing import show_call, show_scope
+from handrail.cli.orders.signing import OrderSigner
 from handrail.errors import HandrailError
 
 if TYPE_CHECKING:
@@ -27,35 +27,41 @@ def call_options(function: Command) -> Command:
 
 
 def spelled_out(
-    desk: Desk, call_id: str | None, tool: str | None, arguments: str | None, server: str | None
+    signer: OrderSigner,
+    call_id: str | None,
+    tool: str | None,
+    arguments: str | None,
+    server: str | None,
 ) -> "Scope | None":
     from handrail.client import Scope
 
     if tool is None or arguments is None:
-        if desk.offline or arguments is not None:
-            needs = "--print needs --tool and --input" if desk.offline else "--input needs --tool"
+        if signer.offline or arguments is not None:
+            needs = "--print needs --tool and --input" if signer.offline else "--input needs --tool"
             raise click.UsageError(needs)
         return None
-    scope = Scope(desk.session_id, tool, arguments, server, call_id)
-    if not desk.offline:
+    scope = Scope(signer.session_id, tool, arguments, server, call_id)
+    if not signer.offline:
         show_scope(scope)
     return scope
 
 
-def held(desk: Desk, call_id: str | None, tool: str | None, server: str | None) -> "PendingCall":
+def held(
+    signer: OrderSigner, call_id: str | None, tool: str | None, server: str | None
+) -> "PendingCall":
     from handrail.core.wording import quoted
 
     calls = [
         call
-        for call in desk.pending.calls
+        for call in signer.pending.calls
         if call_id in (None, call.call_id)
         and tool in (None, call.tool)
         and server in (None, call.server)
     ]
     if not calls:
-        which = "such call" if desk.pending.calls else "call"
+        which = "such call" if signer.pending.calls else "call"
         raise HandrailError(
-            f"session {quoted(desk.session_id)} holds no {which} for approval; "
+            f"session {quoted(signer.session_id)} holds no {which} for approval; "
             "see `handrail pending`"
         )
     for call in calls:

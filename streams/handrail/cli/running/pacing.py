@@ -1,24 +1,26 @@
 """When each line may be published, so that the decisions are those of the file's order.
 
-Kafka orders nothing across topics or partitions. So a line waits in its lanes (its session, and any
-idempotency key or lock) until the lines before it there have gone as far as they can unaided.
+Kafka orders nothing across topics or partitions. A lane is something that lines share: a session,
+an idempotency key, or the locks. A line waits until the lines before it in each of its lanes have
+gone as far as they can unaided.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from handrail.cli.running.lines import Line
+from handrail.cli.running.event_file import EventLine
+from handrail.client.decision_future import DecisionFuture
+from handrail.client.transport import type_of
 from handrail.core.decisions import Decision
-from handrail.core.events import Event, Invalid, ToolCall, event_digest
+from handrail.core.events import Event, Invalid, ToolCall
 from handrail.core.policy import Policy
 from handrail.core.policy_tables import Mode
 from handrail.core.verdicts import Reason
 from handrail.kafka.topics import Topics
-from handrail.ledger.dead_letters import DeadLetter
 
 # Far enough under the embedded broker's 5 MB a partition for all that the events cause.
-FLYING_BYTES = 400_000
+IN_FLIGHT_BYTES = 400_000
 _RECORD_BYTES = 1_000
 _WAITING_LINES = 2_000
 _WAITING_BYTES = 32 << 20
@@ -32,10 +34,9 @@ Lane = tuple[str, str]
 
 
 @dataclass(eq=False)
-class Paced:
-    line: Line
+class PacedLine:
+    line: EventLine
     event: Event | Invalid
-    digest: str
     topic: str
     lanes: list[Lane]
     weight_bytes: int
@@ -44,7 +45,7 @@ class Paced:
     first_to_lease: bool
     changed_at: float = 0
 
-    def holds_up(self, later: "Paced | None", now: float) -> bool:
+    def delays(self, later: "PacedLine | None", now: float) -> bool:
         decision = self.line.decision
         if decision is None:
             return not (
@@ -65,10 +66,10 @@ class Pacer:
         self._topics = topics
         self._policy = policy
         self._policy_is_known = policy_is_known
-        self._waiting: list[Paced] = []
+        self._waiting: list[PacedLine] = []
         self._waiting_bytes = 0
-        self._flying_bytes = 0
-        self._open: defaultdict[Lane, list[Paced]] = defaultdict(list)
+        self._in_flight_bytes = 0
+        self._open: defaultdict[Lane, list[PacedLine]] = defaultdict(list)
         self._leased: set[Lane] = set()
         self._longest_bytes: dict[str, int] = {}
 
@@ -78,14 +79,14 @@ class Pacer:
 
     @property
     def unanswered(self) -> bool:
-        return self._flying_bytes > 0
+        return self._in_flight_bytes > 0
 
     @property
     def in_flight(self) -> bool:
         """Whether any line has yet to get its first decision."""
         return bool(self._waiting) or self.unanswered
 
-    def add(self, line: Line) -> None:
+    def add(self, line: EventLine) -> None:
         event = line.event
         assert event is not None
         shared = self._shared_lanes(event)
@@ -94,11 +95,10 @@ class Pacer:
         if longest > 4 * _RECORD_BYTES:
             self._longest_bytes[event.session_id] = longest
         unjudged = self._policy.tables.handoffs.mode is Mode.DETERMINISTIC
-        paced = Paced(
+        paced = PacedLine(
             line,
             event,
-            event_digest(event),
-            self._topics.for_event(event.event_type if isinstance(event, Invalid) else event.type),
+            self._topics.for_event(type_of(event)),
             [("session", event.session_id), *shared],
             longest + _RECORD_BYTES,
             never_asks=self._policy_is_known and unjudged and not shared,
@@ -108,17 +108,20 @@ class Pacer:
         self._waiting.append(paced)
         self._waiting_bytes += len(line.value)
 
-    def release(self, now: float) -> list[Paced]:
+    def release(self, now: float) -> list[PacedLine]:
         """The lines to publish now, in order."""
-        released: list[Paced] = []
+        released: list[PacedLine] = []
         blocked: set[Lane] = set()
         for paced in self._waiting:
-            if not blocked.isdisjoint(paced.lanes) or self._held_up(paced, now):
+            if not blocked.isdisjoint(paced.lanes) or self._is_delayed(paced, now):
                 blocked.update(paced.lanes)
                 continue
-            if self._flying_bytes and self._flying_bytes + paced.weight_bytes > FLYING_BYTES:
+            if (
+                self._in_flight_bytes
+                and self._in_flight_bytes + paced.weight_bytes > IN_FLIGHT_BYTES
+            ):
                 break
-            self._flying_bytes += paced.weight_bytes
+            self._in_flight_bytes += paced.weight_bytes
             self._waiting_bytes -= len(paced.line.value)
             for lane in paced.lanes:
                 self._open[lane].append(paced)
@@ -127,35 +130,28 @@ class Pacer:
             self._waiting = [paced for paced in self._waiting if paced not in gone]
         return released
 
-    def on_decision(self, decision: Decision, now: float) -> bool:
-        """Whether the decision was news about one of the lines."""
-        news = False
-        for paced in self._about(decision.session_id, decision.event_id):
-            earlier = paced.line.decision
-            # Under other limits than the workers', an oversized event can get another digest.
-            oversized = Reason.OVER_LIMIT in (decision.reason, getattr(paced.event, "reason", None))
-            same = decision.event_digest == paced.digest or (
-                oversized and not self._policy_is_known
-            )
-            if same and (earlier is None or earlier.seq < decision.seq):
-                self._land(paced)
-                paced.line.decision, paced.changed_at = decision, now
-                self._close_if_done(paced)
-                news = True
-        return news
-
-    def on_dead_letter(self, letter: DeadLetter) -> None:
-        for paced in self._about(letter.session_id or "", letter.event_id or ""):
-            same = letter.event_digest == paced.digest or not self._policy_is_known
-            if same and paced.line.decision is None:
-                self._land(paced)
-                paced.line.dead_letter = f"{letter.message} [{letter.cause}]"
-                self._close_if_done(paced)
+    def update(self, paced: PacedLine, future: DecisionFuture, now: float) -> None:
+        """Take in what has become of a published line."""
+        line = paced.line
+        if line.done:
+            return
+        if line.decision is None:
+            self._in_flight_bytes -= paced.weight_bytes
+        if future.failure:
+            line.dead_letter = f"{future.failure.message} [{future.failure.cause}]"
+        elif future.decision is not line.decision:
+            line.decision, paced.changed_at = future.decision, now
+        if line.done:
+            line.value = b""
+            for lane in paced.lanes:
+                self._open[lane].remove(paced)
+                if not self._open[lane]:
+                    del self._open[lane]
 
     def stuck(self, now: float) -> Iterator[Decision]:
         """In each session that only an outsider could move on, the hold that would end first."""
         sessions = [lines for (kind, _), lines in self._open.items() if kind == "session"]
-        moving = [any(paced.holds_up(None, now) for paced in lines) for lines in sessions]
+        moving = [any(paced.delays(None, now) for paced in lines) for lines in sessions]
         for lines, is_moving in zip(sessions, moving, strict=True):
             holds = [paced.line.decision for paced in lines if paced.line.decision]
             # What a moving session is about to report may free another's lease.
@@ -169,22 +165,6 @@ class Pacer:
         lanes = [("key", event.idempotency_key)] if event.idempotency_key else []
         return [*lanes, ("lock", "")] if rule and rule.lock else lanes
 
-    def _held_up(self, paced: Paced, now: float) -> bool:
+    def _is_delayed(self, paced: PacedLine, now: float) -> bool:
         earlier = (each for lane in paced.lanes for each in reversed(self._open.get(lane, ())))
-        return any(each.holds_up(paced, now) for each in earlier)
-
-    def _about(self, session_id: str, event_id: str) -> list[Paced]:
-        lines = self._open.get(("session", session_id), ())
-        return [paced for paced in lines if paced.event.id == event_id]
-
-    def _land(self, paced: Paced) -> None:
-        if paced.line.decision is None:
-            self._flying_bytes -= paced.weight_bytes
-
-    def _close_if_done(self, paced: Paced) -> None:
-        if paced.line.done:
-            paced.line.value = b""
-            for lane in paced.lanes:
-                self._open[lane].remove(paced)
-                if not self._open[lane]:
-                    del self._open[lane]
+        return any(each.delays(paced, now) for each in earlier)

@@ -13,6 +13,7 @@ from handrail.core.decisions import Decision, decision_of
 from handrail.core.entries import Entry
 from handrail.core.limits import PARENTS
 from handrail.core.verdicts import ACCEPTING, Verdict
+from handrail.ledger.projections import OpenWork
 
 Parents = tuple[str, ...] | None
 
@@ -20,7 +21,7 @@ _OUTSIDE_THE_WORK = frozenset({"tool_start", "approval", "reset", "freeze"})
 _MINTED_OUTSIDE = frozenset({ids.ORDER, ids.START, ids.ABANDON})
 
 
-class Cursor:
+class SessionView:
     def __init__(self, *, new: bool) -> None:
         self.seq = -1
         self.frozen = False
@@ -98,29 +99,32 @@ class Cursor:
 
     def catch_up(self, entries: Sequence[Entry]) -> None:
         """Learn the session from all of its entries."""
-        past = Cursor(new=True)
-        contents: dict[str, dict[str, str]] = {}
+        past = SessionView(new=True)
+        work, firsts = OpenWork(entries), dict[str, Entry]()
         for entry in entries:
             header = entry.header
-            content = contents.setdefault(header.event_id, entry.content)
-            past._stand_at(decision_of(entry))
+            first = firsts.setdefault(header.event_id, entry)
+            past.seq = header.seq
+            if header.frozen:
+                past.stopped_at = header.seq
             if header.verdict in ACCEPTING and header.type not in _OUTSIDE_THE_WORK:
                 parents = tuple(link.id for link in header.parents)
                 past._advance(header.event_id, header.seq, header.type, parents, 0)
-                if "text" in content:
+                if first.text is not None:
                     source_id = header.event_id if header.type == "source" else None
-                    self.reach(header.seq, content["text"], content.get("guardrail"), source_id)
+                    self.reach(header.seq, first.text, first.guardrail, source_id)
+        freeze = None if work.freeze is None else decision_of(work.freeze)
         with self._lock:
             self.stopped_at = max(self.stopped_at, past.stopped_at)
             if past.seq + 1 >= self.seen_from:
                 self.seen_from = 0
             if past.seq >= self.seq:
-                self.seq, self.frozen, self.freeze = past.seq, past.frozen, past.freeze
+                self.seq, self.frozen, self.freeze = past.seq, freeze is not None, freeze
                 self._leaves, self._stages = past._leaves, past._stages
                 self._followed = self._read = self._strangers
                 self._unseen = False
             elif self.frozen and self.freeze is None:
-                self.freeze = past.freeze
+                self.freeze = freeze
 
     def _stand_at(self, decision: Decision) -> None:
         self.seq, self.frozen, self._unseen = decision.seq, decision.frozen, False
@@ -148,13 +152,13 @@ class Cursor:
             self.stopped_at = seq
 
 
-class Cursors:
-    """One cursor for each session that somebody still holds."""
+class SessionViews:
+    """One view for each session that somebody still holds."""
 
     def __init__(self) -> None:
-        self.open: weakref.WeakValueDictionary[str, Cursor] = weakref.WeakValueDictionary()
+        self.open: weakref.WeakValueDictionary[str, SessionView] = weakref.WeakValueDictionary()
         self.lock = threading.Lock()
 
     def observe(self, decision: Decision) -> None:
-        if cursor := self.open.get(decision.session_id):
-            cursor.observe(decision)
+        if view := self.open.get(decision.session_id):
+            view.observe(decision)

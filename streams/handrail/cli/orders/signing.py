@@ -1,4 +1,4 @@
-"""A reviewer's desk: the key, one session's ledger, and the way to publish an order."""
+"""What each reviewer's command needs: the key, the session's ledger, and a way to publish."""
 
 import sys
 from collections.abc import Callable
@@ -51,22 +51,22 @@ _OPTIONS = (
 )
 
 
-def desk_options(function: Command) -> Command:
-    """Gives the command a `desk`."""
+def signer_options(function: Command) -> Command:
+    """Gives the command a `signer`."""
 
     @wraps(function)
-    def with_desk(**options: Any) -> Any:
+    def with_signer(**options: Any) -> Any:
         names = ("key", "session_id", "note", "lifetime_seconds", "deployment", "connection")
         given = {name: options.pop(name) for name in (*names, "offline", "assured", "as_json")}
-        return function(desk=Desk(**given), **options)
+        return function(signer=OrderSigner(**given), **options)
 
-    decorated = connection_options(required=False)(with_desk)
+    decorated = connection_options(required=False)(with_signer)
     for option in reversed(_OPTIONS):
         decorated = option(decorated)
     return decorated
 
 
-class Desk:
+class OrderSigner:
     def __init__(
         self,
         *,
@@ -94,14 +94,14 @@ class Desk:
 
     @cached_property
     def pending(self) -> "Pending":
-        from handrail.client.pending import Backlog
         from handrail.core.wording import quoted
+        from handrail.ledger.projections import PendingWork
 
         if not self._entries:
             raise HandrailError(f"the ledger holds no session {quoted(self.session_id)}")
         if self._damage:
             raise HandrailError(f"{self._damage[0]}; run `handrail verify`")
-        return Backlog(self._entries).pending()
+        return PendingWork(self._entries).pending()
 
     def confirm(self, question: str) -> None:
         """Ask, if there is a person to ask."""

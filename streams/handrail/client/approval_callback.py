@@ -5,11 +5,11 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
-from handrail.client.channel import Channel, awaits_approval, seconds_until, timed_out
-from handrail.client.pending import Backlog, PendingCall
+from handrail.client.context import GuardContext, awaits_approval, seconds_until, timed_out
+from handrail.client.decision_future import DecisionFuture
 from handrail.client.reviewer import Reviewer
-from handrail.client.tickets import Ticket
 from handrail.errors import HandrailError
+from handrail.ledger.projections import PendingCall, PendingWork
 
 Answer = bool | str | Sequence[str] | None
 OnApproval = Callable[[PendingCall], Answer | Awaitable[Answer]]
@@ -21,33 +21,35 @@ CALLBACK_REVIEWER = "on_approval"
 async def review(
     callback: OnApproval,
     signer: Reviewer | None,
-    channel: Channel,
-    ticket: Ticket,
+    context: GuardContext,
+    future: DecisionFuture,
     deadline: float | None,
 ) -> None:
     """`deadline` is the caller's own, on the monotonic clock."""
-    entries = await channel.entries(ticket.event.session_id)
-    call = next((c for c in Backlog(entries).pending().calls if c.call_id == ticket.event.id), None)
+    entries = await context.entries(future.event.session_id)
+    call = next(
+        (c for c in PendingWork(entries).pending().calls if c.call_id == future.event.id), None
+    )
     if call is None:
         return
     hold_ends = time.monotonic() + (call.decision.expires_at or 0) / 1000 - time.time()
     seconds = min(hold_ends, deadline or math.inf) - time.monotonic()
-    answer = await channel.waiting.run_within(seconds, partial(callback, call))
+    answer = await context.waiting.run_within(seconds, partial(callback, call))
     if deadline and time.monotonic() >= deadline:
-        raise timed_out(ticket, call.decision)
+        raise timed_out(future, call.decision)
     if time.monotonic() >= hold_ends:
-        await channel.decided(ticket, seconds_until(deadline))
+        await context.decided(future, seconds_until(deadline))
         return
     for token in _tokens_of(answer, call, signer):
-        decision = await channel.present(token)
-        if not decision.accepted and not ticket.settled:
+        decision = await context.present(token)
+        if not decision.accepted and not future.settled:
             raise HandrailError(f"on_approval gave a token that was refused: {decision.message}")
     if answer is not None:
         # A call's new decision follows its token's, so only the ledger can say that none is due.
-        entries = await channel.entries(call.session_id)
+        entries = await context.entries(call.session_id)
         seq = max(entry.header.seq for entry in entries if entry.header.event_id == call.call_id)
-        await channel.decided(
-            ticket, seconds_until(deadline), lambda d: d.seq >= seq and awaits_approval(d)
+        await context.decided(
+            future, seconds_until(deadline), lambda d: d.seq >= seq and awaits_approval(d)
         )
 
 

@@ -1,19 +1,26 @@
-"""What has become of one event so far. Transports write to a ticket; any thread may read it."""
+"""What has become of one event so far. Transports write to a future; any thread may read it."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from handrail.core.decisions import Decision
 from handrail.core.events import Event, Invalid
 
 
-class Ticket:
+class NoDecision(NamedTuple):
+    """Why no decision will come. `Undecided` lists the causes."""
+
+    message: str
+    cause: str
+
+
+class DecisionFuture:
     __slots__ = ("decision", "event", "failure", "told", "watchers")
 
     def __init__(self, event: Event | Invalid) -> None:
         self.event = event
         self.decision: Decision | None = None
-        self.failure: tuple[str, str] | None = None
-        """Why no decision will come: a message and a cause."""
+        self.failure: NoDecision | None = None
         self.told = -1
         """The `seq` of the last decision that listeners were given."""
         self.watchers: list[Callable[[], object]] = []
@@ -31,22 +38,27 @@ class Ticket:
 
     def fail(self, message: str, cause: str) -> None:
         if not self.settled:
-            self.failure = (message, cause)
+            self.failure = NoDecision(message, cause)
             self._changed()
+
+    def watch(self, watcher: Callable[[], object]) -> None:
+        """Call `watcher` after each change, and now if there has been one. It must not wait."""
+        self.watchers.append(watcher)
+        if self.decision is not None or self.failure is not None:
+            watcher()
 
     def when_settled(self, act: Callable[[], object]) -> None:
         """Call `act` once, now or in the transport's thread. It must not wait."""
         once = iter([act])
 
-        def watch() -> None:
+        def act_if_settled() -> None:
             if self.settled and (due := next(once, None)):
                 due()
 
-        self.watchers.append(watch)
-        watch()
+        self.watch(act_if_settled)
 
-    def mirror(self, source: "Ticket") -> None:
-        """Take on all that becomes of another ticket."""
+    def mirror(self, source: "DecisionFuture") -> None:
+        """Take on all that becomes of another future."""
 
         def copy() -> None:
             if source.decision is not None:
@@ -54,8 +66,7 @@ class Ticket:
             if source.failure is not None:
                 self.fail(*source.failure)
 
-        source.watchers.append(copy)
-        copy()
+        source.watch(copy)
 
     def _changed(self) -> None:
         for watcher in self.watchers[:]:

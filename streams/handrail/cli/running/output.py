@@ -5,19 +5,21 @@ from collections import Counter, deque
 
 from rich.text import Text
 
-from handrail.cli.running.lines import Line
+from handrail.cli.running.event_file import EventLine
 from handrail.cli.terminal import decision_text, err, out
 from handrail.core.verdicts import Reason
+from handrail.errors import HandrailError
 from handrail.ledger.codecs import Format, encode_decision
 from handrail.printable import printable
 
 
-class Report:
+class RunOutput:
     def __init__(self, name: str, *, as_json: bool) -> None:
-        self.unreported: deque[Line] = deque()
+        self.unreported: deque[EventLine] = deque()
         self.counts: Counter[str] = Counter()
         self._name = printable(name)
         self._as_json = as_json
+        self._unreadable = 0
 
     def print_in_order(self) -> None:
         while self.unreported and self.unreported[0].done:
@@ -39,19 +41,25 @@ class Report:
 
     def first_undecided(self) -> str:
         line = next(line for line in self.unreported if not line.decision and not line.done)
+        return self.place_of(line)
+
+    def place_of(self, line: EventLine) -> str:
         return f"{self._name} line {line.number}"
 
     def summarise(self) -> None:
+        if self.counts and self._unreadable == self.counts.total():
+            raise HandrailError(f"no line of {self._name} is an event")
         if not self.counts:
             err.print(f"{self._name} holds no events")
         elif not self._as_json:
             parts = ", ".join(f"{count:,} {what}" for what, count in self.counts.most_common())
             err.print(f"{self._name}: {parts}", style="dim")
 
-    def _print(self, line: Line) -> None:
+    def _print(self, line: EventLine) -> None:
         decision = line.decision
         self.counts[decision.verdict if decision else "dead-lettered"] += 1
         if decision is None:
+            self._unreadable += line.event is None
             self._note(line, f"dead letter: {line.dead_letter}", "red")
             return
         if decision.reason in (Reason.INVALID_EVENT, Reason.OVER_LIMIT):
@@ -65,5 +73,5 @@ class Report:
             # Laying a line out costs more than deciding it.
             print(decision_text(decision).plain, flush=True)
 
-    def _note(self, line: Line, message: str, style: str) -> None:
-        err.print(Text.assemble((f"{self._name} line {line.number}: ", style), printable(message)))
+    def _note(self, line: EventLine, message: str, style: str) -> None:
+        err.print(Text.assemble((f"{self.place_of(line)}: ", style), printable(message)))
