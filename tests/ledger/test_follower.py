@@ -1,10 +1,16 @@
 import asyncio
+from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
+from handrail import audit
+from handrail.core.entries import ENGINE
 from handrail.kafka.topics import partition_for
+from handrail.ledger.codecs import encode_entry
+from handrail.ledger.engine_markers import MARKER_KEY, encode_marker
 from handrail.ledger.follower import AsyncFollower, LedgerFollower
-from handrail.ledger.reader import LedgerDamage
+from handrail.ledger.reader import LedgerDamage, LedgerReader
 from handrail.ledger.records import ledger_key
 from tests.stream.events import source
 
@@ -51,3 +57,26 @@ def test_on_its_thread_it_reads_to_the_noted_end_and_goes_past_damage(stack):
     asyncio.run(follow())
     assert "early" in {entry.header.session_id for entry in entries}
     assert len(damage) == 1
+
+
+def test_one_sessions_damage_is_not_reported_to_a_reader_of_another(stack, tmp_path):
+    with LedgerReader(stack.connection, "a") as ledger:
+        assert list(ledger.read()) == []
+    lines = (Path(__file__).parents[1] / "golden/open-work-1.jsonl").read_bytes().splitlines(True)
+    (tmp_path / "ledger.jsonl").write_bytes(b"".join([lines[0][:-20], b"\n", *lines[1:]]))
+    assert audit.verify(tmp_path / "ledger.jsonl", "frozen").ok
+    (fault,) = audit.verify(tmp_path / "ledger.jsonl").faults
+    assert (fault.session_id, fault.seq, fault.place) == ("given-up", 0, "ledger.jsonl line 1")
+
+
+def test_a_marker_is_skipped_and_so_is_an_older_engines_entry_after_it(stack):
+    with LedgerFollower(stack.connection, from_end=True) as follower:
+        partition = partition_for("marked", 4)
+        stack.send(stack.topics.ledger, encode_marker(ENGINE), key=MARKER_KEY, partition=partition)
+        stack.decide(source("marked"))
+        (entry,) = follower.read()
+        void = replace(entry, header=replace(entry.header, engine=ENGINE - 1, seq=1))
+        key = ledger_key("marked", 1)
+        stack.send(stack.topics.ledger, encode_entry(void), key=key, partition=partition)
+        assert list(follower.read()) == []
+    assert audit.verify(stack.connection, "marked").entries == 1

@@ -27,6 +27,8 @@ class Node(Struct, eq=False):
     """For a call, the result or the settlement that ended it."""
     approvals: "list[Node]" = field(default_factory=list)
     """For a call, the reviewers' events whose tokens it spent."""
+    discarded: bool = False
+    """It was refused during a freeze, and the reset has set it aside."""
 
     @property
     def first(self) -> Entry:
@@ -71,10 +73,15 @@ class Graph:
         self.entries = tuple(entries)
         arrived: dict[str, Node] = {}
         bringers: dict[str, Node] = {}
+        refused: list[Node] = []
         for entry in self.entries:
             header = entry.header
             node = arrived.setdefault(header.event_id, Node(header.event_id))
             node.entries.append(entry)
+            if header.frozen and header.verdict in (Verdict.BLOCK, Verdict.FREEZE):
+                refused.append(node)
+            while refused and not header.frozen:
+                refused.pop().discarded = True
             if header.type == "tool_call":
                 node.approvals += [bringers[token] for token in header.tokens if token in bringers]
             elif header.type == "approval":

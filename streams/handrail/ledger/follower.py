@@ -100,7 +100,7 @@ class LedgerFollower:
             if isinstance(entry, Entry):
                 yield entry
                 continue
-            damage = LedgerDamage(self._topic.place, entry, *self._topic.keyed_as)
+            damage = LedgerDamage(self._topic.place, *entry)
             if self._on_damage is None:
                 raise damage
             self._on_damage(damage)

@@ -133,8 +133,9 @@ class LedgerReader:
 
     def _distinct(self, stored: Iterator[Stored]) -> Iterator[Entry]:
         for entry in stored:
-            if isinstance(entry, str):
-                self._report(LedgerDamage(self.place, entry))
+            if not isinstance(entry, Entry):
+                if self._session_id is None or entry.session_id in (None, self._session_id):
+                    self._report(LedgerDamage(self.place, *entry))
             elif self._session_id in (None, entry.header.session_id) and self._is_new(entry):
                 yield entry
 

@@ -1,13 +1,16 @@
 """The places where entries are stored, each read as it lies: repeats, damage and all."""
 
 import os
+import re
 import time
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from io import BufferedIOBase, BufferedReader, FileIO
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -19,13 +22,24 @@ from handrail.kafka.reading import Record, TopicReader
 from handrail.kafka.topics import MESSAGE_BYTES, partition_for
 from handrail.ledger.avro import Undecodable
 from handrail.ledger.codecs import decode_entry, decode_entry_line, entry_line
+from handrail.ledger.engine_markers import MarkerFilter
 
 # JSON writes a control character in six bytes.
 _LINE_BYTES = 6 * MESSAGE_BYTES
 _partition_for = lru_cache(4_096)(partition_for)
 
-Stored = Entry | str
-"""An entry, or what is wrong where one should be."""
+_NAMED = re.compile(rb'"session_id": ?("(?:[^"\\]|\\.){1,2000}"), ?"seq": ?(\d{1,15})')
+
+
+class Unreadable(NamedTuple):
+    """What is wrong where an entry should be, and whose entry that is, if it can still be told."""
+
+    problem: str
+    session_id: str | None = None
+    seq: int | None = None
+
+
+Stored = Entry | Unreadable
 
 
 def ledger_key(session_id: str, seq: int) -> bytes:
@@ -90,10 +104,11 @@ class EntryFile:
             # A power cut can leave zero bytes where the last writes should have been.
             line = line.rstrip(b"\0")
             if len(line) == _LINE_BYTES:
-                yield "the line is longer than any entry can be"
+                yield Unreadable("the line is longer than any entry can be")
                 return
             if text := line.removeprefix(BOM_UTF8).strip():
-                yield _entry_in(text)
+                found = _entry_in(text)
+                yield found if isinstance(found, Entry) else _unreadable_line(found, text)
 
     def poll(self, seconds: float) -> Iterator[Stored]:
         before = self._number
@@ -127,17 +142,9 @@ class EntryTopic:
         # One session's loss shows as a gap in that session.
         whole = session_id is None and not from_end
         self._lost = [item for item in self._topic.starts.items() if item[1] and whole]
+        self._markers = MarkerFilter()
         self.records_read = 0
         self.record: Record | None = None
-
-    @property
-    def keyed_as(self) -> tuple[str | None, int | None]:
-        """The session and seq that the last record's key names, even if its value is damaged."""
-        key = (self.record and self.record.key) or b""
-        session_id, colon, seq = key.rpartition(b":")
-        if not (colon and seq.isdigit() and len(seq) < 20):
-            return None, None
-        return session_id.decode(errors="replace"), int(seq)
 
     @property
     def place(self) -> str:
@@ -164,9 +171,13 @@ class EntryTopic:
     def _decoded(self, records: Iterable[Record]) -> Iterator[Stored]:
         while self._lost:
             partition, start = self._lost.pop(0)
-            yield f"the broker has deleted the first {start:,} records of partition {partition}"
+            yield Unreadable(
+                f"the broker has deleted the first {start:,} records of partition {partition}"
+            )
         for record in records:
             self.records_read += 1
+            if self._markers.skips(record.partition, record.key, record.value):
+                continue
             # Avro keeps a string's bytes as they are, so most other sessions need no decoding.
             if self._wanted in record.value or self._wanted in (record.key or b""):
                 self.record = record
@@ -176,18 +187,34 @@ class EntryTopic:
         try:
             entry = decode_entry(record.value)
         except Undecodable as error:
-            return str(error)
+            return _unreadable_record(str(error), record)
         header = entry.header
         # Workers restore their table by key, and would put it in another entry's place.
         if record.key != ledger_key(header.session_id, header.seq):
-            return "the record's key does not name the entry that it holds"
+            return Unreadable("the record's key does not name the entry that it holds")
         # A reader of that one session would look elsewhere, and not find it.
         if record.partition != _partition_for(header.session_id, self._topic.partition_count):
-            return "the entry is not in its session's partition; were partitions added?"
+            return Unreadable("the entry is not in its session's partition; were partitions added?")
         return entry
 
 
-def _entry_in(line: bytes) -> Stored:
+def _unreadable_record(problem: str, record: Record) -> Unreadable:
+    session_id, colon, seq = (record.key or b"").rpartition(b":")
+    if colon and seq.isdigit() and len(seq) <= 15:
+        return Unreadable(problem, session_id.decode(errors="replace"), int(seq))
+    return Unreadable(problem)
+
+
+def _unreadable_line(problem: str, line: bytes) -> Unreadable:
+    # Two lines that have run together may be two sessions', and then each must hear of it.
+    if len(named := _NAMED.findall(line)) == 1:
+        with suppress(msgspec.DecodeError, UnicodeError):
+            return Unreadable(problem, msgspec.json.decode(named[0][0]), int(named[0][1]))
+    return Unreadable(problem)
+
+
+def _entry_in(line: bytes) -> Entry | str:
+    """An entry, or what is wrong with the line."""
     if line.startswith(b"%PDF"):
         return "this is a PDF: save the export.json that is attached to it, and use that"
     if not line.startswith(b"{") or b"\0" in line[:2]:
