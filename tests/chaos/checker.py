@@ -8,20 +8,18 @@ from functools import cache
 from itertools import pairwise
 
 from handrail import audit
-from handrail.analysis import Analyser
+from handrail.audit.refolding import first_answers, refold
 from handrail.core.admission import Unreadable
 from handrail.core.decisions import decision_of
+from handrail.core.entries import ENGINE, NO_HASH
 from handrail.core.events import event_digest
-from handrail.core.fold import step
 from handrail.core.leases import read_lease
 from handrail.core.limits import Limits
 from handrail.core.policy import stored_policy
-from handrail.core.session import Session
 from handrail.kafka.reading import TopicReader
 from handrail.ledger import codecs as codecs
+from handrail.ledger.engine_markers import MarkerFilter
 from handrail.ledger.intake import read_event
-
-ANALYSE = Analyser()
 
 _GRANTS_NOTHING_LATE = ("awaiting_approval", "awaiting_lease", "awaiting_judge")
 _NEGLECT_SECONDS = 10
@@ -44,7 +42,13 @@ class Checker:
         """`grace_ms` is how long after its deadline a hold may last, while workers are down."""
         self.faults = []
         self.counts = Counter()
-        self._topics, self._records, self._grace_ms = topics, records, grace_ms
+        self._topics, self._grace_ms = topics, grace_ms
+        markers, written = MarkerFilter(), records[topics.ledger]
+        standing = [
+            each for each in written if not markers.skips(each.partition, each.key, each.value)
+        ]
+        self.counts["markers and void entries"] = len(written) - len(standing)
+        self._records = records | {topics.ledger: standing}
         self._ledger = self._distinct(topics.ledger, codecs.decode_entry, "entries")
         self._decisions = self._distinct(topics.decisions, codecs.decode_decision, "decisions")
         self._entries = {key: entry for key, (entry, _) in sorted(self._ledger.items())}
@@ -52,6 +56,7 @@ class Checker:
         self._every_decision_has_its_entry()
         self._every_hold_ends_in_time()
         self._nothing_is_granted_twice()
+        self._every_chain_is_whole()
         self._replay_is_identical()
 
     def _fault(self, kind, detail):
@@ -155,17 +160,37 @@ class Checker:
             if lock and any(start < end for (_, end), (start, _) in pairwise(sorted(spans))):
                 self._fault("granted twice", lock)
 
+    def _every_chain_is_whole(self):
+        heads = {}
+        for (session_id, seq), entry in self._entries.items():
+            if heads.get(session_id, (0, NO_HASH)) != (seq, entry.header.previous):
+                self._fault("broken chain", (session_id, seq))
+            heads[session_id] = (seq + 1, entry.hash)
+
     def _replay_is_identical(self):
         texts = {each.key.decode(): each.value for each in self._records[self._topics.policies]}
-        sessions, replayed = {}, {}
+        logs, recorded = defaultdict(list), defaultdict(list)
         for record in self._records[self._topics.log]:
             envelope = codecs.decode_envelope(record.value)
-            session_id = envelope.body.session_id
-            session = sessions.setdefault(session_id, Session(session_id))
-            policy = stored_policy(texts[envelope.policy].decode())
-            for entry in step(session, envelope, record.offset, policy, ANALYSE).entries:
-                replayed[session_id, entry.header.seq] = codecs.encode_entry(entry)
-        stored = {key: record.value for key, (_, record) in self._ledger.items()}
+            logs[envelope.body.session_id].append((record.offset, envelope))
+        for (session_id, _), entry in self._entries.items():
+            recorded[session_id].append(entry)
+        replayed = {
+            (session_id, entry.header.seq): codecs.encode_entry(entry)
+            for session_id, log in logs.items()
+            for entry in refold(
+                session_id,
+                recorded[session_id],
+                log,
+                lambda digest: stored_policy(texts[digest].decode()),
+                {seq: analysis for seq, (_, analysis) in first_answers(log).items()},
+            )
+        }
+        stored = {
+            key: record.value
+            for key, (entry, record) in self._ledger.items()
+            if entry.header.engine == ENGINE
+        }
         for key in sorted(replayed.keys() | stored.keys()):
             if replayed.get(key) != stored.get(key):
                 self._fault("replay differs", key)

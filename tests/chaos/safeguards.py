@@ -6,11 +6,11 @@ Run as a module with a safeguard's name, this is `handrail` without it.
 import sys
 from unittest.mock import patch
 
-from handrail.runtime.worker.guard import Guard
+from handrail.runtime.worker.guard import LogGuard
 from handrail.runtime.worker.outbox import Outbox, Progress
-from handrail.runtime.worker.sessions import Sessions
+from handrail.runtime.worker.sessions import SessionStates
 
-_flush, _before = Outbox.flush, Sessions.before
+_flush, _rebuilt = Outbox.flush, SessionStates.rebuilt
 
 
 async def _flush_entries_last(outbox):
@@ -19,26 +19,29 @@ async def _flush_entries_last(outbox):
     await _flush(outbox)
 
 
-def _jump_over_other_writers(guard, written):
-    guard._ledger.set_entries_held(written.partition, written.first_offset + written.records)
+async def _jump_over_other_writers(guard, written):
+    guard._table.set_entries_held(written.partition, written.first_offset + written.records)
 
 
-def _rebuild_from_the_whole_table(sessions, partition, session_id, offset):
-    return _before(sessions, partition, session_id, 2**63)
+def _rebuild_from_the_whole_table(states, partition, session_id, offset):
+    return _rebuilt(states, partition, session_id, 2**63)
 
 
 REMOVALS = {
     "commit-after-acknowledgement": (Outbox, "afterwards", lambda outbox, action: action()),
     "entries-first": (Outbox, "flush", _flush_entries_last),
-    "persisted-offset": (Guard, "_on_entries_written", _jump_over_other_writers),
-    "earlier-offsets-only": (Sessions, "before", _rebuild_from_the_whole_table),
-    "drop-cache-on-redelivery": (Sessions, "forget_partition", lambda sessions, partition: None),
+    "persisted-offset": (LogGuard, "_on_entries_written", _jump_over_other_writers),
+    "earlier-offsets-only": (SessionStates, "rebuilt", _rebuild_from_the_whole_table),
+    "drop-cache-on-redelivery": (SessionStates, "forget_partition", lambda states, number: None),
     "open-questions": (Progress, "committable", property(lambda p: min(p._finished.values()))),
+}
+UPGRADE_REMOVALS = {
+    "engine-marker": (LogGuard, "can_take", lambda guard, partition, envelope: True),
 }
 
 
 def without(safeguard):
-    return patch.object(*REMOVALS[safeguard])
+    return patch.object(*(REMOVALS | UPGRADE_REMOVALS)[safeguard])
 
 
 if __name__ == "__main__":

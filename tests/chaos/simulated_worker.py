@@ -1,35 +1,36 @@
-"""The worker's real sequencer, guard, desks and outboxes, on a disk and a network made of dicts."""
+"""The worker's real sequencer, guard, questions and outboxes, on a disk and a network of dicts."""
 
 import types
 from collections import defaultdict
 from functools import cache, lru_cache, partial
 
+from handrail.core import recording
+from handrail.core.entries import ENGINE
 from handrail.core.envelopes import Origin
 from handrail.core.policy import stored_policy
-from handrail.core.questions import Ask
 from handrail.kafka.reading import Record
 from handrail.kafka.topics import Topics
-from handrail.ledger import codecs as codecs
-from handrail.runtime.worker import outbox as outboxes
-from handrail.runtime.worker.guard import Guard
+from handrail.ledger import codecs
+from handrail.runtime.worker import guard, ledger_copy, redelivery, routes
+from handrail.runtime.worker.guard import LogGuard
+from handrail.runtime.worker.ledger_copy import LedgerCopy
 from handrail.runtime.worker.outbox import Outbox, Progress, Written
-from handrail.runtime.worker.pending_questions import Desk
-from handrail.runtime.worker.routes import Routes
+from handrail.runtime.worker.pending_questions import PendingQuestions
 from handrail.runtime.worker.sequencer import Sequencer
-from handrail.runtime.worker.sessions import Sessions
 
 TOPICS = Topics()
-DESKS = {
-    "clock": {Ask.DEADLINE},
-    "judge": {Ask.JUDGE},
-    "leases": {Ask.LOOKUP, Ask.ACQUIRE, Ask.COMPLETE, Ask.RELEASE},
-}
-READERS = dict.fromkeys(TOPICS.inputs, ("sequencer",)) | {
-    TOPICS.log: ("guard",),
-    TOPICS.questions: tuple(DESKS),
+READERS = dict.fromkeys(TOPICS.inputs, "sequencer") | {
+    TOPICS.log: "guard",
+    TOPICS.questions: "answerer",
 }
 decode_question = lru_cache(256)(codecs.decode_question)
 decode_envelope = lru_cache(256)(codecs.decode_envelope)
+
+
+def run_as_engine(engine):
+    """Stand in for another release. Its entries differ, as each names its engine."""
+    for module in (guard, ledger_copy, recording, redelivery, routes):
+        module.ENGINE = engine
 
 
 @types.coroutine
@@ -69,7 +70,7 @@ class Kafka:
         }
 
 
-class Disk:
+class Disk(LedgerCopy):
     """RocksDB with no write-ahead log: a crash keeps the writes up to some point, in order."""
 
     def __init__(self, writes=()):
@@ -83,9 +84,9 @@ class Disk:
     def read(self, partition, key):
         return self._values.get((partition, key))
 
-    def append(self, partition, key, value):
-        self._put((partition, key), value)
-        self.outbox.put_entry(TOPICS.ledger, partition, outboxes.Record(key, value))
+    def write(self, partition, rows):
+        for key, value in rows:
+            self._put((partition, key), value)
 
     def entries_held(self, partition):
         return self._values.get(partition, 0)
@@ -93,19 +94,16 @@ class Disk:
     def set_entries_held(self, partition, count):
         self._put(partition, count)
 
-    def restore(self, partition, changelog):
-        for record in changelog[self.entries_held(partition) :]:
-            self._put((partition, record.key), record.value)
-        self.set_entries_held(partition, len(changelog))
-
 
 class Worker:
-    def __init__(self, kafka, disk, policy, rng):
-        self.kafka, self.disk = kafka, disk
+    def __init__(self, kafka, disk, policy, rng, engine=ENGINE):
+        self.kafka, self.disk, self.engine = kafka, disk, engine
         self.generation = None
         self.positions, self.progress, self.flushes = {}, {}, {}
+        self.analyses = {}
+        """The requests that its analysers have yet to answer."""
         kafka.append(TOPICS.policies, 0, policy.digest.encode(), policy.text.encode())
-        routes = Routes(
+        paths = routes.Routes(
             TOPICS,
             dict.fromkeys(TOPICS.all, kafka.partitions),
             policy.digest,
@@ -113,21 +111,45 @@ class Worker:
             clock=lambda: kafka.now_ms,
             salt=lambda: rng.randbytes(16).hex(),
         )
-        self.guard = Guard(routes, kafka.send, disk, Sessions(disk, rng.choice([0, 2**30])))
-        disk.outbox = self.guard.outbox
-        self.outboxes = {name: Outbox(kafka.send) for name in ("sequencer", *DESKS)}
+        self.guard = LogGuard(
+            paths,
+            kafka.send,
+            disk,
+            cache_bytes=rng.choice([1, 2**30]),
+            ask_analyser=self._ask_analyser,
+            catch_up=self._catch_up,
+        )
+        self.outboxes = {name: Outbox(kafka.send) for name in ("sequencer", "answerer")}
         self.outboxes["guard"] = self.guard.outbox
-        self.sequencer = Sequencer(routes, self.outboxes["sequencer"], policy.limits)
-        self.desks = {n: Desk(routes, self.outboxes[n], self.guard, DESKS[n]) for n in DESKS}
+        self.sequencer = Sequencer(paths, self.outboxes["sequencer"], policy.limits)
+        self.pending = PendingQuestions(paths, self.outboxes["answerer"], self.guard.session)
+        self.guard.listeners.append(self.pending.on_entry)
         self._policy = cache(self._read_policy)
 
     def _read_policy(self, digest):
         published = self.kafka.logs[TOPICS.policies, 0]
         return stored_policy(next(r for r in published if r.key.decode() == digest).value.decode())
 
+    def _ask_analyser(self, request):
+        key = (request.session_id, request.seq)
+        self.analyses[key] = request
+        return partial(self.analyses.pop, key, None)
+
+    def analyse(self, key, analyser):
+        request = self.analyses.pop(key)
+        self.pending.answer_analysis(request, analyser(request))
+
+    async def _catch_up(self, partition, end):
+        await _network()
+        self._restore(partition, end)
+
+    def _restore(self, partition, end):
+        changelog = self.kafka.logs[TOPICS.ledger, partition]
+        self.disk.apply(partition, changelog[self.disk.entries_held(partition) : end], end)
+
     def revoke(self):
-        for desk in self.desks.values():
-            desk.clear()
+        self.pending.clear()
+        self.guard.abandon()
         self.positions = {}
         while names := self.unflushed():
             self.flush(names[0])
@@ -135,29 +157,29 @@ class Worker:
     def assign(self, partitions):
         self.generation, self.progress = self.kafka.generation, {}
         for partition in partitions:
-            self.disk.restore(partition, self.kafka.logs[TOPICS.ledger, partition])
-            self.guard.begin(partition, self.kafka.committed[TOPICS.log, partition])
-            for topic, readers in READERS.items():
-                start = self.kafka.committed[topic, partition]
-                self.progress[topic, partition] = Progress(start, readers)
-                self.positions |= {(topic, partition, reader): start for reader in readers}
+            self._restore(partition, len(self.kafka.logs[TOPICS.ledger, partition]))
+            for topic, reader in READERS.items():
+                start = self.positions[topic, partition] = self.kafka.committed[topic, partition]
+                self.progress[topic, partition] = Progress(start, [reader])
+            self.guard.begin(partition, self.progress[TOPICS.log, partition])
 
     def unread(self):
-        logs = self.kafka.logs
-        return [place for place, at in self.positions.items() if at < len(logs[place[:2]])]
+        return [place for place, at in self.positions.items() if at < len(self.kafka.logs[place])]
 
     def read(self, place):
-        topic, partition, reader = place
-        offset, progress = self.positions[place], self.progress[topic, partition]
-        value = self.kafka.logs[topic, partition][offset].value
-        self.positions[place] += 1
+        topic, partition = place
+        reader, offset, progress = READERS[topic], self.positions[place], self.progress[place]
+        value = self.kafka.logs[place][offset].value
         if reader == "sequencer":
             self.sequencer.take(Origin(topic, partition, offset), value)
         elif reader == "guard":
             envelope = decode_envelope(value)
-            self.guard.take(partition, offset, envelope, self._policy(envelope.policy))
+            if not self.guard.can_take(partition, envelope):
+                return
+            self.guard.take(partition, offset, envelope, self._policy(envelope.policy), len(value))
         else:
-            self.desks[reader].take(decode_question(value), partition, progress, offset)
+            self.pending.take(decode_question(value), partition, progress, offset)
+        self.positions[place] += 1
         self.outboxes[reader].afterwards(partial(progress.finish, reader, offset + 1))
 
     def unflushed(self):

@@ -1,17 +1,26 @@
-"""One seed, one schedule of faults: `python -m tests.chaos.simulator FIRST_SEED COUNT`."""
+"""A schedule of faults a seed: `python -m tests.chaos.simulator FIRST_SEED COUNT [UPGRADE]`."""
 
 import random
 import sys
 from collections import Counter
 from functools import cache
+from unittest.mock import patch
 
+from msgspec.structs import replace
+
+from handrail.analysis import Analyser
+from handrail.answerers.dispatch import dispatch
 from handrail.answerers.leases.memory import Busy, MemoryLeases
+from handrail.core.analysis import Analysis
+from handrail.core.entries import ENGINE
 from handrail.core.envelopes import Expired, Judged, JudgeFailed, Unavailable
 from handrail.core.findings import Finding, Severity
 from handrail.ledger.codecs import decode_decision
+from handrail.runtime.worker import guard, waiting_sessions
+from handrail.runtime.worker.ledger_copy import NewerEngine
 from tests.chaos import traffic
 from tests.chaos.checker import Checker
-from tests.chaos.simulated_worker import TOPICS, Disk, Kafka, Worker
+from tests.chaos.simulated_worker import TOPICS, Disk, Kafka, Worker, run_as_engine
 
 JUDGEMENTS = [Judged()] * 6 + [
     Judged((Finding("judge_objection", Severity.HIGH, "objection"),)),
@@ -20,22 +29,50 @@ JUDGEMENTS = [Judged()] * 6 + [
 policy = cache(traffic.policy)
 
 
+def another_detector(analysis):
+    """Another release's: it words its findings differently, and has a rule of its own."""
+    reworded = [replace(each, message=f"Take note: {each.message}") for each in analysis.findings]
+    note = Finding("figure_unchecked", Severity.LOW, "a rule that only this release has")
+    return replace(analysis, version="another", findings=(*reworded, note))
+
+
 class Simulation:
-    def __init__(self, seed):
+    def __init__(self, seed, upgrade_at=None):
+        """With `upgrade_at`, an earlier engine runs until that step, and may linger after it."""
         self.rng = rng = random.Random(seed)
         self.kafka = Kafka(rng.choice([1, 1, 2]))
         self.traffic = traffic.Traffic(rng, lambda: self.kafka.now_ms)
         self.redis = MemoryLeases()
         self.counts = Counter()
+        self.steps = 0
         self.unsent = [record for _ in range(rng.randint(1, 2)) for record in self.traffic.story()]
         self.decisions_seen = Counter()
-        self.members = [self._start(Disk()) for _ in range(2)]
-        self.zombies = []
-        self._rebalance()
+        self.members, self.zombies = [], []
+        self._upgrade_at = upgrade_at
+        self._engine = ENGINE if upgrade_at is None else ENGINE - 1
 
     def run(self):
+        rng = self.rng
+        with (
+            patch.object(guard, "SUSPENDED_STEPS", rng.choice([1, 100])),
+            patch.object(waiting_sessions, "IN_MEMORY_BYTES", rng.choice([0, 2**20, 2**20])),
+        ):
+            try:
+                self._play()
+            finally:
+                run_as_engine(ENGINE)
+        checker = Checker(TOPICS, self.kafka.records(), grace_ms=60_000)
+        self.counts += checker.counts
+        return checker.faults
+
+    def _play(self):
         rng, faults_left = self.rng, self.rng.randint(1, 5)
-        for _ in range(20_000):
+        self.members = [self._start(Disk()) for _ in range(2)]
+        self._rebalance()
+        while self.steps < 20_000:
+            if self.steps == self._upgrade_at:
+                self._upgrade()
+            self.steps += 1
             if faults_left and rng.random() < 0.05:
                 faults_left -= 1
                 fault = rng.choice(
@@ -44,30 +81,56 @@ class Simulation:
                 self.counts[fault.__name__.strip("_")] += 1
                 fault()
             if not (self._host_acts() | self._a_worker_acts()) and not self._wait():
-                break
-        else:
-            raise AssertionError("the schedule never came to rest")
-        checker = Checker(TOPICS, self.kafka.records(), grace_ms=60_000)
-        self.counts += checker.counts
-        return checker.faults
+                if self._engine == ENGINE:
+                    return
+                self._upgrade()
+        raise AssertionError("the schedule never came to rest")
 
     def _start(self, disk):
-        # A restart may bring a newer policy, or an older one back.
-        return Worker(self.kafka, disk, policy(self.rng.randint(1, 3)), self.rng)
+        # A restart may bring a newer policy, or an older one back, and either detector.
+        worker = Worker(self.kafka, disk, policy(self.rng.randint(1, 3)), self.rng, self._engine)
+        worker.analyser = Analyser()
+        worker.detector = self.rng.choice([another_detector, lambda analysis: analysis])
+        return worker
+
+    def _as(self, worker, act, *arguments):
+        """Whether the worker is still running afterwards. If not, a new one takes its place."""
+        run_as_engine(worker.engine)
+        try:
+            act(*arguments)
+        except NewerEngine:
+            self.counts["stopped by a newer engine"] += 1
+            (self.members if worker in self.members else self.zombies).remove(worker)
+            self.members.append(self._start(Disk()))
+            return False
+        return True
 
     def _rebalance(self):
-        for worker in self.members:
-            worker.revoke()
-            if self.rng.random() < 0.7:
+        for worker in list(self.members):
+            if self._as(worker, worker.revoke) and self.rng.random() < 0.7:
                 worker.commit()
         self.kafka.generation += 1
         self.rng.shuffle(self.members)
         for number, worker in enumerate(self.members):
-            worker.assign(range(number, self.kafka.partitions, len(self.members)))
+            partitions = range(number, self.kafka.partitions, len(self.members))
+            if not self._as(worker, worker.assign, partitions):
+                return self._rebalance()
+        return None
+
+    def _upgrade(self):
+        """Each old worker is killed, or paused as it stands, or left running beside the new."""
+        self._engine, self._upgrade_at = ENGINE, None
+        old, self.members = self.members, [self._start(Disk())]
+        for worker in old:
+            self.rng.choice([[], self.zombies, self.zombies, self.members]).append(worker)
+        while len(self.members) < 2:
+            self.members.append(self._start(Disk()))
+        self._rebalance()
 
     def _crash(self):
         group = self.rng.choice([self.members, self.zombies or self.members])
-        writes = group.pop(self.rng.randrange(min(len(group), self.kafka.partitions))).disk.writes
+        worker = group.pop(self.rng.randrange(min(len(group), self.kafka.partitions)))
+        writes = worker.disk.writes if worker.engine == self._engine else []
         kept = self.rng.choice([0, len(writes), len(writes), self.rng.randint(0, len(writes))])
         self.members.append(self._start(Disk(writes[:kept])))
         self._rebalance()
@@ -103,61 +166,78 @@ class Simulation:
         actions = [action for worker in awake for action in self._actions_of(worker)]
         if not actions:
             return False
-        worker, act, *arguments = self.rng.choice(actions)
-        act(*arguments)
-        if self.rng.random() < 0.25:
-            worker.commit()
+        self._act(*self.rng.choice(actions))
         return True
+
+    def _act(self, worker, act, *arguments):
+        if not self._as(worker, act, *arguments):
+            self._rebalance()
+        elif self.rng.random() < 0.25:
+            worker.commit()
 
     def _actions_of(self, worker):
         for place in worker.unread():
             yield worker, worker.read, place
         for name in worker.unflushed():
             yield worker, self._flush, worker, name
-        for name, desk in worker.desks.items():
-            for pending in desk.pending:
-                if getattr(pending.cancel, "until", 0) <= self.kafka.now_ms:
-                    yield worker, self._answer, name, desk, pending
+        for key in worker.analyses:
+            yield worker, self._analyse, worker, key
+        for pending in worker.pending.open:
+            if getattr(pending.cancel, "until", 0) <= self.kafka.now_ms:
+                yield worker, dispatch, pending.question, _Answerers(self, worker.pending, pending)
 
     def _flush(self, worker, name):
         worker.flush(name)
         while name in worker.flushes and self.rng.random() < 0.6:
             worker.flush(name)
 
-    def _answer(self, name, desk, pending):
-        rng, question, now_ms = self.rng, pending.question, self.kafka.now_ms
-        if name == "clock":
-            if question.deadline <= now_ms:
-                desk.answer(pending, Expired())
-            elif rng.random() < 0.1:
-                desk.ask_again(pending)
-            else:
-                pending.cancel = _Timer(question.deadline)
-            return
-        if name == "judge":
-            reply = rng.choice(JUDGEMENTS)
-        elif question.deadline and rng.random() < 0.05:
-            reply = Unavailable("Redis is down")
+    def _analyse(self, worker, key):
+        if self.rng.random() < 0.05:
+            worker.analyse(key, lambda request: Analysis("any", failure="its analyser died"))
         else:
-            reply = self.redis.answer(question, now_ms)
-        if isinstance(reply, Busy):
-            pending.cancel = _Timer(now_ms + 3_000)
-        else:
-            # An answer that is lost leaves its hold to the clock.
-            desk.answer(pending, None if rng.random() < 0.05 else reply)
+            worker.analyse(key, lambda request: worker.detector(worker.analyser(request)))
 
     def _wait(self):
         """Nothing can happen now: wake the zombie, or turn the clock to the next timer."""
         if self.zombies:
-            for action in list(self._actions_of(self.zombies[0]))[:1]:
-                action[1](*action[2:])
-                return True
-            self._pause()
+            if action := next(self._actions_of(self.zombies[0]), None):
+                self._act(*action)
+            else:
+                self._pause()
             return True
-        desks = [desk for worker in self.members for desk in worker.desks.values()]
-        timers = [pending.cancel.until for desk in desks for pending in desk.pending]
+        timers = [each.cancel.until for worker in self.members for each in worker.pending.open]
         self.kafka.now_ms = min(timers, default=self.kafka.now_ms)
         return bool(timers)
+
+
+class _Answerers:
+    def __init__(self, simulation, questions, pending):
+        self._rng, self._redis = simulation.rng, simulation.redis
+        self._now_ms = simulation.kafka.now_ms
+        self._questions, self._pending = questions, pending
+
+    def wait_for_deadline(self, question):
+        if question.deadline <= self._now_ms:
+            self._questions.answer(self._pending, Expired())
+        elif self._rng.random() < 0.1:
+            self._questions.ask_again(self._pending)
+        else:
+            self._pending.cancel = _Timer(question.deadline)
+
+    def ask_judge(self, question):
+        self._answer(self._rng.choice(JUDGEMENTS))
+
+    def ask_leases(self, question):
+        if question.deadline and self._rng.random() < 0.05:
+            self._answer(Unavailable("Redis is down"))
+        elif isinstance(reply := self._redis.answer(question, self._now_ms), Busy):
+            self._pending.cancel = _Timer(self._now_ms + 3_000)
+        else:
+            self._answer(reply)
+
+    def _answer(self, reply):
+        # An answer that is lost leaves its hold to the clock.
+        self._questions.answer(self._pending, None if self._rng.random() < 0.05 else reply)
 
 
 class _Timer:
@@ -170,26 +250,30 @@ class _Timer:
         self.until = None
 
 
-def first_failure(seeds, counts=None):
+def first_failure(seeds, counts=None, upgrade_at=lambda seed: None):
     """A description of the first schedule that breaks a guarantee, or None."""
     for seed in seeds:
+        step = upgrade_at(seed)
+        again = f"python -m tests.chaos.simulator {seed} 1 {'' if step is None else step}".strip()
         try:
-            simulation = Simulation(seed)
+            simulation = Simulation(seed, step)
             faults = simulation.run()
         except Exception as error:
-            error.add_note(f"seed {seed}: python -m tests.chaos.simulator {seed} 1")
+            error.add_note(f"seed {seed}: {again}")
             raise
         if faults:
-            return f"seed {seed} (python -m tests.chaos.simulator {seed} 1): {'; '.join(faults)}"
+            return f"seed {seed} ({again}): {'; '.join(faults)}"
         if counts is not None:
             counts += simulation.counts
     return None
 
 
 if __name__ == "__main__":
-    first, number = map(int, sys.argv[1:])
+    first, number, *step = map(int, sys.argv[1:])
     totals = Counter()
-    failure = first_failure(range(first, first + number), totals)
+    failure = first_failure(
+        range(first, first + number), totals, lambda seed: next(iter(step), None)
+    )
     del totals["latest hold, ms"], totals["latest hold, s served"]
     print(*(f"{total:>9,}  {name}" for name, total in sorted(totals.items())), sep="\n")
     sys.exit(failure)

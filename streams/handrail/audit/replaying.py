@@ -3,26 +3,28 @@
 On a live system the ledger is read first, so the log that is read next holds all that caused it.
 The log may hold more. That is pending only if it lies past everything that workers are known to
 have finished: the ledger's own entries, and the offsets that were committed before it was read.
+
+No detector runs: the fold is given the analyses that were recorded. An earlier engine's entries
+cannot be decided again, so they are verified, held to the log, and counted apart.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from hashlib import sha256
 from heapq import merge
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import msgspec
 from msgspec import Struct
 
-from handrail.analysis import Analyser
 from handrail.audit.faults import Fault, Faults, nothing_found
+from handrail.audit.refolding import analyses_in, first_answers, of_other_engines, refold
 from handrail.audit.spool import Spool
 from handrail.audit.verifying import Progress, Verifier
 from handrail.core.entries import ENGINE, Entry
-from handrail.core.envelopes import Envelope
-from handrail.core.fold import step
+from handrail.core.envelopes import Answer, Envelope
+from handrail.core.events import event_digest
 from handrail.core.policy import Policy, stored_policy
-from handrail.core.recording import envelopes_of
-from handrail.core.session import Session
+from handrail.core.recording import envelopes_of, event_of
 from handrail.core.wording import clipped, quoted
 from handrail.errors import HandrailError
 from handrail.kafka.connection import Connection
@@ -46,7 +48,8 @@ class Replay(Struct, kw_only=True):
     pending: int = 0
     """Entries that the log gives, and that no worker has written yet."""
     other_engine: int = 0
-    """Entries that another version of the engine wrote. They were verified, but not replayed."""
+    """Entries that another version of the engine wrote. They were verified, and checked against
+    the log if there is one, but not decided again."""
     engines: set[int] = msgspec.field(default_factory=set)
     """Those versions."""
     faults: tuple[Fault, ...] = ()
@@ -104,6 +107,7 @@ def replay(
     """Decide everything again, and compare. Nothing is written.
 
     From the brokers the input is the log. A file is replayed from the events that it holds.
+    A newer engine's entries fail the replay, unless `allow_other_engines` is set.
     """
     log = _Log(source, session_id) if isinstance(source, Connection) else None
     ledger = VerifiedLedger(source, session_id, progress and (lambda done: progress(done / 3)))
@@ -126,8 +130,8 @@ def replay(
     if not faults.count and not ledger.size:
         faults.add(nothing_found(session_id))
     result.faults, result.fault_count = tuple(faults.listed), faults.count
-    complete = allow_other_engines or not result.other_engine
-    result.ok = not faults.count and result.entries > 0 and complete
+    understood = allow_other_engines or max(result.engines, default=ENGINE) <= ENGINE
+    result.ok = not faults.count and result.entries + result.other_engine > 0 and understood
     return result
 
 
@@ -203,36 +207,84 @@ def _replay_session(
     stored = ledger.stored(session_id)
     recorded = [ledger.decode(value) for value in stored]
     result.sessions += bool(recorded)
-    # What another engine decided stands, and this one carries on from there, as a worker does.
-    foreign = [entry.header for entry in recorded if entry.header.engine != ENGINE]
-    start, after = (foreign[-1].seq + 1, foreign[-1].offset) if foreign else (0, -1)
-    result.other_engine += start
-    result.engines.update(header.engine for header in foreign)
-    if foreign and start == len(recorded):
-        return None
-    analyse = Analyser()
-    session = Session(session_id, recorded[:start])
+    others = of_other_engines(recorded)
+    result.other_engine += len(others)
+    result.engines.update({entry.header.engine for entry in others} - {ENGINE})
     policy_for = policies_in(recorded, log.policies if log else {})
-    envelopes: Iterable[tuple[int, Envelope]] = envelopes_of(recorded)
     if log:
-        envelopes = ((at, decode_envelope(value)) for at, value in log.spool.of(session_id))
+        envelopes = [(at, decode_envelope(value)) for at, value in log.spool.of(session_id)]
+        answers = first_answers(envelopes)
+        analyses = {seq: analysis for seq, (_, analysis) in answers.items()}
+    if fault := _engine_out_of_order(recorded) or (
+        log and _departure_from_the_log(others, envelopes, policy_for)
+    ):
+        return fault
+    if others and (others[-1].header.engine > ENGINE or (not log and others[-1] is recorded[-1])):
+        return None
+    if not log:
+        envelopes, answers, analyses = list(envelopes_of(recorded)), {}, analyses_in(recorded)
+    seq, due = len(others), 0
+    for entry in refold(session_id, recorded, envelopes, policy_for, analyses):
+        offset = entry.header.offset
+        # No worker could write it before it had read this far.
+        due = max(due, offset, answers[seq][0] if seq in answers else 0)
+        if seq < len(stored):
+            if ledger.encode(entry) != stored[seq]:
+                return _difference(entry, recorded[seq])
+            result.entries += 1
+        elif log and due >= log.finished(session_id):
+            result.pending += 1
+        else:
+            event = quoted(entry.header.event_id)
+            problem = f"the ledger lacks the entry for {event} that log offset {offset} gives"
+            return Fault(problem, None, session_id, seq)
+        seq += 1
+    if seq < len(stored):
+        return Fault("nothing in the log gives this entry", None, session_id, seq)
+    return None
+
+
+def _engine_out_of_order(recorded: Sequence[Entry]) -> Fault | None:
+    for before, header in pairwise(entry.header for entry in recorded):
+        if header.engine < before.engine:
+            problem = f"engine {header.engine} cannot have written after engine {before.engine}"
+            return Fault(problem, None, header.session_id, header.seq)
+    return None
+
+
+def _departure_from_the_log(
+    entries: Sequence[Entry],
+    envelopes: Sequence[tuple[int, Envelope]],
+    policy_for: Callable[[str], Policy],
+) -> Fault | None:
+    """What needs no fold: each entry has its envelope, and each event before them its entry."""
+    if not entries:
+        return None
+    by_offset, recorded_ids = dict(envelopes), set()
+    for entry in entries:
+        header, envelope = entry.header, by_offset.get(entry.header.offset)
+        problem = None
+        if envelope is None or envelope.salt != entry.salt:
+            problem = "nothing in the log gives this entry"
+        elif envelope.engine > header.engine:
+            problem = f"engine {header.engine} cannot have read an envelope of {envelope.engine}"
+        elif header.event_id not in recorded_ids and (
+            isinstance(envelope.body, Answer)
+            or event_digest(envelope.body) != event_digest(event_of(entry))
+        ):
+            problem = f"the event {quoted(header.event_id)} is not the one that the log holds"
+        if problem:
+            return Fault(problem, None, header.session_id, header.seq)
+        recorded_ids.add(header.event_id)
+    last = entries[-1].header
     for offset, envelope in envelopes:
-        if foreign and offset <= after:
+        body = envelope.body
+        if offset >= last.offset or isinstance(body, Answer) or body.id in recorded_ids:
             continue
-        for entry in step(session, envelope, offset, policy_for(envelope.policy), analyse).entries:
-            seq = entry.header.seq
-            if seq < len(stored):
-                if ledger.encode(entry) != stored[seq]:
-                    return _difference(entry, recorded[seq])
-                result.entries += 1
-            elif log and offset >= log.finished(session_id):
-                result.pending += 1
-            else:
-                event = quoted(entry.header.event_id)
-                problem = f"the ledger lacks the entry for {event} that log offset {offset} gives"
-                return Fault(problem, None, session_id, seq)
-    if session.seq < len(stored):
-        return Fault("nothing in the log gives this entry", None, session_id, session.seq)
+        # An event that found its session full has a dead letter in place of an entry.
+        if len(entries) < policy_for(envelope.policy).limits.entries:
+            problem = f"the ledger lacks the entry for {quoted(body.id)} at log offset {offset}"
+            return Fault(problem, None, last.session_id)
     return None
 
 

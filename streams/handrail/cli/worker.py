@@ -37,8 +37,26 @@ def _option(name: str, *names: str, **settings: Any) -> Callable[[Command], Comm
 @_option(
     "--cache-megabytes",
     type=click.IntRange(1),
-    default=256,
-    help="About how much memory keeps recent sessions. Any other is rebuilt from the table.",
+    default=64,
+    help="How much memory keeps recent sessions. Any other is rebuilt from the table.",
+)
+@_option(
+    "--analysers",
+    type=click.IntRange(2, 64),
+    default=2,
+    help="How many processes may read texts. The first is kept for small sessions.",
+)
+@_option(
+    "--analyser-seconds",
+    type=click.FloatRange(0.01, 3600),
+    default=30,
+    help="The CPU time that one event's analysis may take. Past it, the event is blocked.",
+)
+@_option(
+    "--analyser-megabytes",
+    type=click.IntRange(64),
+    default=384,
+    help="The memory that an analyser may take. An event that needs more is blocked.",
 )
 @_option(
     "--decision-format",

@@ -11,7 +11,7 @@ from faust.tables import Table
 from faust.types import TP
 
 from handrail.errors import HandrailError
-from handrail.runtime.worker.outbox import Outbox, Record
+from handrail.runtime.worker.ledger_copy import LedgerCopy, Row
 
 # Faust's defaults are 192 MB of write buffers and a 2 GB cache, for each partition.
 _WRITE_BUFFER_BYTES = 2 << 20
@@ -55,26 +55,30 @@ class _Store(rocksdb.Store):
         return database
 
 
-class LedgerTable(Table[bytes, bytes]):
-    outbox: Outbox
+class LedgerTable(Table[bytes, bytes], LedgerCopy):
     data: _Store
 
     def _new_store(self) -> _Store:
         return _Store("rocksdb://", self.app, self, table_name=self.name, loop=self.loop)
 
     def on_key_set(self, key: bytes, value: bytes) -> None:
-        raise TypeError("the ledger is written with append()")
+        raise TypeError("the ledger is written with write(), and its changelog through an outbox")
 
     def read(self, partition: int, key: bytes) -> bytes | None:
         value: bytes | None = self.data._dbs[partition].get(key)
         return value
 
-    def append(self, partition: int, key: bytes, value: bytes) -> None:
-        self.data._dbs[partition].put(key, value)
-        self.outbox.put_entry(self.changelog_topic_name, partition, Record(key, value))
+    def write(self, partition: int, rows: Sequence[Row]) -> None:
+        database = self.data._dbs[partition]
+        if len(rows) == 1:
+            database.put(*rows[0])
+            return
+        batch = rocksdict.WriteBatch(raw_mode=True)
+        for key, value in rows:
+            batch.put(key, value)
+        database.write(batch, _unlogged())
 
     def entries_held(self, partition: int) -> int:
-        """How many of the changelog's records, from the first, the table is sure to hold."""
         last = self.data.persisted_offset(TP(self.changelog_topic_name, partition))
         return 0 if last is None else last + 1
 
@@ -89,13 +93,9 @@ class LedgerTable(Table[bytes, bytes]):
                 f"{first.topic} partition {partition} has a gap after offset {first.offset}: "
                 "the ledger must never be compacted or written in a transaction"
             )
-        if first.offset < held and self.read(partition, first.key) != first.value:
+        if first.offset < held and not self.holds(partition, first):
             raise self.foreign(partition)
-        batch = rocksdict.WriteBatch(raw_mode=True)
-        for record in records:
-            batch.put(record.key, record.value)
-        self.data._dbs[partition].write(batch, _unlogged())
-        self.set_entries_held(partition, end)
+        self.apply(partition, records, end)
         return int(end - held)
 
     def foreign(self, partition: int) -> HandrailError:

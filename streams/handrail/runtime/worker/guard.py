@@ -1,71 +1,148 @@
-"""The guard: the fold over each session's log, with its entries, decisions and questions."""
+"""The guard: the fold over each session's log, with its entries, decisions and questions.
 
-import logging
-from collections.abc import Callable
-from itertools import takewhile
+Most envelopes are decided as they are read. One whose step asks about language waits, and so do its
+session's later envelopes, while the guard reads on for other sessions. An analyser's answer is put
+on the log, and the step goes on with the first answer that the log holds. So any worker, with any
+version of the detector, writes the same entries.
+"""
 
-from handrail.analysis import Analyser
-from handrail.core.entries import Entry
-from handrail.core.envelopes import Envelope
-from handrail.core.fold import step
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+
+from handrail.core.analysis import AnalysisRequest
+from handrail.core.entries import ENGINE, Entry
+from handrail.core.envelopes import Analysed, Answer, Envelope
+from handrail.core.fold import Asking, Step, advance, begin_step
 from handrail.core.policy import Policy
 from handrail.core.questions import questions_of
 from handrail.core.session import Session
 from handrail.errors import HandrailError
 from handrail.ledger.codecs import encode_entry
 from handrail.ledger.dead_letters import refused
+from handrail.ledger.engine_markers import MARKER_KEY, encode_marker
 from handrail.ledger.records import ledger_key
-from handrail.runtime.worker.outbox import Outbox, Send, Written
+from handrail.runtime.session_cache import CachedSession
+from handrail.runtime.worker import metrics
+from handrail.runtime.worker.ledger_copy import LedgerCopy, NewerEngine
+from handrail.runtime.worker.outbox import Outbox, Progress, Record, Send, Written
+from handrail.runtime.worker.redelivery import decide_again
 from handrail.runtime.worker.routes import Routes
-from handrail.runtime.worker.sessions import Ledger, Sessions
+from handrail.runtime.worker.sessions import SessionStates
+from handrail.runtime.worker.waiting_sessions import EnvelopeStore, SuspendedStep, WaitingSession
 
-log = logging.getLogger(__name__)
+CONGESTED_SESSIONS = 500
+"""With this many waiting, the sequencer pauses."""
+SUSPENDED_STEPS = 2_000
+_SMALL_SESSION_BYTES = 100_000
 
-Encoded = list[tuple[Entry, bytes]]
+AskAnalyser = Callable[[AnalysisRequest], Callable[[], object]]
+"""Has the answer put on the log, later. It returns the call that withdraws the request."""
+CatchUp = Callable[[int, int], Awaitable[None]]
+"""Brings a partition of the table up to an offset of the ledger topic."""
 
 
-class Guard:
-    def __init__(self, routes: Routes, send: Send, ledger: Ledger, sessions: Sessions) -> None:
+class LogGuard:
+    def __init__(
+        self,
+        routes: Routes,
+        send: Send,
+        table: LedgerCopy,
+        *,
+        cache_bytes: int,
+        ask_analyser: AskAnalyser,
+        catch_up: CatchUp,
+        folder: Path | None = None,
+    ) -> None:
         self.outbox = Outbox(send, self._on_entries_written)
         self.listeners: list[Callable[[Entry], None]] = []
+        self.waiting: dict[str, WaitingSession] = {}
         self._routes = routes
-        self._ledger = ledger
-        self._analyse = Analyser()
-        self._sessions = sessions
+        self._table = table
+        self._states = SessionStates(table, cache_bytes)
+        self._ask_analyser = ask_analyser
+        self._catch_up = catch_up
+        self._envelopes = EnvelopeStore(folder)
         self._next_offsets: dict[int, int] = {}
+        self._progress: dict[int, Progress] = {}
+        self._marking: set[int] = set()
+        self._suspended = 0
+        self._suspended_bytes = 0
+        self._deferred: dict[WaitingSession, int] = {}
+        """Those that wait their turn to ask, in order, with their sizes."""
 
-    def begin(self, partition: int, offset: int) -> None:
+    @property
+    def congested(self) -> bool:
+        return len(self.waiting) >= CONGESTED_SESSIONS
+
+    def begin(self, partition: int, progress: Progress) -> None:
         """Go on from a committed offset. Anywhere but where it stopped, its cache is wrong."""
-        if self._next_offsets.get(partition) != offset:
-            self._sessions.forget_partition(partition)
-        self._next_offsets[partition] = offset
+        if self._next_offsets.get(partition) != progress.start:
+            self._states.forget_partition(partition)
+        self._next_offsets[partition] = progress.start
+        self._progress[partition] = progress
+
+    def abandon(self) -> None:
+        """Leave all that waits to the partitions' next owner."""
+        for waiting in self.waiting.values():
+            self._states.forget(waiting.id)
+            if waiting.step:
+                waiting.step.cancel()
+            for queued in waiting.queue:
+                self._envelopes.remove(queued)
+        self.waiting.clear()
+        self._deferred.clear()
+        self._suspended = self._suspended_bytes = 0
 
     def session(self, partition: int, session_id: str) -> Session:
-        """A session as far as the guard has read."""
-        return self._sessions.before(partition, session_id, self._next_offsets[partition]).session
+        """A session as far as the guard has decided."""
+        waiting = self.waiting.get(session_id)
+        if waiting and waiting.step:
+            return waiting.step.cached.session
+        offset = waiting.queue[0].offset if waiting else self._next_offsets[partition]
+        return self._states.before(partition, session_id, offset).session
 
-    def take(self, partition: int, offset: int, envelope: Envelope, policy: Policy) -> None:
+    def can_take(self, partition: int, envelope: Envelope) -> bool:
+        """If not, flush the outbox and ask again: the partition must first be marked."""
+        if envelope.engine > ENGINE:
+            raise NewerEngine(f"{self._routes.topics.log} partition {partition}", envelope.engine)
+        if partition in self._marking:
+            return False
+        if envelope.engine == ENGINE or self._table.marked_by(partition) == ENGINE:
+            return True
+        self._marking.add(partition)
+        marker = Record(MARKER_KEY, encode_marker(ENGINE))
+        self.outbox.put_entry(self._routes.topics.ledger, partition, marker)
+        self.outbox.afterwards(partial(self._on_marked, partition))
+        return False
+
+    def take(
+        self, partition: int, offset: int, envelope: Envelope, policy: Policy, size_bytes: int = 0
+    ) -> None:
         self._expect(partition, offset)
-        cached = self._sessions.before(partition, envelope.body.session_id, offset)
-        session, seq = cached.session, cached.session.seq
-        result = step(session, envelope, offset, policy, self._analyse)
-        written = [(entry, encode_entry(entry)) for entry in result.entries]
-        self._sessions.grow(cached, sum([len(value) for _, value in written]))
-        if cached.table_is_ahead:
-            stored = self._stored_for(partition, session.id, seq, offset)
-            if stored is None:
-                cached.table_is_ahead = False
-            elif not self._agree(partition, session.id, seq, stored, written):
-                # An entry is never written differently. An older engine's answer stands (G5).
-                log.warning("kept stored entries", extra={"facts": {"offset": offset}})
-                self._sessions.forget(session.id)
-                written = stored
-        for entry, value in written:
-            self._publish(partition, entry, value)
-        if result.repeated:
-            self._routes.decision(self.outbox, result.repeated)
-        if result.refused:
-            self._routes.dead_letter(self.outbox, refused(envelope, result.refused))
+        body = envelope.body
+        waiting = self.waiting.get(body.session_id)
+        if isinstance(body, Answer) and isinstance(body.reply, Analysed):
+            # Another engine may have asked another question under the same number.
+            if waiting and envelope.engine == ENGINE:
+                waiting.answers.setdefault(body.question, body.reply.analysis)
+                self._resume(waiting)
+        elif waiting:
+            waiting.queue.append(self._envelopes.put(offset, envelope, size_bytes, policy))
+        else:
+            cached = self._states.before(partition, body.session_id, offset)
+            work = self._work(cached, envelope, offset, policy)
+            advanced = advance(work, None)
+            if isinstance(advanced, Step):
+                self._publish(cached, envelope, advanced)
+                return
+            progress = self._progress[partition]
+            waiting = self.waiting[body.session_id] = WaitingSession(
+                body.session_id, partition, progress
+            )
+            waiting.queue.append(self._envelopes.put(offset, envelope, size_bytes, policy))
+            progress.open(offset)
+            self._suspend(waiting, cached, work, advanced)
 
     def _expect(self, partition: int, offset: int) -> None:
         if offset != self._next_offsets[partition]:
@@ -76,31 +153,115 @@ class Guard:
             )
         self._next_offsets[partition] = offset + 1
 
-    def _stored_for(self, partition: int, session_id: str, seq: int, offset: int) -> Encoded | None:
-        """What the table already has for this offset; None if it has nothing from `seq` on."""
-        if self._ledger.read(partition, ledger_key(session_id, seq)) is None:
-            return None
-        stored = self._sessions.stored(partition, session_id, seq)
-        return list(takewhile(lambda pair: pair[0].header.offset == offset, stored))
+    def _work(
+        self, cached: CachedSession, envelope: Envelope, offset: int, policy: Policy
+    ) -> Asking[Step]:
+        if cached.table_is_ahead:
+            return decide_again(self._states, cached, envelope, offset, policy)
+        return begin_step(cached.session, envelope, offset, policy)
 
-    def _agree(
-        self, partition: int, session_id: str, seq: int, stored: Encoded, decided: Encoded
-    ) -> bool:
-        """A crash may have cut the stored entries short, but then nothing follows them."""
-        following = self._ledger.read(partition, ledger_key(session_id, seq + len(stored)))
-        expected = decided if following else decided[: len(stored)]
-        return [value for _, value in stored] == [value for _, value in expected]
+    def _suspend(
+        self,
+        waiting: WaitingSession,
+        cached: CachedSession,
+        work: Asking[Step],
+        request: AnalysisRequest,
+    ) -> None:
+        """A suspended step holds its session in memory, so only so many may ask at once."""
+        if self._has_room(cached.size_bytes):
+            self._suspended += 1
+            self._suspended_bytes += cached.size_bytes
+            waiting.step = SuspendedStep(cached, work, request, self._ask_analyser(request))
+        else:
+            # The step may have changed the session, and will be begun again.
+            self._states.forget(waiting.id)
+            self._deferred[waiting] = cached.size_bytes
 
-    def _publish(self, partition: int, entry: Entry, value: bytes) -> None:
-        header = entry.header
-        self._ledger.append(partition, ledger_key(header.session_id, header.seq), value)
-        self._routes.decision(self.outbox, entry)
-        for question in questions_of(entry):
-            self._routes.question(self.outbox, question)
-        for listener in self.listeners:
-            listener(entry)
+    def _has_room(self, size_bytes: int) -> bool:
+        if self._suspended >= SUSPENDED_STEPS:
+            return False
+        room = self._states.capacity_bytes // 2 - self._suspended_bytes
+        return not self._suspended or size_bytes <= max(room, _SMALL_SESSION_BYTES)
 
-    def _on_entries_written(self, written: Written) -> None:
-        # After a gap, another worker has written records that this table has not read.
-        if written.first_offset == self._ledger.entries_held(written.partition):
-            self._ledger.set_entries_held(written.partition, written.first_offset + written.records)
+    def _resume(self, waiting: WaitingSession) -> None:
+        step = waiting.step
+        if step is None or step.request.seq not in waiting.answers:
+            return
+        step.cancel()
+        waiting.step = None
+        self._suspended -= 1
+        self._suspended_bytes -= step.cached.size_bytes
+        self._run(waiting, step)
+        while self._deferred:
+            deferred, size_bytes = next(iter(self._deferred.items()))
+            if not self._has_room(size_bytes):
+                break
+            del self._deferred[deferred]
+            self._run(deferred, None)
+
+    def _run(self, waiting: WaitingSession, step: SuspendedStep | None) -> None:
+        """Decide the session's queue, up to a question that the log has yet to answer."""
+        queue, progress, first = waiting.queue, waiting.progress, waiting.queue[0].offset
+        while queue:
+            queued = queue[0]
+            envelope = self._envelopes.get(queued)
+            advanced: AnalysisRequest | Step
+            if step:
+                cached, work, advanced, step = step.cached, step.work, step.request, None
+            else:
+                cached = self._states.before(waiting.partition, waiting.id, queued.offset)
+                work = self._work(cached, envelope, queued.offset, queued.policy)
+                advanced = advance(work, None)
+            while isinstance(advanced, AnalysisRequest) and advanced.seq in waiting.answers:
+                advanced = advance(work, waiting.answers[advanced.seq])
+            if isinstance(advanced, AnalysisRequest):
+                progress.open(queued.offset)
+                self._suspend(waiting, cached, work, advanced)
+                break
+            self._publish(cached, envelope, advanced)
+            for entry in advanced.entries:
+                waiting.answers.pop(entry.header.seq, None)
+            self._envelopes.remove(queue.popleft())
+        else:
+            del self.waiting[waiting.id]
+        self.outbox.afterwards(partial(progress.close, first))
+
+    def _publish(self, cached: CachedSession, envelope: Envelope, step: Step) -> None:
+        routes, outbox, partition = self._routes, self.outbox, cached.partition
+        for entry in step.entries:
+            header = entry.header
+            # An earlier engine's entry came from the topic, where a repeat would now be void.
+            if header.engine == ENGINE:
+                row = ledger_key(header.session_id, header.seq), encode_entry(entry)
+                self._table.write(partition, (row,))
+                outbox.put_entry(routes.topics.ledger, partition, Record(*row))
+            routes.decision(outbox, entry)
+            for question in questions_of(entry):
+                routes.question(outbox, question)
+            for listener in self.listeners:
+                listener(entry)
+        cached.count(step.entries)
+        self._states.keep(cached)
+        if step.repeated:
+            routes.decision(outbox, step.repeated)
+        if step.refused:
+            routes.dead_letter(outbox, refused(envelope, step.refused))
+        outbox.afterwards(partial(self._observe_latency, envelope.received_at))
+
+    def _observe_latency(self, received_at: int) -> None:
+        metrics.DECISION_SECONDS.observe(max(0, self._routes.clock() - received_at) / 1000)
+
+    async def _on_entries_written(self, written: Written) -> None:
+        """Before any decision is sent. Whatever else was written meanwhile is read, as it may be
+        a newer engine's marker, which makes these entries void."""
+        partition, end = written.partition, written.first_offset + written.records
+        held = self._table.entries_held(partition)
+        if written.first_offset == held and partition not in self._marking:
+            self._table.set_entries_held(partition, end)
+        elif end > held:
+            await self._catch_up(partition, end)
+
+    def _on_marked(self, partition: int) -> None:
+        # The earlier engine may have added entries since these sessions were rebuilt.
+        self._states.forget_partition(partition)
+        self._marking.discard(partition)

@@ -7,13 +7,17 @@ import os
 import signal
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
 import uvloop
 
 from handrail.analysis.judges import JudgeRunner, judge_for
+from handrail.answerers.analysers.pool import AnalyserPool
+from handrail.answerers.analysers.protocol import AnalyserLimits
 from handrail.answerers.leases.service import Leases
+from handrail.core.entries import ENGINE
 from handrail.core.policy import Policy
 from handrail.errors import HandrailError
 from handrail.kafka.connection import Connection
@@ -22,12 +26,12 @@ from handrail.ledger.schema_registry import Resolver
 from handrail.runtime.faust_app.app import App
 from handrail.runtime.faust_app.writing import Producer
 from handrail.runtime.worker import agents, logs, metrics, probes
-from handrail.runtime.worker.guard import Guard
+from handrail.runtime.worker.catch_up import catch_up
+from handrail.runtime.worker.guard import LogGuard
 from handrail.runtime.worker.halt import halt, or_halt
 from handrail.runtime.worker.policies import Policies
 from handrail.runtime.worker.routes import Routes
 from handrail.runtime.worker.sequencer_agent import SequencerAgent
-from handrail.runtime.worker.sessions import Sessions
 from handrail.runtime.worker.startup import claim_folder, wait_for_kafka
 
 log = logging.getLogger(__name__)
@@ -47,6 +51,9 @@ class Settings:
     policy: Policy
     data_dir: Path
     cache_megabytes: int
+    analysers: int
+    analyser_seconds: float
+    analyser_megabytes: int
     redis: str | None = None
     schema_registry: str | None = None
     judge: str | None = None
@@ -116,7 +123,8 @@ class _Worker:
         app = App(
             topics,
             partitions=cluster.partitions[topics.log],
-            folder=folder,
+            # An earlier engine's table may hold entries that never reached the topic.
+            folder=folder / f"engine-{ENGINE}",
             embedded=cluster.embedded,
             consumer_options=connection.aiokafka_options()
             | {
@@ -126,21 +134,37 @@ class _Worker:
             },
         )
         routes = Routes(topics, cluster.partitions, policy.digest, settings.decision_format)
-        guard = Guard(
-            routes, send, app.ledger, Sessions(app.ledger, settings.cache_megabytes << 20)
+        analysers = AnalyserPool(
+            settings.analysers,
+            AnalyserLimits(settings.analyser_seconds, settings.analyser_megabytes << 20),
         )
-        app.ledger.outbox = guard.outbox
-        sequencer = SequencerAgent(routes, send, policy.limits, registry, lambda: False)
+        self._analysing = asyncio.create_task(or_halt(analysers.run()))
+        guard = LogGuard(
+            routes,
+            send,
+            app.ledger,
+            cache_bytes=settings.cache_megabytes << 20,
+            ask_analyser=lambda request: answerer.ask_analyser(request),
+            catch_up=partial(catch_up, connection, app.ledger),
+            folder=folder,
+        )
+        answerer: agents.AnswerAgent = agents.AnswerAgent(
+            routes,
+            send,
+            guard.session,
+            analysers=analysers,
+            judge=self._runner,
+            leases=leases.answer,
+        )
+        guard.listeners.append(answerer.pending.on_entry)
+        sequencer = SequencerAgent(routes, send, policy.limits, registry, lambda: guard.congested)
         app.add_agent("sequencer", list(topics.inputs), sequencer)
         app.add_agent("guard", [topics.log], agents.GuardAgent(guard, policies))
-        clock = agents.ClockAgent(routes, send, guard)
-        judge = agents.JudgeAgent(routes, send, guard, self._runner)
-        lessor = agents.LeaseAgent(routes, send, guard, leases.answer)
-        for name, agent in (("clock", clock), ("judge", judge), ("leases", lessor)):
-            agent.wake = app.add_agent(name, [topics.questions], agent)
+        answerer.wake = app.add_agent("answerer", [topics.questions], answerer)
         metrics.start_at_zero([*topics.inputs, topics.questions])
         metrics.POLICY_REVISION.set(policy.tables.revision)
-        metrics.HOLDS.set_function(lambda: len(clock.desk.pending))
+        metrics.HOLDS.set_function(lambda: len(answerer.pending.holds))
+        metrics.WAITING_SESSIONS.set_function(lambda: len(guard.waiting))
         metrics.LEASES_READY.set_function(lambda: leases.fault is None)
         facts = {"policy": policy.digest, "revision": policy.tables.revision, "data": str(folder)}
         log.info("joining the group", extra={"facts": facts})

@@ -16,6 +16,7 @@ from handrail.core.fold import Undecided
 from handrail.core.verdicts import Reason, Verdict
 
 _FAILURES = (
+    Reason.ANALYSIS_FAILED,
     Reason.APPROVAL_TIMEOUT,
     Reason.IN_DOUBT,
     Reason.INVALID_TOKEN,
@@ -49,7 +50,8 @@ DECISION_SECONDS = Histogram(
     buckets=(0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60),
     registry=REGISTRY,
 )
-HOLDS = _gauge("holds", "Deadlines that the clock is waiting for.")
+HOLDS = _gauge("holds", "Holds whose deadlines this worker is waiting for.")
+WAITING_SESSIONS = _gauge("waiting_sessions", "Sessions that are waiting for an analyser.")
 READY = _gauge("ready", "1 once the assigned partitions have been recovered.")
 LEASES_READY = _gauge("leases_ready", "1 while Redis can grant keys and locks.")
 POLICY_REVISION = _gauge("policy_revision", "The revision of the policy that this worker stamps.")
@@ -58,6 +60,7 @@ RECOVERY_SECONDS = _gauge("recovery_seconds", "How long the last recovery took."
 _LAG = _gauge("lag_records", "Records that no agent has taken up yet.", "topic", "partition")
 
 decisions = cache(DECISIONS.labels)
+answers = cache(ANSWERS.labels)
 
 
 def start_at_zero(topics: Iterable[str]) -> None:

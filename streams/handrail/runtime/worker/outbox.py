@@ -59,7 +59,9 @@ class Progress:
 
 
 class Outbox:
-    def __init__(self, send: Send, on_entries_written: Callable[[Written], None] | None = None):
+    def __init__(
+        self, send: Send, on_entries_written: Callable[[Written], Awaitable[None]] | None = None
+    ):
         self._send = send
         self._on_entries_written = on_entries_written
         self._empty()
@@ -93,7 +95,7 @@ class Outbox:
         if entries:
             for written in await self._send(entries):
                 if self._on_entries_written:
-                    self._on_entries_written(written)
+                    await self._on_entries_written(written)
         # 2. Decisions, questions, envelopes and dead letters.
         if others:
             await self._send(others)

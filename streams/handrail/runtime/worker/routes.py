@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from handrail.clock import now_ms
 from handrail.core.decisions import decision_of
-from handrail.core.entries import Entry
+from handrail.core.entries import ENGINE, Entry
 from handrail.core.envelopes import Answer, Envelope, Origin
 from handrail.core.events import Event, Invalid
 from handrail.core.questions import Question
@@ -58,6 +58,7 @@ class Routes:
             body=body,
             origin=origin,
             traceparent=traceparent,
+            engine=ENGINE,
         )
         record = Record(body.session_id.encode(), codecs.encode_envelope(envelope))
         self._by_session(outbox, self._log, body.session_id, record)
