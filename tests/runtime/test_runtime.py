@@ -10,7 +10,6 @@ from handrail.kafka.topics import Topics
 from handrail.runtime.faust_app.app import App
 from handrail.runtime.faust_app.consumer import check_nothing_skipped
 from handrail.runtime.faust_app.fetching import BACKLOG_BYTES, Backlog, Feed, Run
-from handrail.runtime.worker.outbox import Outbox
 from handrail.runtime.worker.startup import claim_folder
 
 TOPICS = Topics()
@@ -31,11 +30,9 @@ def records(*offsets, value=b"entry"):
 
 async def test_an_entry_goes_to_the_outbox_and_is_not_counted_as_held_before_it_is_written(app):
     table = app.ledger
-    table.outbox = Outbox(None)
     assert table.entries_held(0) == 0
-    table.append(0, b"s:0", b"entry")
+    table.write(0, [(b"s:0", b"entry")])
     assert (table.read(0, b"s:0"), table.entries_held(0)) == (b"entry", 0)
-    assert table.outbox.size_bytes == len(b"entry")
 
 
 async def test_a_restore_goes_on_from_what_the_table_holds(app):

@@ -50,7 +50,7 @@ def decide_again(
 
 def _split(entries: Iterator[Entry], offset: int) -> tuple[list[Entry], Entry | None]:
     """The entries that this offset caused, and the one after them."""
-    caused = []
+    caused: list[Entry] = []
     for entry in entries:
         if entry.header.offset != offset:
             return caused, entry
