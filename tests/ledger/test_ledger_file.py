@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from handrail import Guard, Policy, Reviewer, audit
@@ -160,3 +162,84 @@ def test_a_call_whose_caller_ended_with_the_last_guard_keeps_no_key(path):
         assert guard.entries() == written
         guard.present(ops.approve(Scope("t", "pay", {})))
         assert guard.session("t").propose("clerk", "pay", idempotency_key="new").held
+
+
+@pytest.mark.parametrize(
+    "cut",
+    [lambda data: data, lambda data: data.rstrip(), lambda data: data + data[:50]],
+    ids=["after a line", "for a line feed", "in a line"],
+)
+def test_a_file_that_ends_in_zero_bytes_is_resumed_and_loses_nothing(path, cut):
+    whole = path.read_bytes()
+    path.write_bytes(cut(whole) + bytes(5_000))
+    with Guard(POLICY, ledger=path) as guard:
+        assert path.read_bytes() == whole
+        assert opened(guard).propose("clerk", "send", idempotency_key="k").decision.result == "sent"
+    assert audit.verify(path).ok
+
+
+def test_a_file_of_nothing_but_zero_bytes_is_an_empty_ledger(path):
+    path.write_bytes(bytes(4_096))
+    with Guard(POLICY, ledger=path) as guard:
+        opened(guard)
+    assert audit.verify(path).entries == 1
+
+
+def test_zero_bytes_with_entries_after_them_are_damage_and_nothing_is_cut(path):
+    first, *rest = path.read_bytes().splitlines(keepends=True)
+    path.write_bytes(data := first + bytes(100) + b"".join(rest))
+    with pytest.raises(LedgerFileError, match="line 2"):
+        Guard(POLICY, ledger=path)
+    assert path.read_bytes() == data
+
+
+def replace_with_a_copy(path):
+    path.with_suffix(".new").write_bytes(path.read_bytes())
+    path.with_suffix(".new").replace(path)
+
+
+@pytest.mark.parametrize(
+    "disturb",
+    [
+        replace_with_a_copy,
+        lambda path: path.rename(path.with_suffix(".1")),
+        lambda path: path.unlink(),
+        lambda path: path.write_bytes(b""),
+        lambda path: path.write_bytes(path.read_bytes() + b"a note\n"),
+    ],
+    ids=["sed -i", "rotated", "deleted", "copytruncate", "added to"],
+)
+def test_a_guard_whose_file_is_disturbed_decides_nothing_and_writes_nothing(path, disturb):
+    with Guard(POLICY, ledger=path) as guard:
+        session = opened(guard)
+        disturb(path)
+        left = {file: file.read_bytes() for file in path.parent.iterdir()}
+        for _ in range(2):
+            with pytest.raises(LedgerFileError, match=r"ledger\.jsonl"):
+                session.propose("clerk", "send").run(pytest.fail)
+    assert {file: file.read_bytes() for file in path.parent.iterdir()} == left
+
+
+def test_a_file_replaced_during_a_write_grants_nothing(path, monkeypatch):
+    with Guard(POLICY, ledger=path) as guard:
+        session = opened(guard)
+        monkeypatch.setattr("os.fsync", lambda _: replace_with_a_copy(path))
+        with pytest.raises(LedgerFileError, match="replaced"):
+            session.propose("clerk", "send", idempotency_key="new").run(pytest.fail)
+
+
+def test_a_guard_keeps_its_file_when_the_process_changes_folder(path, monkeypatch):
+    monkeypatch.chdir(path.parent)
+    with Guard(POLICY, ledger=path.name) as guard:
+        monkeypatch.chdir(path.parent.parent)
+        assert opened(guard).propose("clerk", "send").run(lambda: "sent") == "sent"
+
+
+def test_a_pipe_is_no_ledger(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(LedgerFileError, match="a pipe or a device"):
+        Guard(ledger=tmp_path / "pipe")
+
+
+def test_a_new_ledger_is_private(path):
+    assert path.stat().st_mode & 0o777 == 0o600

@@ -6,6 +6,7 @@ the export again from them, and comparing the two.
 
 from codecs import BOM_UTF8
 from collections.abc import Iterator
+from io import SEEK_END, BufferedIOBase
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -33,12 +34,13 @@ class BadExport(HandrailError):
 class ExportFile:
     """An export as it was found, before anything in it is trusted. Raises BadExport."""
 
-    def __init__(self, path: Path) -> None:
-        self.name = path.name
-        if path.stat().st_size > _LARGEST_BYTES:
+    def __init__(self, file: BufferedIOBase, name: str) -> None:
+        self.name = name
+        if file.seek(0, SEEK_END) > _LARGEST_BYTES:
             raise BadExport(f"{self.name} is over 1 GiB, which no export is")
+        file.seek(0)
         try:
-            self._written = load_exact(path.read_text(encoding="utf-8-sig"))
+            self._written = load_exact(file.read().decode("utf-8-sig"))
             # An escape can spell half of a surrogate pair, which has no UTF-8 to hash.
             msgspec.json.encode(self._written)
             form = self._written.get("format") if isinstance(self._written, dict) else None
@@ -79,18 +81,28 @@ class ExportFile:
 
 def export_in(source: Source) -> ExportFile | None:
     """None unless the source is a file that holds an export."""
+    if isinstance(source, BufferedIOBase):
+        return _export_in(source, "input")
     if not isinstance(source, str | PathLike):
         return None
+    path = Path(source)
     try:
-        with Path(source).open("rb") as file:
-            opening = file.read(_SNIFFED_BYTES).removeprefix(BOM_UTF8).lstrip()
+        if path.is_fifo() or path.is_char_device():
+            raise HandrailError(f"{source} is a pipe or a device; save it to a file, and name that")
+        with path.open("rb") as file:
+            return _export_in(file, path.name)
     except OSError as error:
         raise HandrailError(f"cannot read {source}: {error.strerror}") from None
+
+
+def _export_in(file: BufferedIOBase, name: str) -> ExportFile | None:
+    file.seek(0)
+    opening = file.read(_SNIFFED_BYTES).removeprefix(BOM_UTF8).lstrip()
     # A ledger's line is a whole entry. An export is indented, or else opens with its own member.
     first_line = opening.partition(b"\n")[0].strip()
     first_member = first_line[1:].lstrip().partition(b":")[0].strip(b'" ').decode(errors="replace")
     if first_line == b"{" or first_member in Export.__struct_encode_fields__:
-        return ExportFile(Path(source))
+        return ExportFile(file, name)
     return None
 
 

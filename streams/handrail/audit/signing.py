@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import islice
+from pathlib import Path
 from typing import Self
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -17,7 +18,11 @@ from handrail.audit.verifying import FilePath, Progress, SignedHeads
 from handrail.clock import now_ms
 from handrail.errors import HandrailError
 from handrail.ledger.disk_map import Spill
+from handrail.ledger.files import holds_a_ledger, replace_file
 from handrail.ledger.reader import LedgerReader, Source
+
+_PUBLIC = 0o644
+"""A checkpoint is made to be handed out. The leaves, which name sessions, are private."""
 
 
 class Signer:
@@ -39,7 +44,10 @@ class Signer:
     def __enter__(self) -> Self:
         with ExitStack() as resources, self._writing():
             self._folder.path.mkdir(parents=True, exist_ok=True)
-            self._leaves = resources.enter_context(self._folder.leaves_path.open("a+b"))
+            leaves_path = self._folder.leaves_path
+            if holds_a_ledger(leaves_path):
+                raise HandrailError(f"{leaves_path} holds a ledger; use another folder")
+            self._leaves = resources.enter_context(open(leaves_path, "a+b", opener=_privately))
             try:
                 fcntl.flock(self._leaves, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -47,6 +55,10 @@ class Signer:
             self._resume()
             reader = LedgerReader(self._source, on_damage=self.faults.add_damage)
             self._reader = resources.enter_context(reader)
+            paths = [leaves_path]
+            if isinstance(self._source, str | os.PathLike):
+                paths.append(Path(self._source))
+            self._opened = {path.absolute(): path.stat() for path in paths}
             self._resources = resources.pop_all()
         return self
 
@@ -55,6 +67,7 @@ class Signer:
 
     def sign(self, *, growing: bool = False, progress: Progress | None = None) -> int:
         """How many sessions had grown. Signs nothing if none had, or if there are `faults`."""
+        self._check_files_in_place()
         grown = Spill()
         for entry in self._reader.read(progress, growing=growing):
             header = entry.header
@@ -76,6 +89,16 @@ class Signer:
             if self._tree.size > before:
                 self._publish()
         return self._tree.size - before
+
+    def _check_files_in_place(self) -> None:
+        """Otherwise it would go on with a ledger that no longer grows, or leaves that are lost."""
+        for path, before in self._opened.items():
+            now = path.stat() if path.exists() else None
+            if now is None or not os.path.samestat(now, before) or now.st_size < before.st_size:
+                raise HandrailError(
+                    f"{path} has been replaced, moved or cut; start the signer again"
+                )
+            self._opened[path] = now
 
     def _resume(self) -> None:
         folder = self._folder
@@ -121,17 +144,7 @@ class Signer:
         os.fsync(self._leaves.fileno())
         checkpoint = notes.Checkpoint(self._origin, self._tree.size, self._tree.root)
         note = notes.sign(checkpoint, self._key)
-        draft = self._folder.note_path.with_suffix(".new")
-        with draft.open("wb") as file:
-            file.write(note.encode())
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self._folder.note_path)
-        folder = os.open(self._folder.path, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        replace_file(self._folder.note_path, note.encode(), _PUBLIC)
         self.note = note
 
     @contextmanager
@@ -140,3 +153,7 @@ class Signer:
             yield
         except OSError as error:
             raise HandrailError(f"cannot write to {self._folder.path}: {error.strerror}") from None
+
+
+def _privately(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)

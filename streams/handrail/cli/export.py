@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     "-o",
     "--output",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="The file to write. The default is stdout.",
+    help="The file to write, readable only by you. The default is stdout.",
 )
 @checkpoint_options
 @source_options
@@ -49,12 +49,15 @@ def command(
     A session that does not verify is still exported, marked as such, and the exit status is 1.
     """
     from handrail.audit import export_json, export_pdf, history
+    from handrail.ledger.files import check_replaceable, write_private
 
     as_pdf = form == "pdf" if form else output is not None and output.suffix.lower() == ".pdf"
     if as_pdf and output is None and click.get_text_stream("stdout").isatty():
         raise click.UsageError("a PDF needs --output FILE")
     if output and isinstance(source, Path) and output.exists() and output.samefile(source):
         raise click.UsageError("--output would overwrite the file that is being read")
+    if output:
+        check_replaceable(output)
     past = history(source, session_id or _only_session(source), **signed)
     if signed["checkpoints"] and past.proof is None:
         raise HandrailError("no checkpoint covers this session yet; run `handrail checkpoint`")
@@ -62,10 +65,7 @@ def command(
     if output is None:
         click.echo(document, nl=False)
     else:
-        try:
-            output.write_bytes(document)
-        except OSError as error:
-            raise HandrailError(f"cannot write {output}: {error.strerror}") from None
+        write_private(output, document)
         click.echo(f"Wrote {printable(str(output))}.", err=True)
     print_verification(past.verification, err=True)
     raise SystemExit(0 if past.verification.ok else 1)
@@ -73,14 +73,16 @@ def command(
 
 def _only_session(source: "Source") -> str:
     from handrail.audit.verifying import Verifier
+    from handrail.kafka.connection import Connection
 
+    from_file = not isinstance(source, Connection)
     found: set[str] = set()
     verifier = Verifier()
-    for entry in verifier.read(source) if isinstance(source, Path) else ():
+    for entry in verifier.read(source) if from_file else ():
         found.add(entry.header.session_id)
         if len(found) > 1:
             break
-    if isinstance(source, Path) and not found:
+    if from_file and not found:
         raise HandrailError(str(verifier.result().faults[0]))
     if len(found) != 1:
         raise click.UsageError("name a session with --session; `handrail sessions` lists them")

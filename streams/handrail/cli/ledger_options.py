@@ -1,23 +1,26 @@
 """The options that the audit commands share, and how they show what they found."""
 
-import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from tempfile import TemporaryFile
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
 from handrail.cli.connection_options import Command, connection_options
+from handrail.errors import HandrailError
 from handrail.printable import printable
 
 if TYPE_CHECKING:
     from handrail.audit import Fault, Verification
     from handrail.kafka.connection import Connection
+
+PIPE_BYTES = 1 << 30
+_CHUNK_BYTES = 1 << 20
 
 session_option = click.option(
     "--session", "session_id", metavar="ID", help="Only this session. The default is every one."
@@ -26,7 +29,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 
 
 def source_options(function: Command) -> Command:
-    """Gives the command a `source`: the path of a ledger or an export, or a `Connection`."""
+    """Gives the command a `source`: a ledger or an export, or a `Connection`."""
 
     @click.argument(
         "file",
@@ -43,14 +46,31 @@ def source_options(function: Command) -> Command:
             raise click.UsageError("name a FILE or give --brokers, but not both")
         if file is None or (file.is_file() and str(file) != "-"):
             return function(source=file or connection, **options)
-        # A pipe can be read only once, and a file's opening is read twice.
-        with TemporaryDirectory() as folder, click.open_file(file, "rb") as pipe:
-            copy = Path(folder, "input")
-            with copy.open("wb") as written:
-                shutil.copyfileobj(pipe, written)
+        # A pipe can be read only once, and some commands read their source twice. The copy has no
+        # name, so it goes with this process, however that ends.
+        with TemporaryFile(buffering=_CHUNK_BYTES) as copy:
+            _copy_pipe(file, copy)
             return function(source=copy, **options)
 
     return with_source
+
+
+def _copy_pipe(path: Path, copy: IO[bytes]) -> None:
+    name = "the input" if str(path) == "-" else str(path)
+    try:
+        with click.open_file(path, "rb") as pipe:
+            while chunk := pipe.read(_CHUNK_BYTES):
+                if not copy.tell() and len(chunk) == _CHUNK_BYTES and b'"' not in chunk:
+                    raise HandrailError(f"{name} is neither a ledger nor an export")
+                if copy.tell() + len(chunk) > PIPE_BYTES:
+                    raise HandrailError(
+                        f"{name} is over {PIPE_BYTES:,} bytes, the limit for a pipe or a device; "
+                        "save it to a file, and name that"
+                    )
+                copy.write(chunk)
+        copy.flush()
+    except OSError as error:
+        raise HandrailError(f"cannot copy {name} to TMPDIR: {error.strerror}") from None
 
 
 def checkpoint_options(function: Command) -> Command:

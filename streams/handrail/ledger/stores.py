@@ -4,6 +4,7 @@ import codecs
 import fcntl
 import json
 import os
+import stat
 from array import array
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ from handrail.core.verdicts import Verdict
 from handrail.errors import HandrailError
 from handrail.ledger.avro import Undecodable
 from handrail.ledger.codecs import decode_entry_line, entry_line
+from handrail.ledger.files import sync_folder
 
 _OPENING = b'{"header":'
 
@@ -65,6 +67,7 @@ class FileLedger:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._absolute_path = path.absolute()
         self._process = os.getpid()
         self._bounds = array("q")
         """Where each entry's line starts, and then where the last one ends."""
@@ -75,10 +78,17 @@ class FileLedger:
             raise LedgerFileError(f"{path}: {error.strerror}") from None
         self._file = os.fdopen(descriptor, "r+b", buffering=0)
         try:
+            self._opened = os.fstat(descriptor)
+            if not stat.S_ISREG(self._opened.st_mode):
+                raise LedgerFileError(f"{path} is a pipe or a device, and could not be read back")
             self._lock()
             self._index()
-        except BaseException:
+            if not len(self):
+                sync_folder(path.resolve().parent)
+        except BaseException as error:
             self._file.close()
+            if isinstance(error, OSError):
+                raise LedgerFileError(f"{path}: {error.strerror}") from None
             raise
 
     def __len__(self) -> int:
@@ -88,15 +98,19 @@ class FileLedger:
         if os.getpid() != self._process:
             raise LedgerFileError(f"{self.path} was opened before a fork, and has only one writer")
         lines = [entry_line(entry) for entry in entries]
+        unwritten = memoryview(b"".join(lines))
+        end = self._bounds[-1] + len(unwritten)
+        self._check_in_place(self._bounds[-1])
         try:
-            unwritten = memoryview(b"".join(lines))
             while unwritten:
                 unwritten = unwritten[self._file.write(unwritten) :]
             if any(map(_must_outlast_a_power_cut, entries)):
                 os.fsync(self._file.fileno())
+            self._check_in_place(end)
         except BaseException as error:
             # Ctrl-C too: a line that the index lacks would have its `seq` written a second time.
-            self._file.truncate(self._bounds[-1])
+            if self._bounds[-1] < self._file.seek(0, os.SEEK_END) <= end:
+                self._file.truncate(self._bounds[-1])
             if not isinstance(error, OSError):
                 raise
             raise LedgerFileError(f"cannot write to {self.path}: {error.strerror}") from None
@@ -121,6 +135,24 @@ class FileLedger:
                 f"{self.path} is in use by another Guard; close that one, or share a worker"
             ) from None
 
+    def _check_in_place(self, size_bytes: int) -> None:
+        """Writes to an open file go on succeeding when its name has been given to another."""
+        try:
+            named = self._absolute_path.stat()
+        except OSError as error:
+            change = f"cannot be found ({error.strerror})"
+        else:
+            if not os.path.samestat(named, self._opened):
+                change = "has been replaced"
+            elif named.st_size != size_bytes:
+                change = "has been cut or added to by another program"
+            else:
+                return
+        raise LedgerFileError(
+            f"{self.path} {change}, so this guard can record nothing more and decides nothing; "
+            "start a new guard on the whole ledger, and do not rotate or edit a ledger in use"
+        )
+
     def _numbers(self, entry: Entry) -> "array[int]":
         return self._sessions.setdefault(entry.header.session_id, array("q"))
 
@@ -128,25 +160,31 @@ class FileLedger:
         if self._file.closed:
             raise LedgerFileError(f"the guard that had {self.path} is closed")
         start, end = self._bounds[number : number + 2]
-        return decode_entry_line(os.pread(self._file.fileno(), end - start, start))
+        try:
+            return decode_entry_line(os.pread(self._file.fileno(), end - start, start))
+        except Undecodable:
+            raise LedgerFileError(f"{self.path} has been changed by another program") from None
 
     def _index(self) -> None:
-        with self.path.open("rb") as file:
+        """Notes where each entry lies, and drops what a crash left after the last whole one."""
+        with open(self._file.fileno(), "rb", closefd=False) as file:
             end = file.seek(3 if file.read(3) == codecs.BOM_UTF8 else 0)
             self._bounds.append(end)
-            line = b"\n"
-            for number, line in enumerate(file, 1):
+            last = b"\n"
+            for number, stored in enumerate(file, 1):
+                # After a power cut, a file can have its new length with zeros for its new bytes.
+                line = stored.rstrip(b"\0")
                 if line.strip():
                     entry = self._entry_at(number, line)
                     if entry is None:
-                        self._file.truncate(end)
-                        line = b"\n"
                         break
                     self._numbers(entry).append(len(self))
                     self._bounds.append(end)
                 end += len(line)
-                self._bounds[-1] = end
-        if not line.endswith(b"\n"):
+                self._bounds[-1], last = end, line or last
+        if end < self._file.seek(0, os.SEEK_END):
+            self._file.truncate(end)
+        if not last.endswith(b"\n"):
             self._bounds[-1] += self._file.write(b"\n")
 
     def _entry_at(self, number: int, line: bytes) -> Entry | None:
@@ -179,4 +217,4 @@ def _must_outlast_a_power_cut(entry: Entry) -> bool:
     header = entry.header
     if header.verdict is Verdict.ALLOW and (header.side_effect or header.fence is not None):
         return True
-    return header.verdict is Verdict.FREEZE or bool(header.tokens) or "complete" in entry.content
+    return header.verdict is Verdict.FREEZE or bool(header.tokens or entry.completed_lease)
