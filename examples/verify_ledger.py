@@ -54,8 +54,8 @@ def check_entries(entries):
         if entry in chain[header["seq"] : header["seq"] + 1]:
             continue
         before = chain[-1] if chain else {"hash": "0" * 64, "header": {"time": 0, "frozen": False}}
-        thawed = header["type"] == "reset" and header["verdict"] == "allow"
-        frozen = header["verdict"] == "freeze" or (before["header"]["frozen"] and not thawed)
+        reset = header["type"] == "reset" and header["verdict"] == "allow"
+        frozen = header["verdict"] == "freeze" or (before["header"]["frozen"] and not reset)
         earlier = events.get(header["event_id"])
         checks = {
             "format": header["format"] == 1,
@@ -132,7 +132,7 @@ def leaves_in_proof(proof, key):
 
 def verify(path, public_key=None, folder=None):
     """Gives the number of entries, or raises one of FAULTS."""
-    text = Path(path).read_text("utf-8-sig").strip()
+    text = Path(path).read_text("utf-8-sig").rstrip("\0").strip()
     export = parse(text) if "entries" in json.JSONDecoder().raw_decode(text)[0] else None
     if export:
         require(export["format"] == 1, "the export is in another format")

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from handrail.audit import notes, verify
+from handrail.audit import signed_notes, verify
 from handrail.audit.signing import Signer
 from handrail.client.reviewer import Reviewer
 from handrail.errors import HandrailError
@@ -88,7 +88,9 @@ def test_a_checkpoint_that_went_through_an_editor_is_still_good(tmp_path, folder
 
 def test_a_witness_may_add_its_signature(folder, entries):
     note = (folder / "checkpoint").read_text()
-    witnessed = notes.sign(notes.read_checkpoint(note, None), KEYS["ops"]).rpartition("\n\n")[2]
+    witnessed = signed_notes.sign(signed_notes.read_checkpoint(note, None), KEYS["ops"]).rpartition(
+        "\n\n"
+    )[2]
     (folder / "checkpoint").write_text(note + witnessed)
     assert checked(entries, folder).signed == len(entries)
 

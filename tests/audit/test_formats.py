@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from handrail.audit import history, notes, verify
+from handrail.audit import export_json, history, signed_notes, verify
 from handrail.core.canonical import canonical, load_exact
 from handrail.core.entries import Header, canonical_header
 from handrail.core.envelopes import Judged
@@ -24,12 +24,17 @@ from handrail.core.limits import Limits
 from handrail.core.session import Session
 from handrail.core.tokens import public_key_of
 from handrail.ledger.codecs import decode_entry
-from tests.audit.ledgers import PUBLIC_KEY, REFUND, as_json, plain_story, refund_story
+from tests.audit.ledgers import PUBLIC_KEY, REFUND, as_json, plain_story, refund_story, save
 from tests.core.story import Story
 
 ROOT = Path(__file__).parents[2]
 GOLDEN = ROOT / "tests" / "golden" / "audit"
 LEDGER = GOLDEN / "ledger-1.jsonl"
+GOLDEN_LEDGERS = [
+    file
+    for file in sorted(GOLDEN.parent.rglob("*.jsonl"))
+    if file.read_bytes().startswith(b'{"header":')
+]
 PAGE = (ROOT / "docs" / "ledger.md").read_text()
 VECTORS = PAGE.partition("## Test vectors")[2]
 
@@ -57,7 +62,7 @@ def test_the_manuals_ledger_and_checkpoint_verify(tmp_path):
     past = history(tmp_path / "ledger", "s1", public_key=public_key, checkpoints=tmp_path)
     assert (past.verification.signed, public_key in VECTORS) == (2, True)
     assert canonical_header(past.entries[0].header).decode() == header.strip()
-    assert notes.sign(notes.read_checkpoint(note, None), key) == note
+    assert signed_notes.sign(signed_notes.read_checkpoint(note, None), key) == note
     assert example(tmp_path / "ledger", public_key, tmp_path) == (0, "Verified 2 entries.\n")
 
 
@@ -88,6 +93,12 @@ def test_the_golden_ledger_verifies():
     assert example(LEDGER, "00" * 32, folder) == (1, "")
 
 
+@pytest.mark.parametrize("file", GOLDEN_LEDGERS, ids=lambda file: file.name)
+def test_every_golden_ledger_verifies(file):
+    result = verify(file)
+    assert (result.faults, example(file)) == ((), (0, f"Verified {result.entries} entries.\n"))
+
+
 def test_the_golden_avro_records_are_the_same_entries():
     lines = (GOLDEN / "ledger-1.avro.txt").read_text().split()
     entries = tuple(decode_entry(b64decode(line)) for line in lines)
@@ -102,7 +113,7 @@ def test_the_golden_exports_verify(name):
     assert example(file, PUBLIC_KEY) == (0, "Verified 15 entries.\n")
 
 
-def test_the_golden_sessions_carry_on():
+def test_the_golden_sessions_carry_on_under_a_later_engine(tmp_path):
     stories = list(map(resumed, ["waiting", "frozen", "running", "judging", "refund"]))
     waiting, frozen, running, judging, closed = stories
     waiting.approve("refund", REFUND)
@@ -116,4 +127,8 @@ def test_the_golden_sessions_carry_on():
     assert running.call("refund", {"amount": 5}, idempotency_key="k").result == "Paid."
     assert judging.answer(judging["b"], Judged()).verdict == "allow"
     assert closed.source().reason == "session_closed"
-    assert verify([entry for story in stories for entry in story.entries]).ok
+    assert all(len({entry.header.engine for entry in s.entries}) == 2 for s in stories)
+    mixed = save(tmp_path / "ledger", [entry for story in stories for entry in story.entries])
+    (tmp_path / "export").write_bytes(export_json(history(mixed, "running")))
+    for file in (mixed, tmp_path / "export"):
+        assert (verify(file).faults, example(file)[0]) == ((), 0)

@@ -4,7 +4,7 @@ from hashlib import sha256
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-from handrail.audit import merkle, notes
+from handrail.audit import merkle, signed_notes
 
 # Certificate Transparency's test leaves.
 LEAVES = [bytes.fromhex(leaf) for leaf in ("", "00", "10", "2021", "3031", "40414243")]
@@ -74,6 +74,6 @@ def test_the_example_in_the_signed_note_specification_verifies():
         "This is an example message.\n\n— example.com/foo Uw2QOkn8srV1yJGh2VYRlL1Tnagv1YEq6TfXppzi2"
         "ONncAlTgK7Ztg1ERYNZXsYjOBH3mFXmRKuwHjG1Yu72IneyaQM=\n"
     )
-    assert notes.signed_text(note, key) == "This is an example message.\n"
-    with pytest.raises(notes.BadCheckpoint):
-        notes.signed_text(note.replace("an example", "another"), key)
+    assert signed_notes.signed_text(note, key) == "This is an example message.\n"
+    with pytest.raises(signed_notes.BadCheckpoint):
+        signed_notes.signed_text(note.replace("an example", "another"), key)

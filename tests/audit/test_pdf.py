@@ -9,7 +9,7 @@ from pypdf import PdfReader
 
 from handrail.audit import export_pdf, history, verify
 from handrail.audit.pdf import fonts
-from handrail.audit.pdf.paper import BOTTOM, Paper
+from handrail.audit.pdf.page_writer import BOTTOM, PageWriter
 from tests.audit.ledgers import PUBLIC_KEY, handrail, plain_story
 from tests.core.story import Story
 
@@ -52,12 +52,12 @@ def test_a_report_has_what_an_officer_files_and_the_record_to_check_it_by(tmp_pa
 
 @pytest.mark.parametrize("space_mm", [38, 42, 46, 50])
 def test_a_heading_is_never_left_at_the_foot_of_a_page_without_its_first_item(space_mm):
-    paper = Paper()
-    paper.y = BOTTOM - space_mm
-    paper.heading("Decisions")
-    page = paper.pdf.page
-    paper.begin_item()
-    assert paper.pdf.page == page
+    writer = PageWriter()
+    writer.y = BOTTOM - space_mm
+    writer.heading("Decisions")
+    page = writer.pdf.page
+    writer.begin_item()
+    assert writer.pdf.page == page
 
 
 @pytest.mark.parametrize(

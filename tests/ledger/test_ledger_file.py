@@ -241,5 +241,7 @@ def test_a_pipe_is_no_ledger(tmp_path):
         Guard(ledger=tmp_path / "pipe")
 
 
-def test_a_new_ledger_is_private(path):
-    assert path.stat().st_mode & 0o777 == 0o600
+def test_a_new_ledger_is_private_even_if_its_file_was_made_for_it(path):
+    (touched := path.with_name("touched")).touch(0o644)
+    Guard(ledger=touched).close()
+    assert [file.stat().st_mode & 0o777 for file in (path, touched)] == [0o600] * 2

@@ -9,7 +9,7 @@ from handrail.audit.faults import Fault, Faults
 from handrail.core.entries import FORMAT, NO_HASH, Entry, Header, content_digests, header_hash
 from handrail.core.verdicts import Verdict
 from handrail.core.wording import clipped, quoted
-from handrail.ledger.disk_map import Spill
+from handrail.ledger.disk_map import DiskBackedMap
 from handrail.ledger.reader import LedgerReader
 
 
@@ -19,32 +19,32 @@ class _Mismatch(NamedTuple):
     actual: object = None
 
 
-class Head(Struct, frozen=True, array_like=True, gc=False):
+class ChainHead(Struct, frozen=True, array_like=True, gc=False):
     """Where a session's chain has got to."""
 
     scope: str
-    """Begins its events' keys. It counts sessions, so new keys go near the end of the spill."""
+    """Begins its events' keys. It counts sessions, so that new keys go near the map's end."""
     length: int = 0
     hash: str = NO_HASH
     time: int = 0
     frozen: bool = False
 
 
-_pack, _unpack = Encoder().encode, Decoder(Head).decode
+_pack, _unpack = Encoder().encode, Decoder(ChainHead).decode
 _HELD, _DECIDED = b"h", b"d"
 
 
-class Chains:
+class ChainChecker:
     """Every session's chain, checked an entry at a time as a `LedgerReader` gives them."""
 
     def __init__(self, faults: Faults) -> None:
         self.entries = self.sessions = 0
         self._faults = faults
-        self._heads = Spill()
-        self._events = Spill()
+        self._heads = DiskBackedMap()
+        self._events = DiskBackedMap()
         """Each event's state, and the hash of its latest entry."""
 
-    def head(self, session_id: str) -> Head | None:
+    def head(self, session_id: str) -> ChainHead | None:
         packed = self._heads.get(session_id)
         return None if packed is None else _unpack(packed)
 
@@ -54,7 +54,7 @@ class Chains:
         """`digests` is what the content hashes to, for an exported entry that has no salt."""
         header = entry.header
         session_id = header.session_id
-        head = self.head(session_id) or Head(f"{self.sessions:010x}")
+        head = self.head(session_id) or ChainHead(f"{self.sessions:010x}")
         self.entries += 1
         self.sessions += not head.length
         mismatch = (
@@ -69,7 +69,7 @@ class Chains:
             self._faults.add(Fault(problem, reader.place, session_id, header.seq, *shown))
         state = _HELD if header.verdict is Verdict.HOLD else _DECIDED
         self._events.put(head.scope + header.event_id, state + entry.hash.encode())
-        now = Head(head.scope, head.length + 1, entry.hash, header.time, header.frozen)
+        now = ChainHead(head.scope, head.length + 1, entry.hash, header.time, header.frozen)
         self._heads.put(session_id, _pack(now))
 
     def _lineage_mismatch(self, header: Header, scope: str) -> _Mismatch | None:
@@ -111,13 +111,13 @@ def _content_mismatch(entry: Entry, computed: dict[str, str] | None) -> _Mismatc
     return _Mismatch(f"{what} does not give the header's digest", promised[name], computed[name])
 
 
-def _sequence_mismatch(header: Header, head: Head) -> _Mismatch | None:
+def _sequence_mismatch(header: Header, head: ChainHead) -> _Mismatch | None:
     if header.previous != head.hash:
         return _Mismatch("the entry does not follow the one before it", head.hash, header.previous)
     if header.time < head.time:
         return _Mismatch("the session's time goes back", f"{head.time} or later", header.time)
-    thawed = header.type == "reset" and header.verdict is Verdict.ALLOW
-    frozen = header.verdict is Verdict.FREEZE or (head.frozen and not thawed)
+    reset = header.type == "reset" and header.verdict is Verdict.ALLOW
+    frozen = header.verdict is Verdict.FREEZE or (head.frozen and not reset)
     if header.frozen != frozen:
         return _Mismatch("the frozen flag contradicts the decisions so far", frozen, header.frozen)
     return None

@@ -18,7 +18,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from msgspec import Struct
 
 from handrail.audit import merkle
-from handrail.audit.notes import BadCheckpoint, Checkpoint, load_note, read_checkpoint
+from handrail.audit.signed_notes import BadCheckpoint, Checkpoint, load_note, read_checkpoint
 from handrail.errors import HandrailError
 
 LEAF_FORMAT = 1
@@ -51,7 +51,7 @@ class Proof(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True,
     consistency: tuple[str, ...] = ()
 
 
-class Folder:
+class CheckpointFolder:
     """`checkpoint` is the latest note. `leaves.jsonl` may run ahead of it, but never behind."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:

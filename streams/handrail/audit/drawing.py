@@ -11,7 +11,7 @@ LANES = 12
 """Edges that would need more are not drawn; a row's text still names every parent."""
 
 
-class Row(Struct, frozen=True):
+class GraphRow(Struct, frozen=True):
     node: Node
     lane: int
     above: frozenset[int]
@@ -21,7 +21,7 @@ class Row(Struct, frozen=True):
     """Those of `above` that carry this event's parents."""
 
 
-def rows_of(nodes: list[Node]) -> Iterator[Row]:
+def rows_of(nodes: list[Node]) -> Iterator[GraphRow]:
     """A lane carries one event down to its last child. `nodes` are in causal order."""
     named = {parent_id for node in nodes for parent_id in node.parents}
     # A host's claim of a call is shown as a part of that call.
@@ -38,7 +38,7 @@ def rows_of(nodes: list[Node]) -> Iterator[Row]:
         lane = ended[0] if ended else min(set(range(LANES + 1)) - above)
         if last_child.get(node.id, 0) > at and lane < LANES:
             carried[lane] = node.id
-        yield Row(node, lane, above, frozenset(carried), joined)
+        yield GraphRow(node, lane, above, frozenset(carried), joined)
 
 
 def caption(node: Node) -> str:

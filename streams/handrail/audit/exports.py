@@ -145,7 +145,7 @@ def node_fields(node: Node, graph: Graph) -> dict[str, Any]:
 
 
 def _input_of(node: Node) -> Any:
-    text = node.first.content.get("input")
+    text = node.first.input
     try:
         value = None if text is None else load_exact(text)
         _encode(value)

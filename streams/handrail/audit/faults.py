@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from handrail.core.wording import clipped, quoted
-from handrail.ledger.disk_map import Spill
+from handrail.ledger.disk_map import DiskBackedMap
 from handrail.ledger.reader import LedgerDamage
 
 _LISTED = 100
@@ -31,12 +31,12 @@ class Fault(Struct, frozen=True, omit_defaults=True):
 
 
 class Faults:
-    """Each session's first fault. What follows one is mostly its echo."""
+    """Each session's first fault. Later ones mostly follow from it."""
 
     def __init__(self) -> None:
         self.listed: list[Fault] = []
         self.count = 0
-        self._sessions = Spill()
+        self._sessions = DiskBackedMap()
 
     def add(self, fault: Fault) -> None:
         if fault.session_id is not None:

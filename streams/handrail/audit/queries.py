@@ -7,18 +7,18 @@ from pathlib import Path
 from msgspec.json import Decoder, Encoder
 from msgspec.structs import replace
 
-from handrail.audit.checkpoints import Folder, Proof
+from handrail.audit.checkpoints import CheckpointFolder, Proof
 from handrail.audit.export_files import export_in
 from handrail.audit.exports import Export, Salts, disclosed, is_withheld, make_export
 from handrail.audit.faults import Fault
 from handrail.audit.lineage import Graph, NotFound
-from handrail.audit.notes import load_note
+from handrail.audit.signed_notes import load_note
 from handrail.audit.verifying import FilePath, Progress, Verification, Verifier
 from handrail.core.entries import Entry
 from handrail.core.verdicts import Verdict
 from handrail.core.wording import quoted
 from handrail.errors import HandrailError
-from handrail.ledger.disk_map import Spill
+from handrail.ledger.disk_map import DiskBackedMap
 from handrail.ledger.projections import SessionSummary as SessionSummary
 from handrail.ledger.reader import LedgerReader, Source
 
@@ -61,7 +61,7 @@ _pack, _unpack = Encoder().encode, Decoder(SessionSummary).decode
 def sessions(source: Source, *, progress: Progress | None = None) -> Iterator[SessionSummary]:
     """Every session, in the order of their IDs. Hashes are not checked; damage is raised."""
     file = export_in(source)
-    summaries, held = Spill(), Spill()
+    summaries, held = DiskBackedMap(), DiskBackedMap()
     with LedgerReader(file.export.ledger() if file else source) as ledger:
         for entry in ledger.read(progress):
             header = entry.header
@@ -91,7 +91,7 @@ def history(
     proof = None
     if checkpoints is not None:
         earlier = None if since is None else load_note(Path(since))
-        proof = Folder(checkpoints).prove(session_id, earlier)
+        proof = CheckpointFolder(checkpoints).prove(session_id, earlier)
     verifier = Verifier(session_id, public_key, checkpoints, since)
     entries = list(verifier.read(source))
     if not entries:

@@ -10,14 +10,14 @@ from typing import Self
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from handrail.audit import merkle, notes
-from handrail.audit.chains import Chains
-from handrail.audit.checkpoints import LEAF_FORMAT, Folder, Leaf, leaf_bytes
+from handrail.audit import merkle, signed_notes
+from handrail.audit.chains import ChainChecker
+from handrail.audit.checkpoints import LEAF_FORMAT, CheckpointFolder, Leaf, leaf_bytes
 from handrail.audit.faults import Faults, nothing_found
 from handrail.audit.verifying import FilePath, Progress, SignedHeads
 from handrail.clock import now_ms
 from handrail.errors import HandrailError
-from handrail.ledger.disk_map import Spill
+from handrail.ledger.disk_map import DiskBackedMap
 from handrail.ledger.files import holds_a_ledger, replace_file
 from handrail.ledger.reader import LedgerReader, Source
 
@@ -31,13 +31,18 @@ class Signer:
     def __init__(
         self, source: Source, key: Ed25519PrivateKey, folder: FilePath, origin: str | None = None
     ) -> None:
-        if origin is not None and not notes.KEY_NAME.fullmatch(origin):
+        if origin is not None and not signed_notes.KEY_NAME.fullmatch(origin):
             raise HandrailError("an origin has no spaces or plus signs: example.com/handrail, say")
         self.faults = Faults()
         self.note: str | None = None
         """The latest checkpoint."""
-        self._source, self._key, self._folder, self._origin = source, key, Folder(folder), origin
-        self._chains, self._signed = Chains(self.faults), SignedHeads(self.faults)
+        self._source, self._key, self._folder, self._origin = (
+            source,
+            key,
+            CheckpointFolder(folder),
+            origin,
+        )
+        self._chains, self._signed = ChainChecker(self.faults), SignedHeads(self.faults)
         self._tree = merkle.Tree()
         self._resumed = False
 
@@ -68,7 +73,7 @@ class Signer:
     def sign(self, *, growing: bool = False, progress: Progress | None = None) -> int:
         """How many sessions had grown. Signs nothing if none had, or if there are `faults`."""
         self._check_files_in_place()
-        grown = Spill()
+        grown = DiskBackedMap()
         for entry in self._reader.read(progress, growing=growing):
             header = entry.header
             self._chains.add(entry, self._reader)
@@ -110,8 +115,8 @@ class Signer:
                 )
             self._origin = self._origin or f"handrail/{os.urandom(8).hex()}"
             self._publish()
-        self.note = notes.load_note(folder.note_path)
-        checkpoint = notes.read_checkpoint(self.note, self._key.public_key())
+        self.note = signed_notes.load_note(folder.note_path)
+        checkpoint = signed_notes.read_checkpoint(self.note, self._key.public_key())
         if self._origin not in (None, checkpoint.origin):
             raise HandrailError(f"{folder.path} holds the checkpoints of {checkpoint.origin}")
         self._origin, self._tree = checkpoint.origin, folder.tree(checkpoint)
@@ -142,8 +147,8 @@ class Signer:
         assert self._origin is not None
         self._leaves.flush()
         os.fsync(self._leaves.fileno())
-        checkpoint = notes.Checkpoint(self._origin, self._tree.size, self._tree.root)
-        note = notes.sign(checkpoint, self._key)
+        checkpoint = signed_notes.Checkpoint(self._origin, self._tree.size, self._tree.root)
+        note = signed_notes.sign(checkpoint, self._key)
         replace_file(self._folder.note_path, note.encode(), _PUBLIC)
         self.note = note
 

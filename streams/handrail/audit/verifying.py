@@ -7,12 +7,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from handrail.audit.chains import Chains
-from handrail.audit.checkpoints import Folder, Leaf, check_proof
+from handrail.audit.chains import ChainChecker
+from handrail.audit.checkpoints import CheckpointFolder, Leaf, check_proof
 from handrail.audit.export_files import BadExport, ExportFile, export_in
 from handrail.audit.exports import is_withheld
 from handrail.audit.faults import Fault, Faults, nothing_found
-from handrail.audit.notes import (
+from handrail.audit.signed_notes import (
     BadCheckpoint,
     Checkpoint,
     load_note,
@@ -21,7 +21,7 @@ from handrail.audit.notes import (
 )
 from handrail.core.entries import Entry
 from handrail.errors import HandrailError
-from handrail.ledger.disk_map import Spill
+from handrail.ledger.disk_map import DiskBackedMap
 from handrail.ledger.reader import LedgerReader, Source
 
 FilePath = str | PathLike[str]
@@ -80,7 +80,7 @@ class SignedHeads:
     def __init__(self, faults: Faults) -> None:
         self.latest_at: int | None = None
         self._faults = faults
-        self._hashes, self._lengths = Spill(), Spill()
+        self._hashes, self._lengths = DiskBackedMap(), DiskBackedMap()
 
     def add(self, leaves: Iterable[Leaf]) -> None:
         for leaf in leaves:
@@ -100,7 +100,7 @@ class SignedHeads:
             fault = Fault(problem, reader.place, session_id, seq, signed.decode(), entry.hash)
             self._faults.add(fault)
 
-    def check_all_present(self, chains: Chains) -> int:
+    def check_all_present(self, chains: ChainChecker) -> int:
         """How many entries were promised."""
         total = 0
         for session_id, packed in self._lengths.items():
@@ -129,9 +129,9 @@ class Verifier:
         self.reader = LedgerReader(())
         self._session_id = session_id
         self._key = None if public_key is None else public_key_from(public_key)
-        self._folder = None if checkpoints is None else Folder(checkpoints)
+        self._folder = None if checkpoints is None else CheckpointFolder(checkpoints)
         self._since = None if since is None else Path(since)
-        self._chains, self._signed = Chains(self.faults), SignedHeads(self.faults)
+        self._chains, self._signed = ChainChecker(self.faults), SignedHeads(self.faults)
         self._checkpoint: Checkpoint | None = None
         self._withheld = 0
 

@@ -15,7 +15,7 @@ from handrail.printable import printable
 
 if TYPE_CHECKING:
     from handrail.audit import Node
-    from handrail.audit.drawing import Row
+    from handrail.audit.drawing import GraphRow
 
 # By whether a line leaves the cell upwards, downwards, to the left and to the right.
 _JOINTS = {
@@ -64,7 +64,7 @@ def command(event: str | None, root: str | None, full: bool, as_json: bool, **op
     raise SystemExit(0 if past.verification.ok else 1)
 
 
-def _print_row(row: "Row", width: int, full: bool) -> None:
+def _print_row(row: "GraphRow", width: int, full: bool) -> None:
     from rich.text import Text
 
     from handrail.audit.drawing import caption, parents_caption
@@ -93,7 +93,7 @@ def _print_row(row: "Row", width: int, full: bool) -> None:
         lead = Text(margin)
 
 
-def _junction(row: "Row", width: int) -> str:
+def _junction(row: "GraphRow", width: int) -> str:
     left, right = min({row.lane} | row.joined), max({row.lane} | row.joined)
     cells = []
     for lane in range(width):
@@ -111,8 +111,8 @@ def _details(node: "Node", limit: int | None) -> list[tuple[str, str]]:
     from handrail.core.wording import clipped
 
     details = []
-    said = node.first.content.get("input") if node.type == "tool_call" else node.output
-    if said and (label := node.first.content.get("label")):
+    said = node.first.input if node.type == "tool_call" else node.output
+    if said and (label := node.first.label):
         said = f"{label}: {said}"
     if said and limit is None:
         details.append((printable(said, lines=True), ""))

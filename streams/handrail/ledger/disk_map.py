@@ -27,7 +27,7 @@ def disk_errors() -> Iterator[None]:
         ) from None
 
 
-class Spill:
+class DiskBackedMap:
     """A map whose latest items are in memory, and the rest in a temporary file."""
 
     def __init__(self) -> None:

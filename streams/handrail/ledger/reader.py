@@ -16,7 +16,7 @@ from handrail.core.entries import Entry
 from handrail.errors import HandrailError
 from handrail.kafka.connection import Connection
 from handrail.kafka.reading import Record
-from handrail.ledger.disk_map import Spill
+from handrail.ledger.disk_map import DiskBackedMap
 from handrail.ledger.records import EntryFile, EntryList, EntryTopic, Stored
 
 Source = Connection | str | PathLike[str] | BufferedIOBase | Iterable[Entry]
@@ -41,7 +41,7 @@ class _Fingerprints:
     """Every entry's fingerprint. They are kept by the page, since a row on disk costs the most."""
 
     def __init__(self) -> None:
-        self._open_pages, self._full_pages = Spill(), Spill()
+        self._open_pages, self._full_pages = DiskBackedMap(), DiskBackedMap()
 
     def note(self, session_id: str, seq: int, fingerprint: bytes) -> tuple[int, bytes]:
         """The session's length before this, and the fingerprint that it had at `seq`, if any."""

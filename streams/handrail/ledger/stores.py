@@ -7,6 +7,7 @@ import os
 import stat
 from array import array
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
@@ -84,6 +85,9 @@ class FileLedger:
             self._lock()
             self._index()
             if not len(self):
+                # `touch` and a shell's `>` make a file that anyone can read.
+                with suppress(PermissionError):
+                    os.fchmod(descriptor, 0o600)
                 sync_folder(path.resolve().parent)
         except BaseException as error:
             self._file.close()

@@ -3,7 +3,7 @@
 from handrail.audit.drawing import caption
 from handrail.audit.lineage import Graph, Node
 from handrail.audit.pdf.graph import COLOURS
-from handrail.audit.pdf.paper import BODY, FIXED, NOTE, RULE, Paper, Style
+from handrail.audit.pdf.page_writer import BODY, FIXED, NOTE, RULE, PageWriter, TextStyle
 from handrail.audit.verifying import moment
 from handrail.core.findings import Finding, Span
 from handrail.core.tokens import InvalidToken, read_unverified
@@ -12,6 +12,7 @@ from handrail.core.wording import quoted
 from handrail.printable import printable
 
 _AROUND_CHARACTERS = 70
+# These pieces are copied as they are stored, so that a damaged one can still be shown.
 _CONTENT = {
     "label": "Label",
     "text": "Text",
@@ -24,80 +25,80 @@ _CONTENT = {
 }
 
 
-def write_event(paper: Paper, graph: Graph, node: Node, link: int) -> None:
+def write_event(writer: PageWriter, graph: Graph, node: Node, link: int) -> None:
     first, last = node.first.header, node.last.header
-    paper.begin_item()
-    paper.pdf.set_link(link, y=paper.y, page=paper.pdf.page)
+    writer.begin_item()
+    writer.pdf.set_link(link, y=writer.y, page=writer.pdf.page)
     title = f"{last.verdict.upper()}  {node.id}: {caption(node)}"
-    paper.write(printable(title), Style(9.5, "bold", COLOURS[last.verdict]))
-    paper.y += 1
-    paper.field("Received", moment(first.time))
+    writer.write(printable(title), TextStyle(9.5, "bold", COLOURS[last.verdict]))
+    writer.y += 1
+    writer.field("Received", moment(first.time))
     if node.parents:
-        paper.field("Follows", printable(", ".join(node.parents)))
+        writer.field("Follows", printable(", ".join(node.parents)))
     content = node.last.content | node.first.content
     for name, title in _CONTENT.items():
         if name in content:
-            paper.field(title, content[name], bar=RULE)
+            writer.field(title, content[name], bar=RULE)
     for hold in node.entries[:-1]:
-        paper.field("Held", f"{moment(hold.header.time)}: {_words(hold.header.reason)}")
-    _write_decision(paper, graph, node)
-    paper.field(f"Entry {last.seq}", node.last.hash, FIXED)
-    paper.rule()
+        writer.field("Held", f"{moment(hold.header.time)}: {_words(hold.header.reason)}")
+    _write_decision(writer, graph, node)
+    writer.field(f"Entry {last.seq}", node.last.hash, FIXED)
+    writer.rule()
 
 
-def write_order(paper: Paper, node: Node, spent_by: Node | None) -> None:
+def write_order(writer: PageWriter, node: Node, spent_by: Node | None) -> None:
     """An approval, a refusal, a reset, a freeze or a settlement."""
     header = node.last.header
-    paper.begin_item()
+    writer.begin_item()
     taken = header.verdict is not Verdict.BLOCK
     title = f"{node.id}: {caption(node)}" + ("" if taken else f", not valid ({header.reason})")
-    paper.write(printable(title), Style(9.5, "bold"))
-    paper.field("Received", moment(node.first.header.time))
+    writer.write(printable(title), TextStyle(9.5, "bold"))
+    writer.field("Received", moment(node.first.header.time))
     if decision := node.decision:
-        paper.field("Effect", printable(decision.message))
+        writer.field("Effect", printable(decision.message))
     if spent_by:
-        paper.field("Used by", printable(f"{spent_by.id}: {caption(spent_by)}"))
-        if arguments := spent_by.first.content.get("input"):
-            paper.field("With the input", arguments, bar=RULE)
+        writer.field("Used by", printable(f"{spent_by.id}: {caption(spent_by)}"))
+        if arguments := spent_by.first.input:
+            writer.field("With the input", arguments, bar=RULE)
     # What a token claims is shown only where the guard checked its signature.
-    if taken and "token" in node.first.content:
-        _write_token(paper, node.first.content["token"])
-    paper.rule()
+    if taken and node.first.token:
+        _write_token(writer, node.first.token)
+    writer.rule()
 
 
-def _write_token(paper: Paper, text: str) -> None:
+def _write_token(writer: PageWriter, text: str) -> None:
     try:
         token = read_unverified(text)
     except InvalidToken:
         return
-    paper.field("Valid until", moment(token.expires * 1000))
-    paper.field("Reviewer's key", token.reviewer, FIXED)
+    writer.field("Valid until", moment(token.expires * 1000))
+    writer.field("Reviewer's key", token.reviewer, FIXED)
 
 
-def _write_decision(paper: Paper, graph: Graph, node: Node) -> None:
+def _write_decision(writer: PageWriter, graph: Graph, node: Node) -> None:
     header, decision = node.last.header, node.decision
     ruling = f"{header.verdict} ({_words(header.reason)})"
     if len(node.entries) > 1:
         ruling += f" at {moment(header.time)}"
-    paper.field("Decision", printable(f"{ruling}: {decision.message}" if decision else ruling))
+    writer.field("Decision", printable(f"{ruling}: {decision.message}" if decision else ruling))
     if header.would_verdict:
-        paper.field("Would have been", f"{header.would_verdict} ({header.would_reason})")
+        writer.field("Would have been", f"{header.would_verdict} ({header.would_reason})")
     if header.reviewers and node.type == "tool_call":
-        paper.field("Reviewers", printable(", ".join(header.reviewers)))
+        writer.field("Reviewers", printable(", ".join(header.reviewers)))
     for finding in decision.findings if decision else ():
-        _write_finding(paper, graph, finding)
+        _write_finding(writer, graph, finding)
     if decision and (recovery := decision.recovery):
         steps = (f"{number}. {step}" for number, step in enumerate(recovery.steps, 1))
-        paper.field("Recovery", "\n".join(map(printable, steps)))
+        writer.field("Recovery", "\n".join(map(printable, steps)))
 
 
-def _write_finding(paper: Paper, graph: Graph, finding: Finding) -> None:
-    paper.field("Finding", printable(f"{finding.severity}, {finding.rule}: {finding.message}"))
+def _write_finding(writer: PageWriter, graph: Graph, finding: Finding) -> None:
+    writer.field("Finding", printable(f"{finding.severity}, {finding.rule}: {finding.message}"))
     for title, span in (("Claim", finding.claim), ("Evidence", finding.evidence)):
         if span:
-            paper.field(title, span.quote, BODY, bar=COLOURS[Verdict.FREEZE])
+            writer.field(title, span.quote, BODY, bar=COLOURS[Verdict.FREEZE])
             where = f"from {quoted(span.event_id)}, characters {span.start + 1:,} to {span.end:,}"
-            paper.write(printable(where + _surroundings(graph, span)), NOTE, 32.5)
+            writer.write(printable(where + _surroundings(graph, span)), NOTE, 32.5)
 
 
 def _surroundings(graph: Graph, span: Span) -> str:

@@ -28,7 +28,7 @@ _HEADING_MM = 10
 _OPENING_MM = 30
 
 
-class Style(NamedTuple):
+class TextStyle(NamedTuple):
     size: float = 9
     face: Literal["regular", "bold", "fixed"] = "regular"
     colour: Colour = INK
@@ -38,10 +38,15 @@ class Style(NamedTuple):
         return 1.45 * self.size * _MM_PER_POINT
 
 
-BODY, BOLD, FIXED, NOTE = Style(), Style(face="bold"), Style(7.5, "fixed"), Style(8, colour=GREY)
+BODY, BOLD, FIXED, NOTE = (
+    TextStyle(),
+    TextStyle(face="bold"),
+    TextStyle(7.5, "fixed"),
+    TextStyle(8, colour=GREY),
+)
 
 
-class Paper:
+class PageWriter:
     def __init__(self) -> None:
         self.pdf = pdf = FPDF(format="A4")
         self.y = TOP
@@ -76,7 +81,7 @@ class Paper:
         self.room(_HEADING_MM + _OPENING_MM)
         self.pdf.set_y(self.y)
         self.pdf.start_section(text)
-        self.write(text, Style(13, "bold"))
+        self.write(text, TextStyle(13, "bold"))
         self.rule()
 
     def rule(self) -> None:
@@ -86,7 +91,7 @@ class Paper:
         self.y += 3
 
     def write(
-        self, text: str, style: Style = BODY, indent: float = 0, bar: Colour | None = None
+        self, text: str, style: TextStyle = BODY, indent: float = 0, bar: Colour | None = None
     ) -> None:
         """Wrapped text. A `bar` beside every line marks it as somebody's own words."""
         left = LEFT + indent + (2.5 if bar else 0)
@@ -98,13 +103,15 @@ class Paper:
             self.place(line, style, left, self.y, rtl=rtl)
             self.y += style.height
 
-    def field(self, name: str, text: str, style: Style = BODY, bar: Colour | None = None) -> None:
+    def field(
+        self, name: str, text: str, style: TextStyle = BODY, bar: Colour | None = None
+    ) -> None:
         self.room(BODY.height)
         self.place(name, NOTE, LEFT, self.y + (style.height - NOTE.height) / 2)
         self.write(text, style, 30, bar)
         self.y += 0.8
 
-    def label(self, text: str, style: Style, x: float, y: float, width: float) -> float:
+    def label(self, text: str, style: TextStyle, x: float, y: float, width: float) -> float:
         """One line, which ends in dots if it is cut. Gives where it ends."""
         text = self._shown(printable(text))
         if self.width(text, style) > width:
@@ -112,7 +119,7 @@ class Paper:
         self.place(text, style, x, y)
         return x + self.width(text, style)
 
-    def wrapped(self, text: str, style: Style, width: float) -> Iterator[tuple[str, bool]]:
+    def wrapped(self, text: str, style: TextStyle, width: float) -> Iterator[tuple[str, bool]]:
         """Each line, and whether its paragraph runs from right to left."""
         for paragraph in printable(text.replace("\r\n", "\n"), lines=True).split("\n"):
             shown = self._shown(paragraph.expandtabs(4))
@@ -120,14 +127,14 @@ class Paper:
             for line in self._lines(self._pieces(shown, style, width), style, width):
                 yield line, rtl
 
-    def place(self, line: str, style: Style, x: float, y: float, *, rtl: bool = False) -> None:
+    def place(self, line: str, style: TextStyle, x: float, y: float, *, rtl: bool = False) -> None:
         """A line that is fit to draw: one of our own, or one from `wrapped`."""
         self._select(line, style, rtl)
         self.pdf.set_text_color(style.colour)
         self.pdf.set_xy(x, y)
         self.pdf.cell(LEFT + WIDTH - x, style.height, line.rstrip(" "), align="R" if rtl else "L")
 
-    def _lines(self, pieces: Iterator[str], style: Style, width: float) -> Iterator[str]:
+    def _lines(self, pieces: Iterator[str], style: TextStyle, width: float) -> Iterator[str]:
         line, used = "", 0.0
         for piece in pieces:
             if line and used + self.width(piece.rstrip(" "), style) > width:
@@ -137,21 +144,21 @@ class Paper:
             used += self.width(piece, style)
         yield line
 
-    def _pieces(self, paragraph: str, style: Style, width: float) -> Iterator[str]:
+    def _pieces(self, paragraph: str, style: TextStyle, width: float) -> Iterator[str]:
         for word in _WORDS.findall(paragraph):
             if len(word) <= _LONGEST_WORD and self.width(word, style) <= width / 2:
                 yield word
             else:
                 yield from _clusters(word)
 
-    def width(self, text: str, style: Style) -> float:
+    def width(self, text: str, style: TextStyle) -> float:
         key = text, style.face
         if key not in self._widths:
             self._select(text, style, False)
             self._widths[key] = self.pdf.get_string_width(text) / style.size
         return self._widths[key] * style.size
 
-    def _select(self, text: str, style: Style, rtl: bool) -> None:
+    def _select(self, text: str, style: TextStyle, rtl: bool) -> None:
         if self._family is None:
             name = "courier" if style.face == "fixed" else "helvetica"
             self.pdf.set_font(name, "B" if style.face == "bold" else "", style.size)
