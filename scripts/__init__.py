@@ -1,0 +1,1 @@
+"""Tools for working on Handrail. None is installed with it."""
