@@ -10,9 +10,10 @@ import redis
 
 from handrail.embedded import Stack
 from handrail.errors import HandrailError
+from handrail.runtime.embedded.broker import Broker
 from handrail.runtime.embedded.redis_server import RedisServer
+from handrail.runtime.embedded.retention import keep_everything
 from tests.stack import running_stack
-from tests.stream.events import source
 
 HOST = """
 import time
@@ -61,14 +62,16 @@ def test_a_worker_that_cannot_start_is_reported_in_its_own_words():
         pass
 
 
-def test_events_dropped_at_the_memory_limit_are_reported(caplog):
-    with running_stack(brokers=None) as stack:
-        stack.decide(source("s"))
-        worker = stack.workers[0]
-        os.kill(worker.pid, signal.SIGSTOP)
-        for number in range(20):
-            stack.publish(source("s", id=f"big-{number}", text="x" * 600_000))
-        os.kill(worker.pid, signal.SIGCONT)
-        with pytest.raises(HandrailError, match="dropped events before the worker had read them"):
-            stack.until(lambda: False)
-    assert "memory limit of about 5 MB a partition on handrail.handoffs" in caplog.text
+@pytest.mark.parametrize("partition", [0, 3])
+def test_the_embedded_broker_keeps_all_that_it_acknowledges(partition):
+    values = [b"before", b"x" * 6_000_000, b"after", *[b"y" * 600_000] * 20]
+    with running_stack(brokers=None, workers=0) as stack:
+        for topic in (stack.topics.handoffs, stack.topics.dead_letters):
+            for value in values:
+                stack.send(topic, value, partition=partition)
+            assert [record.value() for record in stack.records(topic)] == values
+
+
+def test_a_mock_cluster_that_is_laid_out_otherwise_is_refused_and_left_alone():
+    with Broker() as broker, pytest.raises(HandrailError, match="could lose records"):
+        keep_everything(broker._cluster, "no-such-topic", 4)

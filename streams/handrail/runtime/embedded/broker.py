@@ -1,20 +1,19 @@
 """A broker that speaks Kafka's protocol inside this process: librdkafka's mock cluster.
 
-It keeps about 5 MB a partition, in memory, and drops older records without a word; a record that
-pushes out all the others is lost with them. It cannot create or describe topics over the wire, so
-they are made through its C interface.
+It keeps every record, in memory. It cannot create or describe topics over the wire, so they are
+made through its C interface.
 """
 
 import ctypes
 from collections.abc import Iterable
 from typing import Self
 
-from confluent_kafka import Consumer, TopicPartition, cimpl
+from confluent_kafka import cimpl
 
 from handrail.errors import HandrailError
+from handrail.runtime.embedded.retention import keep_everything
 
 _PRODUCER = 0
-_QUERY_TIMEOUT_SECONDS = 30
 
 
 def _librdkafka() -> ctypes.CDLL:
@@ -44,7 +43,6 @@ class Broker:
 
     def __enter__(self) -> Self:
         self._library = library = _librdkafka()
-        self._partitions: list[TopicPartition] = []
         error = ctypes.create_string_buffer(512)
         settings = library.rd_kafka_conf_new()
         library.rd_kafka_conf_set(settings, b"log_level", b"0", error, len(error))
@@ -55,13 +53,9 @@ class Broker:
             raise HandrailError(f"the embedded broker did not start: {cause}")
         library.rd_kafka_mock_group_initial_rebalance_delay_ms(self._cluster, 0)
         self.address = library.rd_kafka_mock_cluster_bootstraps(self._cluster).decode()
-        self._observer = Consumer(
-            {"bootstrap.servers": self.address, "group.id": "handrail-observer", "log_level": 0}
-        )
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._observer.close()
         self._library.rd_kafka_mock_cluster_destroy(self._cluster)
         self._library.rd_kafka_destroy(self._client)
 
@@ -71,12 +65,4 @@ class Broker:
                 self._cluster, name.encode(), partitions, 1
             ):
                 raise HandrailError(f"the embedded broker could not create the topic {name}")
-            self._partitions += [TopicPartition(name, number) for number in range(partitions)]
-
-    def dropped(self) -> set[str]:
-        """The topics that have lost their oldest records to the memory limit."""
-        return {
-            partition.topic
-            for partition in self._partitions
-            if self._observer.get_watermark_offsets(partition, _QUERY_TIMEOUT_SECONDS)[0] > 0
-        }
+            keep_everything(self._cluster, name, partitions)

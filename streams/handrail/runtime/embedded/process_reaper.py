@@ -1,8 +1,8 @@
-"""Child processes and a scratch folder that cannot outlive this process, however it ends.
+"""ChildProcess processes and a scratch folder that cannot outlive this process, however it ends.
 
-A `finally` block does not run after kill -9. So a small keeper process reads a pipe whose other
+A `finally` block does not run after kill -9. So a small reaper process reads a pipe whose other
 end only this process holds; when the pipe closes, it kills the children and deletes the folder.
-The children join the keeper's process group, which also keeps the terminal's Ctrl-C from them.
+The children join the reaper's process group, which also keeps the terminal's Ctrl-C from them.
 """
 
 import signal
@@ -19,9 +19,9 @@ from handrail.errors import HandrailError
 _STOP_TIMEOUT_SECONDS = 60
 _LOG_LINES_SHOWN = 12
 
-# The fork leaves the group, so that it survives its own signal, and the keeper's end of `done`
+# The fork leaves the group, so that it survives its own signal, and the reaper's end of `done`
 # closes when the signal has landed.
-_KEEPER = """
+_REAPER = """
 import os, shutil, signal, sys, time
 signal.signal(signal.SIGHUP, signal.SIG_IGN)
 sys.stdin.buffer.read()
@@ -41,14 +41,14 @@ for attempt in range(50):
 """
 
 
-class Keeper:
+class ProcessReaper:
     folder: Path
 
     def __enter__(self) -> Self:
         self.folder = Path(tempfile.mkdtemp(prefix="handrail-"))
         self._children: list[subprocess.Popen[bytes]] = []
         self._process = subprocess.Popen(
-            [sys.executable, "-I", "-S", "-c", _KEEPER, self.folder],
+            [sys.executable, "-I", "-S", "-c", _REAPER, self.folder],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -78,12 +78,12 @@ class Keeper:
         return child
 
 
-class Child:
-    """One program under a keeper, which may be stopped and started again."""
+class ChildProcess:
+    """One program under a reaper, which may be stopped and started again."""
 
     def __init__(
         self,
-        keeper: Keeper,
+        reaper: ProcessReaper,
         name: str,
         command: Sequence[str],
         *,
@@ -92,10 +92,10 @@ class Child:
     ) -> None:
         self.name = name
         self.command = list(command)
-        self._keeper = keeper
+        self._reaper = reaper
         self._is_ready = is_ready
         self._environment = environment
-        self._log = keeper.folder / f"{name}.log"
+        self._log = reaper.folder / f"{name}.log"
         self._log.touch()
         self._log_start = 0
         self._wanted = False
@@ -120,7 +120,7 @@ class Child:
 
     def start(self) -> None:
         self._log_start = self._log.stat().st_size
-        self._process = self._keeper.spawn(self.command, self._log, self._environment)
+        self._process = self._reaper.spawn(self.command, self._log, self._environment)
         self._wanted = True
 
     def wait_ready(self, timeout_seconds: float = 180) -> None:
@@ -151,3 +151,6 @@ class Child:
     def _failure(self, what: str) -> HandrailError:
         last_lines = "\n".join(self.log.splitlines()[-_LOG_LINES_SHOWN:])
         return HandrailError(f"the embedded {self.name} {what}:\n{last_lines}")
+
+
+Keeper, Child = ProcessReaper, ChildProcess

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from typing import Self
 
 from handrail.errors import HandrailError
-from handrail.runtime.embedded.process_reaper import Child, Keeper
+from handrail.runtime.embedded.process_reaper import ChildProcess, ProcessReaper
 
 _PORT_ATTEMPTS = 5
 
@@ -33,22 +33,22 @@ class RedisServer:
 
     def __enter__(self) -> Self:
         with ExitStack() as self._resources:
-            self._start_on_a_free_port(self._resources.enter_context(Keeper()))
+            self._start_on_a_free_port(self._resources.enter_context(ProcessReaper()))
             self._resources = self._resources.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._resources.close()
 
-    def _start_on_a_free_port(self, keeper: Keeper) -> None:
+    def _start_on_a_free_port(self, reaper: ProcessReaper) -> None:
         for attempts_left in reversed(range(_PORT_ATTEMPTS)):
             port = free_port()
             settings = ["--bind", "127.0.0.1", "--port", str(port), "--save", ""]
             self.url = f"redis://127.0.0.1:{port}/0"
-            self._child = Child(
-                keeper,
+            self._child = ChildProcess(
+                reaper,
                 "Redis",
-                [_program(), *settings, "--dir", str(keeper.folder)],
+                [_program(), *settings, "--dir", str(reaper.folder)],
                 is_ready=lambda log: "Ready to accept connections" in log,
             )
             try:

@@ -1,36 +1,28 @@
 """The embedded stack: a broker, Redis and workers that last as long as a `with` block."""
 
 import json
-import logging
 import os
 import sys
-import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-from confluent_kafka import KafkaException
-
 from handrail.core.policy import Policy
 from handrail.errors import HandrailError
 from handrail.kafka.connection import Connection
 from handrail.runtime.embedded.broker import Broker
-from handrail.runtime.embedded.process_reaper import Child, Keeper
+from handrail.runtime.embedded.process_reaper import ChildProcess, ProcessReaper
 from handrail.runtime.embedded.redis_server import RedisServer
 
-log = logging.getLogger(__name__)
-
-_WATCH_SECONDS = 2
 _SHARE_TIMEOUT_SECONDS = 120
 
 
 class Stack:
     """Entering blocks until the workers are ready. Nothing is left behind, even after kill -9.
 
-    The broker keeps about 5 MB a partition. A warning is logged when a topic passes that, and
-    `check` raises if unread events went. With a `connection`, no broker is started.
+    The broker keeps every record in memory. With a `connection`, no broker is started.
     """
 
     connection: Connection
@@ -50,13 +42,12 @@ class Stack:
         if not isinstance(policy, Policy):
             policy = Policy() if policy is None else Policy.load(policy)
         self.policy = policy
-        self.workers: list[Child] = []
+        self.workers: list[ChildProcess] = []
         self._worker_count = workers
         self._worker_args = ["--decision-format", decision_format, *worker_args]
         self._worker_env = worker_env or {}
         self._partitions = partitions
         self._given_connection = connection
-        self._dropped: set[str] = set()
         self._broker: Broker | None = None
 
     @property
@@ -71,7 +62,7 @@ class Stack:
         with ExitStack() as resources:
             self.connection = self._given_connection or self._start_broker(resources)
             self.redis = resources.enter_context(RedisServer())
-            self._keeper = resources.enter_context(Keeper())
+            self._reaper = resources.enter_context(ProcessReaper())
             for _ in range(self._worker_count):
                 self.add_worker()
             self.wait_ready()
@@ -81,16 +72,16 @@ class Stack:
     def __exit__(self, *_: object) -> None:
         self._resources.close()
 
-    def add_worker(self, policy: Policy | None = None) -> Child:
+    def add_worker(self, policy: Policy | None = None) -> ChildProcess:
         """Start one more worker, without waiting for it."""
         name = f"worker-{len(self.workers) + 1}"
-        policy_file = self._keeper.folder / f"{name}.toml"
+        policy_file = self._reaper.folder / f"{name}.toml"
         policy_file.write_bytes((policy or self.policy).text.encode())
         command = [
             *(sys.executable, "-P", "-m", "handrail", "worker"),
             *("--brokers", self.brokers, "--prefix", self.connection.prefix),
             *("--redis", self.redis_url, "--policy", str(policy_file)),
-            *("--data-dir", str(self._keeper.folder / name), *self._worker_args),
+            *("--data-dir", str(self._reaper.folder / name), *self._worker_args),
         ]
         # Variables that describe a real deployment must not reach this one.
         environment = {
@@ -98,8 +89,8 @@ class Stack:
             for key, value in os.environ.items()
             if not key.startswith("HANDRAIL_") or key.startswith("HANDRAIL_JUDGE_")
         }
-        worker = Child(
-            self._keeper,
+        worker = ChildProcess(
+            self._reaper,
             name,
             command,
             is_ready=lambda log: _partitions_owned(log) is not None,
@@ -109,8 +100,8 @@ class Stack:
         worker.start()
         return worker
 
-    def data_dir(self, worker: Child) -> Path:
-        return self._keeper.folder / worker.name
+    def data_dir(self, worker: ChildProcess) -> Path:
+        return self._reaper.folder / worker.name
 
     def wait_ready(self) -> None:
         """Wait until the running workers have shared the partitions out."""
@@ -124,19 +115,10 @@ class Stack:
             time.sleep(0.05)
 
     def check(self) -> None:
-        """Raise HandrailError if a worker or Redis has ended unasked, or events have been lost."""
+        """Raise HandrailError if a worker or Redis has ended unasked."""
         self.redis.check()
         for worker in self.workers:
             worker.check()
-            if self._dropped and "before they were read" in worker.log:
-                raise HandrailError(
-                    "the embedded broker reached its memory limit and dropped events before the "
-                    "worker had read them; publish more slowly, or use Kafka"
-                )
-
-    def dropped(self) -> set[str]:
-        """The topics that have lost their oldest records to the broker's memory limit."""
-        return self._broker.dropped() if self._broker else set()
 
     def shared_out(self) -> bool:
         """Whether every running worker is ready, and each partition has one owner."""
@@ -148,26 +130,7 @@ class Stack:
         self._broker = resources.enter_context(Broker())
         connection = Connection(self._broker.address)
         self._broker.create_topics(connection.topics.all, self._partitions)
-        ended = threading.Event()
-        watcher = threading.Thread(target=self._watch, args=[ended], daemon=True)
-        watcher.start()
-        resources.callback(watcher.join)
-        resources.callback(ended.set)
         return connection
-
-    def _watch(self, ended: threading.Event) -> None:
-        while not ended.wait(_WATCH_SECONDS):
-            try:
-                dropped = self.dropped()
-            except KafkaException:
-                # Records that have gone stay gone, so the next look will find them.
-                continue
-            for topic in sorted(dropped - self._dropped):
-                self._dropped.add(topic)
-                log.warning(
-                    f"The embedded broker has reached its memory limit of about 5 MB a partition "
-                    f"on {topic}, and is dropping its oldest records. Use Kafka to keep them."
-                )
 
 
 def _partitions_owned(worker_log: str) -> list[int] | None:
