@@ -11,6 +11,7 @@ from handrail.core.events import Invalid
 from handrail.core.limits import Limits
 from handrail.ledger.avro import schema
 from handrail.ledger.codecs import encode_event
+from handrail.ledger.framing import schemas_by_fingerprint
 from handrail.ledger.intake import read_event
 
 LIMITS = Limits()
@@ -35,10 +36,11 @@ def avro_body(fields):
 def test_json_and_both_avro_framings_give_the_same_event():
     event = read_event(json.dumps(CALL).encode(), LIMITS)
     confluent = b"\0\0\0\0\x07" + avro_body(CALL)
+    registered = schemas_by_fingerprint()[schema("ToolCall").header]
     assert event.input == '{"amount":1.5,"to":"é"}'
     assert read_event(json.dumps(CALL, indent=2).encode("utf-8-sig"), LIMITS) == event
     assert read_event(schema("ToolCall").header + avro_body(CALL), LIMITS) == event
-    assert read_event(confluent, LIMITS, registered_type="tool_call") == event
+    assert read_event(confluent, LIMITS, registered=registered) == event
     assert read_event(encode_event(event), LIMITS) == event
 
 

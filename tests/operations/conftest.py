@@ -1,6 +1,6 @@
 import pytest
 
-from handrail.runtime.embedded.process_reaper import Keeper
+from handrail.runtime.embedded.process_reaper import ProcessReaper
 from tests.operations.registry_server import serving
 from tests.operations.servers import Certificates, Kafka, why_no_kafka
 
@@ -14,8 +14,8 @@ def certificates(tmp_path_factory):
 def kafka(certificates):
     if reason := why_no_kafka():
         pytest.skip(reason)
-    with Keeper() as keeper:
-        yield Kafka(keeper, certificates)
+    with ProcessReaper() as reaper:
+        yield Kafka(reaper, certificates)
 
 
 @pytest.fixture

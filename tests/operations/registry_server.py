@@ -6,6 +6,7 @@ import threading
 from base64 import b64encode
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from uuid import UUID
 
 
 class Registry(ThreadingHTTPServer):
@@ -14,6 +15,7 @@ class Registry(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.schemas, self.subjects, self.requests = [], set(), []
         self.login = None
+        self.down = False
         self.failures = []
         """Statuses and bodies, to be given before any true answer."""
 
@@ -28,7 +30,10 @@ class Registry(ThreadingHTTPServer):
                 return 200, sorted(self.subjects)
             case "POST", ["subjects", subject, "versions"]:
                 self.subjects.add(subject)
-                return 200, {"id": self.add(json.loads(body)["schema"])}
+                number = self.add(json.loads(body)["schema"])
+                return 200, {"id": number, "guid": str(UUID(int=number))}
+            case "GET", ["schemas", "guids", guid]:
+                return self.answer(method, f"schemas/ids/{UUID(guid).int}", body)
             case "GET", ["schemas", "ids", number]:
                 if 0 < int(number) <= len(self.schemas):
                     return 200, {"schema": self.schemas[int(number) - 1]}
@@ -43,6 +48,8 @@ class _Handler(BaseHTTPRequestHandler):
         wanted = registry.login and f"Basic {b64encode(registry.login.encode()).decode()}"
         if self.headers["Authorization"] != wanted:
             status, answer = 401, {"error_code": 401, "message": "Unauthorized"}
+        elif registry.down:
+            status, answer = 503, b"no healthy upstream"
         elif registry.failures:
             status, answer = registry.failures.pop(0)
         else:

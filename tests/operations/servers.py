@@ -12,7 +12,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.serialization import pkcs12
 
-from handrail.runtime.embedded.process_reaper import Child
+from handrail.runtime.embedded.process_reaper import ChildProcess
 from handrail.runtime.embedded.redis_server import free_port
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
@@ -65,8 +65,8 @@ class Certificates:
 class Kafka:
     """One broker with a listener for each protocol. Only the plaintext one may do anything."""
 
-    def __init__(self, keeper, certificates):
-        self._folder = folder = keeper.folder
+    def __init__(self, reaper, certificates):
+        self._folder = folder = reaper.folder
         protocols = ("PLAINTEXT", "SSL", "SASL_SSL", "SASL_PLAINTEXT")
         self.at = {protocol: f"127.0.0.1:{free_port()}" for protocol in protocols}
         self._zookeeper = f"127.0.0.1:{free_port()}"
@@ -76,14 +76,14 @@ class Kafka:
         )
         zookeeper = [*_JAVA, "-Dzookeeper.jmx.log4j.disable=true", "-cp", f"{_JARS}/libs/*"]
         zookeeper += ["org.apache.zookeeper.server.ZooKeeperServerMain", f"{folder}/zookeeper.cfg"]
-        _start(keeper, "ZooKeeper", zookeeper, "binding to port")
+        _start(reaper, "ZooKeeper", zookeeper, "binding to port")
         trust = ["-keystore", f"{folder}/trust.p12", "-storepass", PASSWORD, "-noprompt"]
         _run(["keytool", "-importcert", "-file", certificates.ca, *trust])
         self._add_scram_user()
         settings = self._settings(certificates)
         (folder / "kafka.cfg").write_text("".join(f"{k}={v}\n" for k, v in settings.items()))
         broker = [*_JAVA, *_CLASSES, "kafka.Kafka", f"{folder}/kafka.cfg"]
-        _start(keeper, "Kafka", broker, "KafkaServer id=1] started")
+        _start(reaper, "Kafka", broker, "KafkaServer id=1] started")
 
     def grant_roles(self, prefix):
         """Each role to the user of its name, by the script that ships."""
@@ -141,22 +141,22 @@ class Kafka:
         }
 
 
-def start_redis(keeper, certificates):
+def start_redis(reaper, certificates):
     """The port of a Redis that speaks only TLS, and has the users that deploy/redis.acl gives."""
     digest = sha256(PASSWORD.encode()).hexdigest()
     users = (DEPLOY / "redis.acl").read_text().replace("SHA-256-OF-THE-PASSWORD", digest)
-    (keeper.folder / "users.acl").write_text(users)
+    (reaper.folder / "users.acl").write_text(users)
     port = free_port()
     command = ["redis-server", "--bind", "127.0.0.1", "--port", "0", "--tls-port", str(port)]
     command += ["--tls-cert-file", certificates.server, "--tls-key-file", certificates.server]
     command += ["--tls-ca-cert-file", certificates.ca, "--tls-auth-clients", "optional"]
-    command += ["--aclfile", f"{keeper.folder}/users.acl", "--dir", str(keeper.folder)]
-    _start(keeper, "Redis", command, "Ready to accept connections")
+    command += ["--aclfile", f"{reaper.folder}/users.acl", "--dir", str(reaper.folder)]
+    _start(reaper, "Redis", command, "Ready to accept connections")
     return port
 
 
-def _start(keeper, name, command, ready):
-    child = Child(keeper, name, command, is_ready=lambda log: ready in log)
+def _start(reaper, name, command, ready):
+    child = ChildProcess(reaper, name, command, is_ready=lambda log: ready in log)
     child.start()
     child.wait_ready()
 

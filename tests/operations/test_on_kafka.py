@@ -14,7 +14,7 @@ from handrail import Guard, Reviewer
 from handrail.errors import HandrailError
 from handrail.kafka.admin import Cluster
 from handrail.kafka.connection import Connection, Security, Unreachable
-from handrail.runtime.embedded.process_reaper import Child, Keeper
+from handrail.runtime.embedded.process_reaper import ChildProcess, ProcessReaper
 from tests.operations.commands import complaints, handrail, rows
 from tests.operations.servers import DEPLOY, PASSWORD, ROLES, start_redis
 
@@ -153,14 +153,14 @@ def test_each_role_does_its_work_over_tls_with_only_its_own_rights(
     reviewer, policy = Reviewer.generate(), tmp_path / "policy.toml"
     sample = (DEPLOY / "policy.toml").read_text()
     policy.write_text(sample.replace("[reviewers]", f'[reviewers]\nops = "{reviewer.public_key}"'))
-    with Keeper() as keeper:
-        login = f"handrail:{quote(PASSWORD, safe='')}@127.0.0.1:{start_redis(keeper, certificates)}"
+    with ProcessReaper() as reaper:
+        login = f"handrail:{quote(PASSWORD, safe='')}@127.0.0.1:{start_redis(reaper, certificates)}"
         settings = variables(guarded(sasl="SCRAM-SHA-512")) | {
             "HANDRAIL_REDIS": f"rediss://{login}/0?ssl_ca_certs={certificates.ca}",
             "HANDRAIL_POLICY": str(policy),
         }
-        worker = Child(
-            keeper,
+        worker = ChildProcess(
+            reaper,
             "worker",
             [sys.executable, "-m", "handrail", "worker", "--data-dir", str(tmp_path)],
             is_ready=lambda log: '"ready"' in log and "Redis is ready" in log,

@@ -9,7 +9,12 @@ from handrail.errors import HandrailError
 from handrail.kafka.topics import Topics
 from handrail.runtime.faust_app.app import App
 from handrail.runtime.faust_app.consumer import check_nothing_skipped
-from handrail.runtime.faust_app.fetching import BACKLOG_BYTES, Backlog, Feed, Run
+from handrail.runtime.faust_app.fetching import (
+    BACKLOG_BYTES,
+    FetchBacklog,
+    PartitionCursor,
+    RecordBatch,
+)
 from handrail.runtime.worker.startup import claim_folder
 
 TOPICS = Topics()
@@ -61,15 +66,17 @@ async def test_an_assignment_that_would_move_sessions_stops_the_worker(app, numb
 
 def test_a_gap_in_an_input_topic_is_honest_and_a_dropped_run_is_not():
     partition = TopicPartition(TOPICS.handoffs, 0)
-    feed = Feed(partition, 0, ["sequencer"], generation=1, backlog=Backlog(), deliver=None)
-    check_nothing_skipped(Run(feed, 0, records(3, 7), 0), "sequencer")
+    cursor = PartitionCursor(
+        partition, 0, ["sequencer"], generation=1, backlog=FetchBacklog(), deliver=None
+    )
+    check_nothing_skipped(RecordBatch(cursor, 0, records(3, 7), 0), "sequencer")
     with pytest.raises(HandrailError, match="was not given offset 8"):
-        check_nothing_skipped(Run(feed, 10, records(10), 0), "sequencer")
+        check_nothing_skipped(RecordBatch(cursor, 10, records(10), 0), "sequencer")
 
 
 def test_the_sequencer_is_paused_while_the_guard_is_behind():
-    guard = Backlog()
-    sequencer = Backlog(downstream=guard)
+    guard = FetchBacklog()
+    sequencer = FetchBacklog(downstream=guard)
     guard.fetched_bytes = 2 * BACKLOG_BYTES
     assert sequencer.full
     guard.handled_bytes = guard.fetched_bytes

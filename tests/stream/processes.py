@@ -6,7 +6,7 @@ import sys
 import time
 from contextlib import contextmanager
 
-from handrail.runtime.embedded.process_reaper import Child, Keeper
+from handrail.runtime.embedded.process_reaper import ChildProcess, ProcessReaper
 from tests.stack import PATIENCE_SECONDS
 
 HANDRAIL = [sys.executable, "-m", "handrail"]
@@ -22,9 +22,9 @@ def handrail(*arguments, **options):
 @contextmanager
 def lone_worker(*arguments):
     """A worker with only these options, started and not waited for."""
-    with Keeper() as keeper:
-        command = [*HANDRAIL, "worker", "--data-dir", str(keeper.folder / "data"), *arguments]
-        worker = Child(keeper, "worker", command, is_ready=lambda log: '"ready"' in log)
+    with ProcessReaper() as reaper:
+        command = [*HANDRAIL, "worker", "--data-dir", str(reaper.folder / "data"), *arguments]
+        worker = ChildProcess(reaper, "worker", command, is_ready=lambda log: '"ready"' in log)
         worker.start()
         yield worker
 

@@ -40,7 +40,8 @@ redis_option = click.option(
     envvar="HANDRAIL_REDIS",
     show_envvar=True,
     metavar="URL",
-    help="For keys and locks: redis://[USER:PASSWORD@]HOST:PORT/0, or rediss:// for TLS.",
+    help="For keys and locks: redis://[USER:PASSWORD@]HOST:PORT/0, rediss:// for TLS, or "
+    "redis+sentinel://[USER:PASSWORD@]HOST:PORT,.../NAME/0.",
 )
 """Gives the command a `redis`: a URL that may hold a password, or None."""
 

@@ -1,6 +1,5 @@
 """What `handrail doctor` looks at. A part that cannot be reached does not stop the others."""
 
-import time
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 from enum import StrEnum
@@ -8,7 +7,7 @@ from enum import StrEnum
 from aiokafka.errors import KafkaError
 from msgspec import Struct
 
-from handrail.answerers.leases.store import Store
+from handrail.answerers.leases.health import check_redis
 from handrail.core.policy import Policy
 from handrail.core.policy_mistakes import warnings_of
 from handrail.errors import HandrailError
@@ -16,7 +15,7 @@ from handrail.kafka import topic_settings
 from handrail.kafka.admin import Cluster
 from handrail.kafka.connection import Connection
 from handrail.kafka.reading import TopicReader
-from handrail.ledger.schema_registry import Registry, subjects
+from handrail.ledger.schema_registry import SchemaRegistry, subjects
 from handrail.runtime.worker.policies import Policies
 
 _MUCH_LAG = 10_000
@@ -142,25 +141,12 @@ async def _redis(url: str | None, prefix: str) -> Found:
             "not checked; without --redis, workers block calls with a key or a lock",
         )
         return
-    async with aclosing(Store(url, prefix)) as store:
-        if await store.trusted():
-            yield Level.OK, f"{store.server.address} is ready to grant keys and locks"
-        else:
-            cure = "start a worker with this --redis, or run `handrail leases rebuild`"
-            yield Level.FAULT, f"it grants nothing until it has been rebuilt; {cure}"
-        with store.server.failures():
-            info = await store.server.client.info()
-        if info.get("role") == "slave" or info.get("cluster_enabled"):
-            yield Level.FAULT, "it must be one primary, and not a replica or a Redis Cluster"
-        if info.get("maxmemory") and info.get("maxmemory_policy") != "noeviction":
-            yield Level.WARNING, "each eviction forces a rebuild; set maxmemory-policy noeviction"
-        now_ms = time.time() * 1000
-        if doubted := sum(held.expires_at <= now_ms for held in await store.held()):
-            yield Level.WARNING, f"leases in doubt: {doubted:,}; see `handrail leases list`"
+    async for level, message in check_redis(url, prefix):
+        yield Level(level), message
 
 
 async def _registry(url: str, connection: Connection) -> Found:
-    async with aclosing(Registry(url)) as registry:
+    async with aclosing(SchemaRegistry(url)) as registry:
         known = await registry.subjects()
         if missing := sum(subject not in known for subject, _ in subjects(connection.topics)):
             yield Level.WARNING, f"subjects missing: {missing}; run `handrail schemas register`"

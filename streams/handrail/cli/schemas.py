@@ -24,13 +24,13 @@ def register(schema_registry: str | None, prefix: str) -> None:
 
     from handrail.kafka.connection import checked_prefix
     from handrail.kafka.topics import Topics
-    from handrail.ledger.schema_registry import Registry, subjects
+    from handrail.ledger.schema_registry import SchemaRegistry, subjects
 
     if not schema_registry:
         raise click.UsageError("Missing option '--schema-registry'.")
 
     async def register_all() -> None:
-        async with aclosing(Registry(schema_registry)) as registry:
+        async with aclosing(SchemaRegistry(schema_registry)) as registry:
             for subject, schema in subjects(Topics(checked_prefix(prefix))):
                 click.echo(f"{await registry.register(subject, schema):>6}  {subject}")
 

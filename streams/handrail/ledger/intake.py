@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Container, Iterator
-from functools import cache
 from hashlib import sha256
 from itertools import accumulate
 from typing import Any
@@ -13,9 +12,14 @@ from handrail.core.canonical import AmbiguousJson, load_exact, too_deep
 from handrail.core.events import EVENT_TYPES, Event, Invalid
 from handrail.core.limits import Limits
 from handrail.core.verdicts import Reason
-from handrail.ledger.avro import HEADER_BYTES, MARKER, Schema, Undecodable, schema, schema_name
-
-CONFLUENT_HEADER_BYTES = 5
+from handrail.ledger.avro import HEADER_BYTES, MARKER, Undecodable
+from handrail.ledger.framing import (
+    EventSchema,
+    Frame,
+    event_schemas,
+    frame_of,
+    schemas_by_fingerprint,
+)
 
 _STRING = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
 _TOKEN = re.compile(rf"({_STRING})(?:\s*+:\s*+({_STRING})?+)?+|([\[{{]++)|([\]}}]++)|\"", re.DOTALL)
@@ -26,44 +30,34 @@ _LEVELS = {"[": 1, "{": 1, "]": -1, "}": -1}
 _PARSED_DEPTH = 256
 
 
-def confluent_id(data: bytes | None) -> int | None:
-    """The schema's ID in the registry, if the record has Confluent's framing."""
-    if data and data[0] == 0 and len(data) > CONFLUENT_HEADER_BYTES:
-        return int.from_bytes(data[1:CONFLUENT_HEADER_BYTES])
-    return None
-
-
-@cache
-def event_schemas() -> dict[str, Schema]:
-    return {kind: schema(schema_name(kind)) for kind in EVENT_TYPES}
-
-
 def read_event(
     data: bytes | None,
     limits: Limits,
     accepted: Container[str] = EVENT_TYPES,
-    registered_type: str | None = None,
+    registered: EventSchema | None = None,
+    frame: Frame | None = None,
 ) -> Event | Invalid:
     """Decode and admit a record. Raises Unreadable, whose message is the dead letter's.
 
-    `registered_type` is the event type whose schema the registry gives for `confluent_id(data)`.
-    Only Handrail's own schemas are ever used to read: a producer's could exhaust the worker.
+    `frame` is needed only if the schema's ID came in a header. `registered` is what the registry
+    gives for that ID. Only Handrail's own schemas are ever used to read: a producer's could exhaust
+    the worker.
     """
     if not data:
         raise Unreadable("the record has no value")
     if data.startswith(MARKER):
-        kind = _types_by_header().get(data[:HEADER_BYTES])
-        if kind is None:
+        written_in = schemas_by_fingerprint().get(data[:HEADER_BYTES])
+        if written_in is None:
             raise Unreadable(
                 f"the Avro fingerprint {data[2:HEADER_BYTES].hex()} is of no event schema"
             )
-        return admit(_avro_fields(kind, data, HEADER_BYTES), limits, accepted)
-    if (schema_id := confluent_id(data)) is not None:
-        if registered_type is None:
+        return admit(_avro_fields(written_in, data, HEADER_BYTES), limits, accepted)
+    if frame := frame or frame_of(data):
+        if registered is None:
             raise Unreadable(
-                f"schema ID {schema_id} is not an event schema in the worker's schema registry"
+                f"schema ID {frame.schema_id} is not an event schema in the worker's registry"
             )
-        return admit(_avro_fields(registered_type, data, CONFLUENT_HEADER_BYTES), limits, accepted)
+        return admit(_avro_fields(registered, data, frame.body_start), limits, accepted)
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -87,15 +81,10 @@ def read_json_event(
     return admit(fields, limits, accepted)
 
 
-@cache
-def _types_by_header() -> dict[bytes, str]:
-    return {header: kind for kind, known in event_schemas().items() for header in known.versions}
-
-
-def _avro_fields(kind: str, data: bytes, start: int) -> dict[str, Any]:
+def _avro_fields(written_in: EventSchema, data: bytes, start: int) -> dict[str, Any]:
+    kind, parsed = written_in
     try:
-        known = event_schemas()[kind]
-        return known.read_body(data, start, known.versions.get(data[:start])) | {"type": kind}
+        return event_schemas()[kind].read_body(data, start, parsed) | {"type": kind}
     except Undecodable as error:
         raise Unreadable(str(error)) from None
 

@@ -1,25 +1,18 @@
 """A Confluent schema registry: registering the event schemas, and learning what an ID means."""
 
 import asyncio
-import json
 import logging
-import time
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from contextlib import contextmanager
 
 import httpx
-from fastavro.schema import to_parsing_canonical_form
+from cachetools import LRUCache, TTLCache
 
 from handrail.errors import HandrailError
 from handrail.kafka.topics import Topics
 from handrail.ledger.avro import FOLDER
-from handrail.ledger.intake import event_schemas
+from handrail.ledger.framing import EventSchema, SchemaId, event_schemas, released_schema
 
-__all__ = ["Registry", "RegistryFailed", "Resolver", "subjects"]
-
-T = TypeVar("T")
-
-_MEDIA_TYPE = "application/vnd.schemaregistry.v1+json"
 _SCHEMA_NOT_FOUND = 40403
 _DENIED = 40301
 _LARGEST_ID = 2**31 - 1
@@ -27,16 +20,17 @@ _TIMEOUT_SECONDS = 5
 _LONGEST_PAUSE_SECONDS = 5.0
 _UNKNOWN_FOR_SECONDS = 5.0
 _CACHED_IDS = 10_000
+_REQUESTS_AT_ONCE = 8
 
 _logger = logging.getLogger("handrail.registry")
+
+SchemaLookup = asyncio.Future[EventSchema | None]
 
 
 class RegistryFailed(HandrailError):
     """The registry gave no answer that can be relied on."""
 
-
-class _Denied(RegistryFailed):
-    """The registry knows this user, and does not let it do that."""
+    error_code: int | None = None
 
 
 def subjects(topics: Topics) -> Iterator[tuple[str, str]]:
@@ -46,8 +40,13 @@ def subjects(topics: Topics) -> Iterator[tuple[str, str]]:
         yield f"{topics.for_event(kind)}-{name}", (FOLDER / f"{name}.avsc").read_text("utf-8")
 
 
-class Registry:
+class SchemaRegistry:
+    """Confluent's client, with every way in which it can fail turned into RegistryFailed."""
+
     def __init__(self, url: str) -> None:
+        # It is slow to import, and most workers have no registry.
+        from confluent_kafka.schema_registry import AsyncSchemaRegistryClient
+
         try:
             parsed = httpx.URL(url.strip())
             if parsed.scheme not in ("http", "https") or not parsed.host:
@@ -61,109 +60,108 @@ class Registry:
             ) from None
         # httpx logs the URL of each request, so the password is kept out of it.
         self.address = str(parsed.copy_with(userinfo=b""))
-        self._client = httpx.AsyncClient(
-            base_url=self.address,
-            auth=(parsed.username, parsed.password) if parsed.userinfo else None,
-            headers={"Accept": _MEDIA_TYPE, "Content-Type": _MEDIA_TYPE},
-            timeout=_TIMEOUT_SECONDS,
-        )
+        settings = {"url": self.address, "timeout": _TIMEOUT_SECONDS, "max.retries": 0}
+        if parsed.userinfo:
+            settings["basic.auth.user.info"] = f"{parsed.username}:{parsed.password}"
+        self._client = AsyncSchemaRegistryClient(settings)
 
-    async def register(self, subject: str, schema: str) -> int:
+    async def register(self, subject: str, text: str) -> int:
         """The schema's ID, which is the same if it was already there."""
-        body = await self._request("POST", f"subjects/{subject}/versions", {"schema": schema})
-        return self._member(body, "id", int)
+        from confluent_kafka.schema_registry import Schema
+
+        with self._failures():
+            return int(await self._client.register_schema(subject, Schema(text, "AVRO")))
 
     async def subjects(self) -> list[str]:
-        return list(await self._request("GET", "subjects") or ())
+        with self._failures():
+            return list(await self._client.get_subjects())
 
-    async def schema(self, schema_id: int) -> str | None:
-        """The text of a schema, or None if the registry says that there is none."""
-        body = await self._request("GET", f"schemas/ids/{schema_id}")
-        return None if body is None else self._member(body, "schema", str)
+    async def schema(self, schema_id: SchemaId) -> str:
+        with self._failures():
+            if isinstance(schema_id, int):
+                found = await self._client.get_schema(schema_id)
+            else:
+                found = await self._client.get_schema_by_guid(str(schema_id))
+            if not isinstance(found.schema_str, str):
+                raise ValueError
+            return found.schema_str
 
     async def aclose(self) -> None:
         await self._client.aclose()
 
-    async def _request(self, method: str, path: str, content: object = None) -> Any:
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        from confluent_kafka.schema_registry.error import SchemaRegistryError
+
+        start = f"the schema registry at {self.address}"
         try:
-            response = await self._client.request(method, path, json=content)
-        except httpx.HTTPError as error:
-            raise self._failed(f"cannot be reached: {str(error) or type(error).__name__}") from None
-        try:
-            body = response.json()
-        except ValueError:
-            raise self._failed(f"answered {response.status_code}, and not in JSON") from None
-        if response.is_success and body is not None:
-            return body
-        details = body if isinstance(body, dict) else {}
-        # Any other 404 comes from a wrong path or a proxy, and says nothing about the schema.
-        if details.get("error_code") == _SCHEMA_NOT_FOUND:
-            return None
-        kind = _Denied if details.get("error_code") == _DENIED else RegistryFailed
-        raise self._failed(
-            f"answered {response.status_code}: {details.get('message')!s:.300}", kind
-        )
-
-    def _member(self, body: Any, name: str, kind: type[T]) -> T:
-        value = body.get(name) if isinstance(body, dict) else None
-        if not isinstance(value, kind):
-            raise self._failed(f'answered with no "{name}"')
-        return value
-
-    def _failed(self, how: str, kind: type[RegistryFailed] = RegistryFailed) -> RegistryFailed:
-        return kind(f"the schema registry at {self.address} {how}")
+            yield
+        except SchemaRegistryError as error:
+            said = f"{error.http_status_code}: {error.error_message!s:.300}"
+            failure = RegistryFailed(f"{start} answered {said}")
+            failure.error_code = error.error_code
+            raise failure from None
+        except (ValueError, TypeError, LookupError, AttributeError):
+            raise RegistryFailed(f"{start} answered, but not as a registry does") from None
+        # The client passes on the errors of its HTTP library, which differs between its releases.
+        except Exception as error:
+            cause = str(error) or type(error).__name__
+            raise RegistryFailed(f"{start} cannot be reached: {cause}") from None
 
 
-class Resolver:
-    """Maps schema IDs to event types. An ID never changes its schema, so each is asked for once."""
+class SchemaResolver:
+    """Maps schema IDs to event schemas. An ID never changes its schema, so each is asked once."""
 
     def __init__(self, url: str | None) -> None:
-        self._registry = Registry(url) if url else None
-        self._known: dict[int, tuple[str | None, float]] = {}
+        self._registry = SchemaRegistry(url) if url else None
+        self._asking: dict[SchemaId, SchemaLookup] = {}
+        self._known: LRUCache[SchemaId, SchemaLookup] = LRUCache(_CACHED_IDS)
+        # These IDs may yet be given out, or this user be allowed to read them.
+        self._unknown: TTLCache[SchemaId, SchemaLookup] = TTLCache(
+            _CACHED_IDS, _UNKNOWN_FOR_SECONDS
+        )
+        self._requests = asyncio.Semaphore(_REQUESTS_AT_ONCE)
+        self.failing: set[SchemaId] = set()
+        """The IDs for which the registry has been asked in vain, and is being asked again."""
 
-    async def event_type(self, schema_id: int) -> str | None:
-        """None if the ID is not of an event's schema. Waits for a registry that is down."""
-        if self._registry is None or schema_id > _LARGEST_ID:
-            return None
-        kind, good_until = self._known.get(schema_id, (None, 0.0))
-        if time.monotonic() < good_until:
-            return kind
-        text = await self._fetch(self._registry, schema_id)
-        if len(self._known) >= _CACHED_IDS:
-            self._known = {number: known for number, known in self._known.items() if known[0]}
-        if text is None:
-            # The ID may yet be given out.
-            self._known[schema_id] = (None, time.monotonic() + _UNKNOWN_FOR_SECONDS)
-        else:
-            self._known[schema_id] = (_event_type_of(text), float("inf"))
-        return self._known[schema_id][0]
+    def look_up(self, schema_id: SchemaId) -> SchemaLookup:
+        """Ends with None if the ID is not of an event's schema. Waits out a registry's outage."""
+        for lookups in (self._known, self._unknown, self._asking):
+            if (lookup := lookups.get(schema_id)) is not None:
+                return lookup
+        if self._registry is None or (isinstance(schema_id, int) and schema_id > _LARGEST_ID):
+            lookup = asyncio.get_running_loop().create_future()
+            lookup.set_result(None)
+            return lookup
+        self._asking[schema_id] = asyncio.create_task(self._resolve(self._registry, schema_id))
+        return self._asking[schema_id]
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
+        for lookup in self._asking.values():
+            lookup.cancel()
         if self._registry is not None:
             await self._registry.aclose()
 
-    @staticmethod
-    async def _fetch(registry: Registry, schema_id: int) -> str | None:
+    async def _resolve(self, registry: SchemaRegistry, schema_id: SchemaId) -> EventSchema | None:
+        text = await self._fetch(registry, schema_id)
+        self.failing.discard(schema_id)
+        (self._unknown if text is None else self._known)[schema_id] = self._asking.pop(schema_id)
+        return None if text is None else released_schema(text)
+
+    async def _fetch(self, registry: SchemaRegistry, schema_id: SchemaId) -> str | None:
         pause_seconds = 0.1
         while True:
             try:
-                return await registry.schema(schema_id)
-            except _Denied as error:
-                # Or one record under another team's schema would stop every event for good.
-                _logger.warning("schema ID %d cannot be read: %s", schema_id, error)
-                return None
+                async with self._requests:
+                    return await registry.schema(schema_id)
             except RegistryFailed as error:
-                _logger.warning("events wait for schema ID %d: %s", schema_id, error)
+                # Any other 404 comes from a wrong path or a proxy, and says nothing of the schema.
+                if error.error_code == _SCHEMA_NOT_FOUND:
+                    return None
+                if error.error_code == _DENIED:
+                    _logger.warning("schema ID %s cannot be read: %s", schema_id, error)
+                    return None
+                self.failing.add(schema_id)
+                _logger.warning("events wait for schema ID %s: %s", schema_id, error)
             await asyncio.sleep(pause_seconds)
             pause_seconds = min(2 * pause_seconds, _LONGEST_PAUSE_SECONDS)
-
-
-def _event_type_of(text: str) -> str | None:
-    try:
-        form = to_parsing_canonical_form(json.loads(text))
-    # It may be Protobuf or JSON Schema, on which fastavro raises whatever happens to follow.
-    except Exception:
-        return None
-    return next(
-        (kind for kind, ours in event_schemas().items() if ours.canonical_form == form), None
-    )

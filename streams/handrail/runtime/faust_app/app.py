@@ -1,4 +1,4 @@
-"""The Faust application: its settings, its ledger table, and the loop that every agent runs."""
+"""The Faust application: its settings, its ledger table, and the loop that every agent batches."""
 
 import asyncio
 import time
@@ -16,7 +16,7 @@ from faust.transport.drivers import aiokafka as driver
 from handrail.errors import HandrailError
 from handrail.kafka.topics import Topics
 from handrail.runtime.faust_app.consumer import Consumer, check_nothing_skipped
-from handrail.runtime.faust_app.fetching import Feed, Run
+from handrail.runtime.faust_app.fetching import PartitionCursor, RecordBatch
 from handrail.runtime.faust_app.recovery import Tables
 from handrail.runtime.faust_app.table import LedgerTable
 from handrail.runtime.faust_app.writing import Writer
@@ -30,10 +30,10 @@ _TURN_SECONDS = 0.003
 class Agent(Protocol):
     outbox: Outbox
 
-    def begin(self, feeds: Sequence[Feed]) -> None:
+    def begin(self, cursors: Sequence[PartitionCursor]) -> None:
         """These partitions are the agent's, until their progress is no longer `assigned`."""
 
-    def take(self, feed: Feed, record: ConsumerRecord) -> Awaitable[None] | None:
+    def take(self, cursor: PartitionCursor, record: ConsumerRecord) -> Awaitable[None] | None:
         """Handle a record, or return what must be awaited before it is offered again."""
 
 
@@ -41,7 +41,7 @@ class _Transport(driver.Transport):
     Consumer = Consumer
 
 
-class _Runs(faust.Schema[Any, Any]):
+class _BatchSchema(faust.Schema[Any, Any]):
     """Agents decode for themselves, as Faust would acknowledge what it cannot decode."""
 
     def loads_key(self, app: Any, message: Any, **options: Any) -> None:
@@ -90,7 +90,7 @@ class App(faust.App):
             topic_disable_leader=True,
             table_standby_replicas=0,
             broker_commit_interval=1.0,
-            # `Backlog` bounds the queues, in bytes.
+            # `FetchBacklog` bounds the queues, in bytes.
             stream_buffer_maxsize=1_000_000,
         )
         changelog = self.topic(names.ledger, acks=False)
@@ -114,11 +114,11 @@ class App(faust.App):
         for topic in topics:
             self.readers[topic].append(name)
 
-        @self.agent(self.topic(*topics, schema=_Runs(), acks=False), name=name)
-        async def read(stream: faust.StreamT[Run]) -> None:
+        @self.agent(self.topic(*topics, schema=_BatchSchema(), acks=False), name=name)
+        async def read(stream: faust.StreamT[RecordBatch]) -> None:
             try:
-                async for run in stream:
-                    await _take_run(run, name, agent, writer)
+                async for batch in stream:
+                    await _take_batch(batch, name, agent, writer)
             except Exception as error:
                 # Faust would start the agent again, at the next event.
                 halt(error)
@@ -156,9 +156,9 @@ class App(faust.App):
                 f"{self._partitions} partitions each; moving sessions would fork their ledgers"
             )
 
-    def on_open(self, feeds: Sequence[Feed]) -> None:
+    def on_open(self, cursors: Sequence[PartitionCursor]) -> None:
         for name, (agent, _) in self._members.items():
-            agent.begin([feed for feed in feeds if name in feed.delivered_to])
+            agent.begin([cursor for cursor in cursors if name in cursor.delivered_to])
 
     async def drain(self) -> None:
         for agent, _ in self._members.values():
@@ -167,14 +167,14 @@ class App(faust.App):
             await writer.drain()
 
 
-async def _take_run(run: Run, name: str, agent: Agent, writer: Writer) -> None:
-    feed, progress = run.feed, run.feed.progress
+async def _take_batch(batch: RecordBatch, name: str, agent: Agent, writer: Writer) -> None:
+    cursor, progress = batch.cursor, batch.cursor.progress
     if not progress.assigned:
         return
-    check_nothing_skipped(run, name)
-    last, turn_ends = run.records[-1], time.monotonic() + _TURN_SECONDS
-    for record in run.records:
-        while progress.assigned and (needed := agent.take(feed, record)) is not None:
+    check_nothing_skipped(batch, name)
+    last, turn_ends = batch.records[-1], time.monotonic() + _TURN_SECONDS
+    for record in batch.records:
+        while progress.assigned and (needed := agent.take(cursor, record)) is not None:
             writer.wake()
             await needed
         if not progress.assigned:
@@ -183,4 +183,4 @@ async def _take_run(run: Run, name: str, agent: Agent, writer: Writer) -> None:
             agent.outbox.afterwards(partial(progress.finish, name, record.offset + 1))
             await writer.give_way()
             turn_ends = time.monotonic() + _TURN_SECONDS
-    feed.backlog.handled_bytes += run.size_bytes
+    cursor.backlog.handled_bytes += batch.size_bytes

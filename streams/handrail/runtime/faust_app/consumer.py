@@ -11,7 +11,12 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
 
 from handrail.errors import HandrailError
-from handrail.runtime.faust_app.fetching import Backlog, Feed, FetchThread, Run
+from handrail.runtime.faust_app.fetching import (
+    FetchBacklog,
+    FetchThread,
+    PartitionCursor,
+    RecordBatch,
+)
 from handrail.runtime.worker import metrics
 from handrail.runtime.worker.halt import or_halt
 
@@ -29,8 +34,8 @@ class Consumer(driver.Consumer):
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self._runs: asyncio.Queue[Run] = asyncio.Queue()
-        self._feeds: list[Feed] = []
+        self._batches: asyncio.Queue[RecordBatch] = asyncio.Queue()
+        self._cursors: list[PartitionCursor] = []
         self._committed: dict[TopicPartition, int] = {}
         self._committing = asyncio.Lock()
 
@@ -58,50 +63,50 @@ class Consumer(driver.Consumer):
             oldest = await thread.inside(thread.kafka.beginning_offsets(unread))
             starts |= {each: 0 if each.topic == topics.log else oldest[each] for each in unread}
         # Receipt time starts an event's deadlines, so the sequencer must not outrun the guard.
-        backlogs = {topics.log: Backlog(), topics.questions: Backlog()}
-        input_backlog = Backlog(downstream=backlogs[topics.log])
-        self._feeds = [
-            Feed(
+        backlogs = {topics.log: FetchBacklog(), topics.questions: FetchBacklog()}
+        input_backlog = FetchBacklog(downstream=backlogs[topics.log])
+        self._cursors = [
+            PartitionCursor(
                 partition,
                 starts[partition],
                 self.app.readers[partition.topic],
                 generation=generation,
                 backlog=backlogs.get(partition.topic, input_backlog),
-                deliver=self._runs.put_nowait,
+                deliver=self._batches.put_nowait,
                 expires=partition.topic != topics.log,
             )
             for partition in partitions
         ]
-        self.app.on_open(self._feeds)
+        self.app.on_open(self._cursors)
         self.app.flow_control.resume()
         self.resume_flow()
-        await thread.inside(thread.read(self._feeds))
+        await thread.inside(thread.read(self._cursors))
 
     async def _drain_messages(self, fetcher: Any) -> None:
         await or_halt(self._deliver_for_ever())
 
     async def _deliver_for_ever(self) -> None:
         while True:
-            run = await self._runs.get()
-            feed = run.feed
-            if feed.progress.assigned:
-                value: Any = run
-                topic, partition = feed.partition
+            batch = await self._batches.get()
+            cursor = batch.cursor
+            if cursor.progress.assigned:
+                value: Any = batch
+                topic, partition = cursor.partition
                 message = Message(
-                    *(topic, partition, run.records[-1].offset, 0.0, 0, None, None, value, None),
-                    serialized_value_size=run.size_bytes,
+                    *(topic, partition, batch.records[-1].offset, 0.0, 0, None, None, value, None),
+                    serialized_value_size=batch.size_bytes,
                     tp=TP(topic, partition),
-                    generation_id=feed.generation,
+                    generation_id=cursor.generation,
                 )
                 await self.callback(message)
 
     async def wait_empty(self) -> None:
         """Faust calls this before a rebalance and before a stop."""
-        for feed in self._feeds:
-            feed.progress.assigned = False
+        for cursor in self._cursors:
+            cursor.progress.assigned = False
         await self.app.drain()
         await self.commit()
-        self._feeds = []
+        self._cursors = []
 
     async def commit(self, topics: Any = None, start_new_transaction: bool = True) -> bool:
         await or_halt(self._commit_finished())
@@ -111,9 +116,9 @@ class Consumer(driver.Consumer):
         async with self._committing:
             self._measure_lag()
             offsets = {
-                feed.partition: offset
-                for feed in self._feeds
-                if (offset := feed.progress.committable) != self._committed[feed.partition]
+                cursor.partition: offset
+                for cursor in self._cursors
+                if (offset := cursor.progress.committable) != self._committed[cursor.partition]
             }
             if not offsets:
                 return
@@ -128,27 +133,27 @@ class Consumer(driver.Consumer):
 
     def _measure_lag(self) -> None:
         lags = {}
-        for feed in self._feeds:
-            subscription = self._thread.client_for(feed.partition)._subscription.subscription
+        for cursor in self._cursors:
+            subscription = self._thread.client_for(cursor.partition)._subscription.subscription
             assignment = subscription and subscription.assignment
-            state = assignment and assignment.state_value(feed.partition)
+            state = assignment and assignment.state_value(cursor.partition)
             if state and state.has_valid_position and state.lso is not None:
                 # The position has passed any transaction markers, which no agent ever sees.
-                unhandled = feed.fetched_to - min(feed.delivered_to.values())
-                lags[feed.partition] = max(0, state.lso - state.position) + unhandled
+                unhandled = cursor.fetched_to - min(cursor.delivered_to.values())
+                lags[cursor.partition] = max(0, state.lso - state.position) + unhandled
         metrics.set_lags(lags)
 
     def verify_event_path(self, now: float, tp: TP) -> None:
         """Faust would report every paused ledger partition as stuck."""
 
 
-def check_nothing_skipped(run: Run, reader: str) -> None:
-    """Input topics have honest gaps in their offsets, so runs are chained to one another."""
-    feed = run.feed
-    if feed.delivered_to[reader] != run.follows:
-        topic, partition = feed.partition
+def check_nothing_skipped(batch: RecordBatch, reader: str) -> None:
+    """Input topics have honest gaps in their offsets, so batches are chained to one another."""
+    cursor = batch.cursor
+    if cursor.delivered_to[reader] != batch.follows:
+        topic, partition = cursor.partition
         raise HandrailError(
-            f"the {reader} was not given offset {feed.delivered_to[reader]} "
+            f"the {reader} was not given offset {cursor.delivered_to[reader]} "
             f"of {topic} partition {partition}"
         )
-    feed.delivered_to[reader] = run.records[-1].offset + 1
+    cursor.delivered_to[reader] = batch.records[-1].offset + 1

@@ -1,7 +1,7 @@
 """The consumer's thread: it keeps the group's heartbeat going, and fetches for the agents.
 
 Every partition is paused from its assignment until `read` names its offset, so nothing is fetched
-that could be dropped. Agents get a run of records at a time, as Faust's cost is by the message.
+that could be dropped. Agents get a batch of records at a time, as Faust's cost is by the message.
 
 Each event is fetched twice, from its input topic and from the log, and a fetch costs by the
 partitions that it names. So the log is read by a second client, which is no member of the group.
@@ -32,10 +32,10 @@ _RECORD_OVERHEAD_BYTES = 500
 _MOCK_SYNC_DELAY_SECONDS = 0.5
 
 
-class Backlog:
+class FetchBacklog:
     """What is fetched and not yet handled. Each count has one writer, so threads need no lock."""
 
-    def __init__(self, downstream: "Backlog | None" = None) -> None:
+    def __init__(self, downstream: "FetchBacklog | None" = None) -> None:
         self.fetched_bytes = 0
         self.handled_bytes = 0
         self._downstream = downstream
@@ -47,7 +47,7 @@ class Backlog:
         return self._downstream is not None and self._downstream.full
 
 
-class Feed:
+class PartitionCursor:
     """One partition, as read during one assignment."""
 
     def __init__(
@@ -57,8 +57,8 @@ class Feed:
         readers: Sequence[str],
         *,
         generation: int,
-        backlog: Backlog,
-        deliver: "Callable[[Run], None]",
+        backlog: FetchBacklog,
+        deliver: "Callable[[RecordBatch], None]",
         expires: bool = False,
     ) -> None:
         self.partition = partition
@@ -68,14 +68,16 @@ class Feed:
         self.expires = expires
         self.progress = Progress(start, readers)
         self.fetched_to = start
+        self.paused = False
+        """Set by an agent that has no room for more of this partition."""
         self.delivered_to = dict.fromkeys(readers, start)
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
-    """Records of one partition, in order. `follows` is where the run before it ended."""
+class RecordBatch:
+    """Records of one partition, in order. `follows` is where the batch before it ended."""
 
-    feed: Feed
+    cursor: PartitionCursor
     follows: int
     records: Sequence[ConsumerRecord]
     size_bytes: int
@@ -95,8 +97,8 @@ class FetchThread(AIOKafkaConsumerThread):
         self._options = options
         self._log_topic = log_topic
         self._embedded = embedded
-        self._feeds: dict[TopicPartition, Feed] = {}
-        self._backlogs: dict[Backlog, bool] = {}
+        self._cursors: dict[TopicPartition, PartitionCursor] = {}
+        self._throttled: set[TopicPartition] = set()
 
     @property
     def kafka(self) -> AIOKafkaConsumer:
@@ -144,28 +146,28 @@ class FetchThread(AIOKafkaConsumerThread):
         await super().on_thread_stop()
 
     async def on_partitions_revoked(self, revoked: Any) -> None:
-        self._feeds, self._backlogs = {}, {}
+        self._cursors, self._throttled = {}, set()
         self._log_client.pause(*self._log_client.assignment())
         await super().on_partitions_revoked(revoked)
 
     async def on_partitions_assigned(self, assigned: Any, generation_id: int = 0) -> None:
-        self._feeds, self._backlogs = {}, {}
+        self._cursors, self._throttled = {}, set()
         for partition in self.kafka.assignment():
             self.kafka.pause(partition)
             # Without a position, a paused partition is still an error in a new group.
             self.kafka.seek(partition, 0)
         await super().on_partitions_assigned(assigned, generation_id)
 
-    async def read(self, feeds: Iterable[Feed]) -> None:
-        """Fetch these feeds from their starts, and no others."""
-        for partition in self._feeds:
+    async def read(self, cursors: Iterable[PartitionCursor]) -> None:
+        """Fetch these cursors from their starts, and no others."""
+        for partition in self._cursors:
             self.client_for(partition).pause(partition)
-        self._feeds = {feed.partition: feed for feed in feeds}
-        self._backlogs = {feed.backlog: False for feed in self._feeds.values()}
-        if logs := [each for each in self._feeds if each.topic == self._log_topic]:
+        self._cursors = {cursor.partition: cursor for cursor in cursors}
+        self._throttled = set()
+        if logs := [each for each in self._cursors if each.topic == self._log_topic]:
             self._log_client.assign(logs)
-        for partition, feed in self._feeds.items():
-            self.client_for(partition).seek(partition, feed.fetched_to)
+        for partition, cursor in self._cursors.items():
+            self.client_for(partition).seek(partition, cursor.fetched_to)
             self.client_for(partition).resume(partition)
 
     async def starts(self, partitions: Sequence[TopicPartition]) -> dict[TopicPartition, int]:
@@ -182,40 +184,43 @@ class FetchThread(AIOKafkaConsumerThread):
                 await self._skip_expired(error.args[0])
                 continue
             for partition, records in fetched.items():
-                if feed := self._feeds.get(partition):
-                    self._hand_over(feed, records)
+                if cursor := self._cursors.get(partition):
+                    self._hand_over(cursor, records)
 
-    def _hand_over(self, feed: Feed, records: Sequence[ConsumerRecord]) -> None:
+    def _hand_over(self, cursor: PartitionCursor, records: Sequence[ConsumerRecord]) -> None:
         size = sum(record.serialized_value_size + _RECORD_OVERHEAD_BYTES for record in records)
-        run = Run(feed, feed.fetched_to, records, size)
-        feed.fetched_to = records[-1].offset + 1
-        feed.backlog.fetched_bytes += size * len(feed.delivered_to)
-        self.parent_loop.call_soon_threadsafe(feed.deliver, run)
+        batch = RecordBatch(cursor, cursor.fetched_to, records, size)
+        cursor.fetched_to = records[-1].offset + 1
+        cursor.backlog.fetched_bytes += size * len(cursor.delivered_to)
+        self.parent_loop.call_soon_threadsafe(cursor.deliver, batch)
 
     def _throttle(self) -> bool:
-        for backlog, paused in self._backlogs.items():
-            if (full := backlog.full) != paused:
-                self._backlogs[backlog] = full
-                for partition, feed in self._feeds.items():
-                    if feed.backlog is backlog:
-                        client = self.client_for(partition)
-                        (client.pause if full else client.resume)(partition)
-        return any(self._backlogs.values())
+        throttled = {
+            partition
+            for partition, cursor in self._cursors.items()
+            if cursor.paused or cursor.backlog.full
+        }
+        for partition in throttled - self._throttled:
+            self.client_for(partition).pause(partition)
+        for partition in self._throttled - throttled:
+            self.client_for(partition).resume(partition)
+        self._throttled = throttled
+        return bool(throttled)
 
     async def _skip_expired(self, wanted: dict[TopicPartition, int]) -> None:
         for partition, offset in wanted.items():
-            if (feed := self._feeds.get(partition)) is None:
+            if (cursor := self._cursors.get(partition)) is None:
                 continue
             oldest = (await self.kafka.beginning_offsets([partition]))[partition]
             where = f"{partition.topic} partition {partition.partition}"
-            if not feed.expires or oldest < offset:
+            if not cursor.expires or oldest < offset:
                 raise HandrailError(
                     f"{where} no longer holds offset {offset}, so the broker has lost records; "
                     "restore the topic from a backup"
                 )
             metrics.EXPIRED_RECORDS.labels(partition.topic).inc(oldest - offset)
             log.error(f"{where} dropped offsets {offset} to {oldest - 1} before they were read")
-            if self._feeds.get(partition) is feed:
+            if self._cursors.get(partition) is cursor:
                 self.kafka.seek(partition, oldest)
 
 
@@ -227,3 +232,6 @@ def _after_the_followers(assign: Callable[[Any, Any], T]) -> Callable[[Any, Any]
         return assign(cluster, members)
 
     return delayed
+
+
+Feed = PartitionCursor

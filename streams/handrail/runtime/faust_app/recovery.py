@@ -11,7 +11,7 @@ from faust.types import TP
 from mode import Service
 
 from handrail.errors import HandrailError
-from handrail.runtime.faust_app.fetching import Backlog, Feed, Run
+from handrail.runtime.faust_app.fetching import FetchBacklog, PartitionCursor, RecordBatch
 from handrail.runtime.worker import metrics
 from handrail.runtime.worker.halt import or_halt
 
@@ -69,35 +69,35 @@ class Recovery(Service):
     async def _restore(self, ledgers: list[TopicPartition], generation: int) -> int:
         thread, table = self.app.kafka.thread, self.app.ledger
         ends = await thread.inside(thread.kafka.end_offsets(ledgers))
-        runs: asyncio.Queue[Run] = asyncio.Queue()
-        backlog, behind = Backlog(), {}
+        batches: asyncio.Queue[RecordBatch] = asyncio.Queue()
+        backlog, behind = FetchBacklog(), {}
         for ledger in ledgers:
             held = table.entries_held(ledger.partition)
             if held > ends[ledger]:
                 raise table.foreign(ledger.partition)
             if ends[ledger]:
                 # The last record that the table holds is read again, to be compared.
-                behind[ledger] = Feed(
+                behind[ledger] = PartitionCursor(
                     ledger,
                     max(0, held - 1),
                     ["table"],
                     generation=generation,
                     backlog=backlog,
-                    deliver=runs.put_nowait,
+                    deliver=batches.put_nowait,
                 )
         await thread.inside(thread.read(list(behind.values())))
         restored, reported = 0, time.monotonic()
         while behind:
-            run = await runs.get()
-            ledger = run.feed.partition
-            if run.records[0].offset != run.follows:
+            batch = await batches.get()
+            ledger = batch.cursor.partition
+            if batch.records[0].offset != batch.follows:
                 raise HandrailError(
-                    f"{ledger.topic} partition {ledger.partition} has no offset {run.follows}: "
+                    f"{ledger.topic} partition {ledger.partition} has no offset {batch.follows}: "
                     "the ledger must never be compacted or deleted from"
                 )
-            restored += table.restore(ledger.partition, run.records)
-            backlog.handled_bytes += run.size_bytes
-            if run.records[-1].offset + 1 >= ends[ledger]:
+            restored += table.restore(ledger.partition, batch.records)
+            backlog.handled_bytes += batch.size_bytes
+            if batch.records[-1].offset + 1 >= ends[ledger]:
                 behind.pop(ledger, None)
             if time.monotonic() - reported > _REPORT_EVERY_SECONDS:
                 reported = time.monotonic()

@@ -18,8 +18,7 @@ _OUTBOX_BYTES = 4 << 20
 
 
 class Producer:
-    def __init__(self, options: dict[str, Any], *, embedded: bool) -> None:
-        self._embedded = embedded
+    def __init__(self, options: dict[str, Any]) -> None:
         self.kafka = AIOKafkaProducer(
             **options, enable_idempotence=True, linger_ms=0, max_batch_size=_BATCH_BYTES
         )
@@ -34,16 +33,11 @@ class Producer:
         return [Written(partition, (await ack).offset, count) for partition, ack, count in sent]
 
     def _batches(self, records: Sequence[Record]) -> list[BatchBuilder]:
-        batches = [self._batch_for(records[0].value)]
+        batches = [BatchBuilder(_BATCH_BYTES, Codecs.CODEC_NONE)]
         for key, value, headers in records:
             while not batches[-1].append(timestamp=None, key=key, value=value, headers=[*headers]):
-                batches.append(self._batch_for(value))
+                batches.append(BatchBuilder(_BATCH_BYTES, Codecs.CODEC_NONE))
         return batches
-
-    def _batch_for(self, value: bytes) -> BatchBuilder:
-        # The embedded broker loses a record that passes 5 MB together with the one before it.
-        squeezed = self._embedded and len(value) > _BATCH_BYTES
-        return BatchBuilder(_BATCH_BYTES, Codecs.CODEC_ZSTD if squeezed else Codecs.CODEC_NONE)
 
 
 class Writer:

@@ -22,7 +22,7 @@ from handrail.core.policy import Policy
 from handrail.errors import HandrailError
 from handrail.kafka.connection import Connection
 from handrail.ledger.codecs import Format
-from handrail.ledger.schema_registry import Resolver
+from handrail.ledger.schema_registry import SchemaResolver
 from handrail.runtime.faust_app.app import App
 from handrail.runtime.faust_app.writing import Producer
 from handrail.runtime.worker import agents, logs, metrics, probes
@@ -108,9 +108,12 @@ class _Worker:
             settings.policy,
             settings.connection.topics,
         )
-        leases, registry = Leases(settings.redis, connection), Resolver(settings.schema_registry)
+        leases, registry = (
+            Leases(settings.redis, connection),
+            SchemaResolver(settings.schema_registry),
+        )
         cluster = await wait_for_kafka(connection, policy)
-        producer = Producer(connection.aiokafka_options(), embedded=cluster.embedded)
+        producer = Producer(connection.aiokafka_options())
         await producer.kafka.start()
         send = producer.send
         policies = Policies(connection, cluster.partitions)
@@ -158,7 +161,8 @@ class _Worker:
         )
         guard.listeners.append(answerer.pending.on_entry)
         sequencer = SequencerAgent(routes, send, policy.limits, registry, lambda: guard.congested)
-        app.add_agent("sequencer", list(topics.inputs), sequencer)
+        sequencer.wake = app.add_agent("sequencer", list(topics.inputs), sequencer)
+        self._sequencer = sequencer
         app.add_agent("guard", [topics.log], agents.GuardAgent(guard, policies))
         answerer.wake = app.add_agent("answerer", [topics.questions], answerer)
         metrics.start_at_zero([*topics.inputs, topics.questions])
@@ -188,4 +192,6 @@ class _Worker:
 
     def _ready(self) -> bool:
         app = self._app
-        return bool(app and app.serving and not self._stopping.is_set())
+        if not app or not app.serving or self._stopping.is_set():
+            return False
+        return not self._sequencer.waits_for_registry

@@ -7,6 +7,7 @@ from handrail.core.admission import Unreadable
 from handrail.core.envelopes import Origin
 from handrail.core.limits import Limits
 from handrail.ledger.dead_letters import unreadable
+from handrail.ledger.framing import EventSchema, frame_of
 from handrail.ledger.intake import read_event
 from handrail.runtime.worker.outbox import Headers, Outbox
 from handrail.runtime.worker.routes import Routes
@@ -29,10 +30,11 @@ class Sequencer:
         origin: Origin,
         value: bytes | None,
         headers: Headers = (),
-        registered_type: str | None = None,
+        registered: EventSchema | None = None,
     ) -> None:
         try:
-            event = read_event(value, self._limits, self._accepted[origin.topic], registered_type)
+            accepted, frame = self._accepted[origin.topic], frame_of(value, headers)
+            event = read_event(value, self._limits, accepted, registered, frame)
             self._routes.to_log(self._outbox, event, origin, _traceparent(headers))
         except Unreadable as error:
             self._refuse(origin, value, str(error))
@@ -40,6 +42,13 @@ class Sequencer:
             # Nothing has changed yet, and stopping would only meet the same record again (G6).
             log.exception("could not read a record", extra={"facts": {"origin": repr(origin)}})
             self._refuse(origin, value, f"the record could not be read ({type(error).__name__})")
+
+    def session_of(self, value: bytes | None) -> str | None:
+        """For a record that needs no registry. None if `take` would make it a dead letter."""
+        try:
+            return read_event(value, self._limits).session_id
+        except Exception:
+            return None
 
     def _refuse(self, origin: Origin, value: bytes | None, message: str) -> None:
         letter = unreadable(origin, value, message, self._routes.clock())
