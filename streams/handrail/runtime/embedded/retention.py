@@ -43,7 +43,7 @@ def _partition_arrays(cluster: int, name: bytes, partitions: int) -> Iterator[in
     # One word of the cluster is the tail of its list of topics.
     for address in range(cluster, cluster + _LARGEST_STRUCT_BYTES, _WORD_BYTES):
         pointer = _read(address, _WORD_BYTES)
-        if pointer and (topic := _read(*struct.unpack("P", pointer), size_bytes=_TOPIC.size)):
+        if pointer and (topic := _read(struct.unpack("P", pointer)[0], _TOPIC.size)):
             _, _, name_at, _, array, count = _TOPIC.unpack(topic)
             if count == partitions and _read(name_at, len(name)) == name:
                 yield array
