@@ -1,6 +1,7 @@
 import asyncio
 import json
 import socket
+from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
@@ -58,13 +59,51 @@ async def server(monkeypatch):
     await runner.cleanup()
 
 
-@pytest.mark.parametrize("form", ["{}", "```json\n{}\n```", "\n{}\n"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{}",
+        "```json\n{}\n```",
+        "\n{}\n",
+        '<think>Is it {{"findings": []}}?</think>\n{}',
+        "So.</think>```\n{}\n```",
+    ],
+)
 async def test_the_models_quotations_become_spans(server, form):
     objection = {"message": "changed", "severity": "medium", "claim": "$9k", "evidence": "$5k"}
     outcome = await server.ask(completion(form.format(json.dumps({"findings": [objection]}))))
     (finding,) = outcome.findings
     assert finding.severity is Severity.MEDIUM
     assert (finding.claim, finding.evidence) == (Span("b", 14, 17, "$9k"), Span("a", 14, 17, "$5k"))
+
+
+async def test_content_may_be_a_list_of_parts(server):
+    thinking = {"type": "thinking", "thinking": [{"type": "text", "text": '{"findings": []}'}]}
+    halves = '{"findings": [{"mess', 'age": "It quotes </think>."}]}'
+    parts = [thinking, *({"type": "text", "text": half} for half in halves)]
+    (finding,) = (await server.ask(completion(parts))).findings
+    assert finding.message == "It quotes </think>."
+
+
+@pytest.mark.parametrize(
+    ("headers", "seconds"),
+    [
+        ({"retry-after-ms": "250", "Retry-After": "600"}, 0.25),
+        ({"Retry-After": "0.125"}, 0.125),
+        ({"Retry-After": "Wed, 21 Oct 2015 07:28:00 GMT"}, 0),
+    ],
+)
+async def test_an_overloaded_server_gets_the_pause_that_it_asks_for(
+    server, monkeypatch, headers, seconds
+):
+    pauses = []
+
+    async def sleep(delay):
+        pauses.append(delay)
+
+    monkeypatch.setattr(endpoint, "asyncio", SimpleNamespace(sleep=sleep))
+    replies = web.Response(status=529, headers=headers), completion('{"findings": []}')
+    assert (await server.ask(*replies), pauses) == (Judged(()), [seconds])
 
 
 async def test_the_agents_text_travels_as_data(server):
@@ -130,6 +169,8 @@ async def test_a_closed_port_is_a_failure(server):
         lambda: completion(None),
         lambda: completion("Looks fine."),
         lambda: completion("{}"),
+        lambda: completion('<think>So far: {"findings": []}'),
+        lambda: completion([{"type": "reasoning", "text": '{"findings": []}'}]),
         lambda: completion("[]"),
         lambda: completion('{"findings": null}'),
         lambda: completion('{"findings": [{"severity": "low"}]}'),

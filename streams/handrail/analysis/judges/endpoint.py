@@ -1,10 +1,16 @@
-"""A judge behind an OpenAI-compatible chat completions endpoint."""
+"""A judge behind an OpenAI-compatible chat completions endpoint.
+
+It calls httpx itself. The `openai` client would send the organisation, project and custom headers
+in OpenAI's environment variables to any host, and reads a reply of any size.
+"""
 
 import asyncio
 import itertools
 import json
 import random
 import re
+import time
+from email.utils import mktime_tz, parsedate_tz
 from typing import Annotated
 
 import httpx
@@ -19,7 +25,9 @@ from handrail.core.questions import JudgeRequest
 MAX_ATTEMPTS = 4
 MAX_REPLY_BYTES = 1_000_000
 _FIRST_PAUSE_SECONDS = 0.5
-_PASSING_TROUBLE = frozenset({408, 429, 500, 502, 503, 504})
+_RETRIED_STATUSES = frozenset({408, 409, 429, *range(500, 600)})
+_NUMBER = re.compile(r"[0-9]{1,12}(?:\.[0-9]*)?")
+_END_OF_REASONING = re.compile(r"</think(?:ing)?>")
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 
 _INSTRUCTIONS = """\
@@ -46,12 +54,17 @@ Severity is "high" for a contradiction or a broken guardrail, "medium" for an un
 and "low" for a doubt that should not stop the run."""
 
 
-class _Message(msgspec.Struct):
-    content: str | None = None
+class _ContentPart(msgspec.Struct):
+    type: str = "text"
+    text: str = ""
+
+
+class _ChatMessage(msgspec.Struct):
+    content: str | list[_ContentPart] | None = None
 
 
 class _Choice(msgspec.Struct):
-    message: _Message
+    message: _ChatMessage
     finish_reason: str | None = None
 
 
@@ -59,14 +72,14 @@ class _Completion(msgspec.Struct):
     choices: Annotated[list[_Choice], msgspec.Meta(min_length=1)]
 
 
-class _Verdict(msgspec.Struct):
+class _JudgeReply(msgspec.Struct):
     findings: list[dict[str, object]]
 
 
 class _BusyError(JudgeError):
-    def __init__(self, message: str, retry_after: str = "") -> None:
+    def __init__(self, message: str, pause_seconds: float | None = None) -> None:
         super().__init__(message)
-        self.pause_seconds = int(retry_after) if re.fullmatch(r"[0-9]{1,6}", retry_after) else None
+        self.pause_seconds = pause_seconds
 
 
 class EndpointJudge:
@@ -133,9 +146,32 @@ class EndpointJudge:
         if self._api_key:
             detail = detail.replace(self._api_key, "[key]")
         message = f"the judge answered HTTP {response.status_code}: {one_line(detail, 200)}"
-        if response.status_code in _PASSING_TROUBLE:
-            raise _BusyError(message, response.headers.get("retry-after", ""))
+        if response.status_code in _RETRIED_STATUSES:
+            raise _BusyError(message, _pause_asked_for(response.headers))
         raise JudgeError(message)
+
+
+def _pause_asked_for(headers: httpx.Headers) -> float | None:
+    """Seconds, from `retry-after-ms`, or from `Retry-After` as a number or a date."""
+    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        if _NUMBER.fullmatch(value := headers.get(name, "").strip()):
+            return float(value) / per_second
+    date = parsedate_tz(headers.get("retry-after", ""))
+    try:
+        return max(mktime_tz(date) - time.time(), 0) if date else None
+    except (ValueError, OverflowError):
+        return None
+
+
+def _answer_in(content: str | list[_ContentPart]) -> str:
+    """A reply's text less its reasoning, which may hold drafts of the answer."""
+    if not isinstance(content, str):
+        content = "".join(part.text for part in content if part.type in ("text", "output_text"))
+    content = content.strip()
+    # Some chat templates write the opening tag themselves. An answer may quote the closing one.
+    if content.startswith(("{", "```")):
+        return content
+    return _END_OF_REASONING.split(content, maxsplit=1)[-1].strip()
 
 
 def _case(request: JudgeRequest) -> str:
@@ -159,8 +195,8 @@ def _objections(reply: bytes) -> list[dict[str, object]]:
         choice = msgspec.json.decode(reply, type=_Completion).choices[0]
         if choice.finish_reason in ("length", "content_filter"):
             raise JudgeError(f"the judge's reply was cut short ({choice.finish_reason})")
-        content = (choice.message.content or "").strip()
+        content = _answer_in(choice.message.content or "")
         fenced = _FENCED.fullmatch(content)
-        return msgspec.json.decode(fenced[1] if fenced else content, type=_Verdict).findings
+        return msgspec.json.decode(fenced[1] if fenced else content, type=_JudgeReply).findings
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise JudgeError(f"the judge's reply is malformed: {error}") from None
