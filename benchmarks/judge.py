@@ -19,8 +19,8 @@ import torch
 from handrail.analysis.evaluation.pairs import Pair, read_pairs
 from handrail.analysis.evaluation.scoring import Score, Scorer, Trial, report
 from handrail.analysis.judges import LocalJudge
-from handrail.analysis.judges.entailment import DEFAULT_MODEL
-from handrail.analysis.judges.model import Scores, load_model
+from handrail.analysis.judges.local import DEFAULT_MODEL
+from handrail.analysis.judges.model import EntailmentScores, load_model
 from handrail.core.policy import Policy
 
 HERE = Path(__file__).parent
@@ -43,7 +43,7 @@ class Readings:
             " seconds, primary key(model, premise, claim))"
         )
 
-    def score(self, pairs: Sequence[tuple[str, str]]) -> list[Scores]:
+    def score(self, pairs: Sequence[tuple[str, str]]) -> list[EntailmentScores]:
         if new := [pair for pair in pairs if self._row(pair) is None]:
             started = time.process_time()
             scores = self._score(new)
@@ -54,7 +54,7 @@ class Readings:
             )
         rows = [self._row(pair) for pair in pairs]
         self.seconds += sum(row[2] for row in rows)
-        return [Scores(*row[:2]) for row in rows]
+        return [EntailmentScores(*row[:2]) for row in rows]
 
     def _row(self, pair: tuple[str, str]) -> tuple[float, float, float]:
         return self._kept.execute(

@@ -7,10 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from handrail.analysis.judges.claims import claims_of
-from handrail.analysis.judges.excerpts import Index
-from handrail.analysis.judges.sentences import MAX_SENTENCE_CHARACTERS, sentences
+from handrail.analysis.judges.excerpts import ExcerptIndex
+from handrail.analysis.judges.sentence_kinds import SentenceKind, kind_of, unwrapped
 from handrail.analysis.judges.statements import evidence_statements, statements
-from handrail.analysis.judges.talk import Speech, speech_of, unwrapped
 from handrail.core.documents import Document, Kind
 from tests.analysis.judges.cases import request
 
@@ -23,7 +22,9 @@ def read(text):
 
 
 def claims(text, source="The budget is $5k."):
-    return list(claims_of(request(text, source), Index(statements("a", source))))
+    return list(
+        claims_of(request(text, source), ExcerptIndex(statements("a", source)), retelling=True)
+    )
 
 
 @pytest.mark.parametrize(
@@ -31,14 +32,14 @@ def claims(text, source="The budget is $5k."):
     [
         ("Dr. Li paid $4.50. J. Roe left!", ["Dr. Li paid $4.50.", "J. Roe left!"]),
         ("1. Boil it.\r\n2) Pour it\r\n- **Wait**", ["Boil it.", "Pour it", "Wait"]),
-        ("The line was\nwrapped here.", ["The line was wrapped here."]),
+        ("The long line was\nwrapped here.", ["The long line was wrapped here."]),
         ("Due 2026-04-07T09:30, 2026-10-28.", ["Due April 7, 2026 at 09:30, October 28, 2026."]),
         ("See INV-2026-04-07 and 2026-13-01.", ["See INV-2026-04-07 and 2026-13-01."]),
         ("- [x] Copy\n- [ ] Audit", ["Copy: done.", "Audit: not done."]),
         ("| Plan | Price |\n|---|---|\n| Gold | $9 |", ["Plan: Gold; Price: $9."]),
         ('Got {"orderId": 7, "is_paid": false}', ["Got", "order Id: 7; is paid: no."]),
         ("{'owner': {'name': 'Li', 'pet': None}}", ["owner (name: Li; pet: unknown)."]),
-        ('[{"id": 1}, {"id": 2}, {"id": 3, "na', ["id: 1.", "id: 2.", "id: 3.", '"na']),
+        ('[{"id": 1}, {"id": 2}, {"id": 3, "na', ["id: 1.", "id: 2.", "id: 3.", ', "na']),
     ],
 )
 def test_prose_lists_tables_and_records_become_sentences(text, expected):
@@ -48,14 +49,6 @@ def test_prose_lists_tables_and_records_become_sentences(text, expected):
 @given(st.text('ab é😀"\\', min_size=1, max_size=20).filter(str.strip))
 def test_a_record_reads_the_same_however_it_is_escaped(value):
     assert read(json.dumps({"k": value})) == read(json.dumps({"k": value}, ensure_ascii=False))
-
-
-@given(JUMBLES, st.integers(1, 30))
-def test_every_letter_is_in_one_sentence_of_bounded_length(jumble, times):
-    text = jumble * times
-    pieces = [text[start:end] for start, end in sentences(text)]
-    assert all(len(piece) <= MAX_SENTENCE_CHARACTERS for piece in pieces)
-    assert [*filter(str.isalpha, "".join(pieces))] == [*filter(str.isalpha, text)]
 
 
 @given(JUMBLES, JUMBLES)
@@ -73,27 +66,27 @@ def test_a_tool_result_is_read_with_the_call_that_it_answers():
 
 
 @pytest.mark.parametrize(
-    ("sentence", "speech"),
+    ("sentence", "kind"),
     [
-        ("Thanks for waiting.", Speech.TALK),
-        ("I’ll draft the reply next.", Speech.TALK),
-        ("Is the order late?", Speech.TALK),
-        ("Handing this to the billing agent.", Speech.TALK),
-        ("Please send the invoice.", Speech.INSTRUCTION),
-        ("The writer should keep it short.", Speech.INSTRUCTION),
-        ("I think the lid is the cause.", Speech.OPINION),
-        ("I renamed two helpers.", Speech.OPINION),
-        ("I haven't refunded anything.", Speech.OPINION),
-        ("Suggested title: Warm Homes.", Speech.OPINION),
-        ("Key findings", Speech.OPINION),
-        ("I have refunded her card.", Speech.CLAIM),
-        ("Hi-tech exports fell.", Speech.CLAIM),
-        ("Research shows that sales fell.", Speech.CLAIM),
-        ("Backup failed", Speech.CLAIM),
+        ("Thanks for waiting.", SentenceKind.TALK),
+        ("I’ll draft the reply next.", SentenceKind.TALK),
+        ("Is the order late?", SentenceKind.TALK),
+        ("Handing this to the billing agent.", SentenceKind.TALK),
+        ("Please send the invoice.", SentenceKind.INSTRUCTION),
+        ("The writer should keep it short.", SentenceKind.INSTRUCTION),
+        ("I think the lid is the cause.", SentenceKind.OPINION),
+        ("I renamed two helpers.", SentenceKind.OPINION),
+        ("I haven't refunded anything.", SentenceKind.OPINION),
+        ("Suggested title: Warm Homes.", SentenceKind.OPINION),
+        ("Key findings", SentenceKind.OPINION),
+        ("I have refunded her card.", SentenceKind.CLAIM),
+        ("Hi-tech exports fell.", SentenceKind.CLAIM),
+        ("Research shows that sales fell.", SentenceKind.CLAIM),
+        ("Backup failed", SentenceKind.CLAIM),
     ],
 )
-def test_talk_is_told_from_claims(sentence, speech):
-    assert speech_of(sentence) is speech
+def test_talk_is_told_from_claims(sentence, kind):
+    assert kind_of(sentence) is kind
 
 
 @pytest.mark.parametrize(
@@ -125,6 +118,8 @@ def test_the_answer_to_a_bare_request_needs_no_support():
 
 def test_an_excerpt_gathers_what_a_claim_draws_on_from_far_apart():
     filler = " ".join(f"Shelf {number} holds spare cable." for number in range(200))
-    index = Index(statements("a", f"{filler} Ana runs the lab. {filler} The lab is in Oslo."))
+    index = ExcerptIndex(
+        statements("a", f"{filler} Ana runs the lab. {filler} The lab is in Oslo.")
+    )
     excerpt = " ".join(s.text for s in index.excerpt("Ana runs a lab in Oslo.", 60))
     assert excerpt == "Ana runs the lab. The lab is in Oslo."

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from handrail.analysis import Corpus
-from handrail.analysis.judges.excerpts import Index
+from handrail.analysis.judges.excerpts import ExcerptIndex
+from handrail.analysis.judges.scope import closely_follows, is_foreign
+from handrail.analysis.judges.sentence_kinds import SentenceKind, kind_of, unwrapped
 from handrail.analysis.judges.statements import Statement, statements
-from handrail.analysis.judges.talk import Speech, speech_of, unwrapped
 from handrail.core.documents import Context, Document, Kind
 from handrail.core.findings import Span
 from handrail.core.limits import FINDINGS
@@ -21,37 +22,44 @@ _SAME_TOPIC_SHARE = 0.5
 """On another topic, the model finds contradictions where there are none."""
 
 
-class Claim(Struct, frozen=True):
+class JudgedClaim(Struct, frozen=True):
     text: str
     span: Span
     needs_support: bool
     """If not, only a contradiction counts against it."""
     restates_figure: bool = False
     """It rounds, converts or derives a figure, and the rules find that it does so correctly."""
+    passage: Statement | None = None
+    """Outside a retelling, the one sentence that it closely follows."""
 
 
-def claims_of(request: JudgeRequest, index: Index) -> Iterator[Claim]:
+def claims_of(
+    request: JudgeRequest, index: ExcerptIndex, *, retelling: bool
+) -> Iterator[JudgedClaim]:
     seen = set()
     faulty = functools.cache(lambda: _faulty_figures(request))
-    for statement in statements(request.event_id, _without_code(request.text)):
+    said = list(statements(request.event_id, _without_code(request.text)))
+    for statement in () if is_foreign(said) else said:
         text = unwrapped(statement.text)
-        speech = Speech.CLAIM if statement.from_fields else speech_of(text)
-        if speech is Speech.TALK or text in seen or index.holds(statement.text):
+        kind = SentenceKind.CLAIM if statement.from_fields else kind_of(text)
+        if kind is SentenceKind.TALK or text in seen or index.holds(statement.text):
             continue
         seen.add(text)
         nearest = index.nearest(text)
         if nearest and _repeats_fields(statement, nearest):
             continue
-        if speech is Speech.INSTRUCTION and not (nearest and speech_of(nearest.text) is speech):
+        if kind is SentenceKind.INSTRUCTION and not (nearest and kind_of(nearest.text) is kind):
             continue
-        needs_support = speech is Speech.CLAIM and index.states_facts
+        if not retelling and not (nearest and closely_follows(text, nearest)):
+            continue
+        needs_support = retelling and kind is SentenceKind.CLAIM and index.states_facts
         if needs_support or index.known_share(text) >= _SAME_TOPIC_SHARE:
             quote = request.text[statement.start : statement.end]
             span = Span(request.event_id, statement.start, statement.end, quote)
             restates = index.lacks_a_numeral_of(text) and not any(
                 figure.start < span.end and span.start < figure.end for figure in faulty()
             )
-            yield Claim(text, span, needs_support, restates)
+            yield JudgedClaim(text, span, needs_support, restates, None if retelling else nearest)
 
 
 def _faulty_figures(request: JudgeRequest) -> list[Span]:

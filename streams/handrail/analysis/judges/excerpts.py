@@ -6,45 +6,43 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
+from handrail.analysis.judges.sentence_kinds import SentenceKind, kind_of
 from handrail.analysis.judges.statements import Statement
-from handrail.analysis.judges.talk import Speech, speech_of
+from handrail.analysis.text.words import stem, words
 
-_WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+")
+_NUMERAL = re.compile(r"\d+(?:[.,]\d+)*")
 _FUNCTION_WORDS = frozenset(
     """a an the and or but of to in on at by for with from as is are was were be been being has
     have had do does did will would it its this that these those he she they we i you his her their
     our my your him them us who which what s also there than then so if""".split()  # noqa: SIM905
 )
-_ENDING = re.compile(r"(?<=...)(?:ing|ed|es|e|s|ly)$")
 _LEANS_BACK = re.compile(r"\W{0,3}(?:he|she|it|they|his|her|its|their|this|that|these)\b", re.I)
 _CANDIDATES = 40
 _REPEAT_WEIGHT = 0.15
 """What a word of the claim still counts for once the excerpt holds it."""
 
 
-def stems(text: str) -> list[str]:
-    return [
-        word.replace(",", "") if word[0].isdigit() else _ENDING.sub("", word)[:6]
-        for word in _WORD.findall(text.lower())
-        if word not in _FUNCTION_WORDS
-    ]
+def terms_of(text: str) -> list[str]:
+    numerals = [numeral.replace(",", "") for numeral in _NUMERAL.findall(text)]
+    return numerals + [stem(word) for word in words(text) if word not in _FUNCTION_WORDS]
 
 
-class Index:
+class ExcerptIndex:
     """The evidence's statements, by the words that they hold."""
 
     def __init__(self, statements: Iterable[Statement]) -> None:
         self._statements = list(statements)
-        self._stems = [frozenset(stems(statement.text)) for statement in self._statements]
+        self._terms = [frozenset(terms_of(statement.text)) for statement in self._statements]
         self._holders: defaultdict[str, list[int]] = defaultdict(list)
-        for number, held in enumerate(self._stems):
-            for stem in held:
-                self._holders[stem].append(number)
+        for number, held in enumerate(self._terms):
+            for term in held:
+                self._holders[term].append(number)
         self.characters = sum(len(statement.text) + 1 for statement in self._statements)
         self._texts = frozenset(statement.text for statement in self._statements)
         # A bare request, such as "Write a slogan", can support nothing that answers it.
         self.states_facts = any(
-            statement.from_fields or speech_of(statement.text) in (Speech.CLAIM, Speech.OPINION)
+            statement.from_fields
+            or kind_of(statement.text) in (SentenceKind.CLAIM, SentenceKind.OPINION)
             for statement in self._statements
         )
 
@@ -56,12 +54,12 @@ class Index:
         return sentence in self._texts
 
     def lacks_a_numeral_of(self, claim: str) -> bool:
-        return any(stem[0].isdigit() and stem not in self._holders for stem in stems(claim))
+        return any(term[0].isdigit() and term not in self._holders for term in terms_of(claim))
 
     def known_share(self, claim: str) -> float:
         """The share of the claim's words that occur somewhere in the evidence."""
-        words = stems(claim)
-        return sum(stem in self._holders for stem in words) / max(len(words), 1)
+        terms = terms_of(claim)
+        return sum(term in self._holders for term in terms) / max(len(terms), 1)
 
     def excerpt(self, claim: str, characters: int) -> list[Statement]:
         """The statements that together cover most of the claim, in the evidence's order."""
@@ -86,23 +84,23 @@ class Index:
             order.append(best)
             if best and _LEANS_BACK.match(self._statements[best].text):
                 order.append(best - 1)
-            for stem in self._stems[best] & weights.keys():
-                left[stem] = weights[stem] * _REPEAT_WEIGHT
+            for term in self._terms[best] & weights.keys():
+                left[term] = weights[term] * _REPEAT_WEIGHT
         # A text's opening names its subject, which later sentences take for granted.
         return [*order[:3], 0, *order[3:], *range(min(_CANDIDATES, len(self._statements)))]
 
     def _weights(self, claim: str) -> dict[str, float]:
         return {
-            stem: math.log(1 + len(self._statements) / len(self._holders[stem]))
-            for stem in stems(claim)
-            if stem in self._holders
+            term: math.log(1 + len(self._statements) / len(self._holders[term]))
+            for term in terms_of(claim)
+            if term in self._holders
         }
 
     def _ranked(self, weights: dict[str, float]) -> list[int]:
-        touched = {number for stem in weights for number in self._holders[stem]}
+        touched = {number for term in weights for number in self._holders[term]}
         return heapq.nlargest(_CANDIDATES, sorted(touched), lambda n: self._worth(n, weights))
 
     def _worth(self, number: int, weights: dict[str, float]) -> float:
-        held = self._stems[number]
-        total = sum(weight for stem, weight in weights.items() if stem in held)
+        held = self._terms[number]
+        total = sum(weight for term, weight in weights.items() if term in held)
         return total / math.pow(len(held) + 10, 0.25)

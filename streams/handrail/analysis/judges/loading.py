@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import cast
 
 from handrail.analysis.judges.endpoint import EndpointJudge
-from handrail.analysis.judges.entailment import LocalJudge
+from handrail.analysis.judges.local import LocalJudge
 from handrail.analysis.judges.protocol import Judge, JudgeError
 
 _OPENAI_URL = "https://api.openai.com/v1"

@@ -12,12 +12,12 @@ from handrail.analysis.judges.protocol import JudgeError
 MAX_TOKENS = 512
 
 
-class Scores(NamedTuple):
+class EntailmentScores(NamedTuple):
     entailment: float
     contradiction: float
 
 
-class Model:
+class EntailmentModel:
     """A classifier of (premise, hypothesis) pairs."""
 
     def __init__(self, name: str) -> None:
@@ -36,7 +36,7 @@ class Model:
         # One thread: PyTorch spreads a batch over the cores, and a tokenizer cannot be shared.
         self.thread = ThreadPoolExecutor(1, thread_name_prefix="handrail-model")
 
-    def score(self, pairs: Sequence[tuple[str, str]]) -> list[Scores]:
+    def score(self, pairs: Sequence[tuple[str, str]]) -> list[EntailmentScores]:
         import torch
 
         batch = self._tokenizer(
@@ -51,13 +51,13 @@ class Model:
             chances = self._network(**batch).logits.float().softmax(-1)
         if not chances.isfinite().all():
             raise JudgeError("the local judge's model gave scores that are not numbers")
-        return [Scores(*row) for row in chances[:, self._columns].tolist()]
+        return [EntailmentScores(*row) for row in chances[:, self._columns].tolist()]
 
 
 @functools.cache
-def load_model(name: str) -> Model:
+def load_model(name: str) -> EntailmentModel:
     """Weights take about a gigabyte, so every judge in the process shares one copy."""
-    return Model(name)
+    return EntailmentModel(name)
 
 
 def _pretrained(name: str) -> tuple[Any, Any]:

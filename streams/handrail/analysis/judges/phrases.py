@@ -1,4 +1,4 @@
-"""The English of agents' talk, as alternatives for verbose regular expressions."""
+"""The words that tell kinds of sentence, and languages, apart: for verbose regular expressions."""
 
 COURTESY = r"""thanks?|many\ thanks|cheers|hi|hello|hey|dear|greetings|welcome|sure|of\ course
     |good\ (?:morning|afternoon|evening|luck|catch|question|point|news|idea)|ok(?:ay)?|alright
@@ -62,3 +62,11 @@ NOT_A_VERB = r"""about|above|across|after|against|all|almost|along|although|amid
     |or|outside|over|per|perhaps|quite|since|so|still|such|that|then|though|through|throughout|to
     |today|tomorrow|tonight|under|unless|unlike|until|upon|what|when|whenever|where|whereas|whether
     |while|why|with|within|without|yesterday|yet|\w+(?:day|ing|ed|ly|[^s]s)"""
+
+ENGLISH_WORDS = r"""the|and|of|to|is|are|was|were|be|been|has|have|had|it|its|this|that|with|from|by
+    |for|at|on|not|they|their|you|your|we|he|she|his|which|will|would|there"""
+
+OTHER_LANGUAGES_WORDS = r"""der|die|das|und|ist|nicht|mit|ein|eine|wurde|ich|sie|für|von|zu|auf|het
+    |een|niet|zijn|voor|le|les|des|et|est|une|pas|vous|pour|dans|du|été|el|los|las|que|una|es|por
+    |para|con|su|sido|il|di|che|è|della|non|não|uma|foi|com|och|att|är|og|ikke|się|jest|nie|bir|ve
+    |yang|dan"""

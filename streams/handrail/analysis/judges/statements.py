@@ -7,8 +7,8 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from handrail.analysis.judges.records import Field, records
-from handrail.analysis.judges.sentences import MAX_SENTENCE_CHARACTERS, sentences
+from handrail.analysis.text.records import MAX_NAME_CHARACTERS, Field, records
+from handrail.analysis.text.sentences import MAX_SENTENCE_CHARACTERS, sentences
 from handrail.core.documents import Document
 
 _LONG_VALUE_CHARACTERS = 120
@@ -19,6 +19,7 @@ _CHECKBOX = re.compile(r"\[([ xX])\] (.*)")
 _ISO_DATE = re.compile(r"(?<![\w/-])([12]\d{3})-(0[1-9]|1[0-2])-0?([1-9]|[123]\d)(?:T(?=\d)|\b)")
 _MONTHS = """January February March April May June July August September October November
     December""".split()  # noqa: SIM905
+_LITERALS = {"true": "yes", "false": "no", "null": "unknown"}
 _EMPHASIS = re.compile(r"\*\*|`")
 
 
@@ -30,6 +31,8 @@ class Statement(Struct, frozen=True):
     start: int
     end: int
     from_fields: bool = False
+    is_sentence: bool = False
+    """It was written as a whole sentence, in prose or within a long field."""
 
 
 def evidence_statements(document: Document) -> Iterator[Statement]:
@@ -58,7 +61,12 @@ def _prose_and_tables(event_id: str, text: str, start: int, end: int) -> Iterato
         names = _cells(table[1])
         for row in _LINE.finditer(text, *table.span(2)):
             cells = zip(itertools.chain(names, itertools.repeat("")), _cells(row[0]), strict=False)
-            fields = [Field(0, "", name[:80], cell, *row.span()) for name, cell in cells if cell]
+            first, last = row.span()
+            fields = [
+                Field(0, "", name[:MAX_NAME_CHARACTERS], cell, True, first, first, last)
+                for name, cell in cells
+                if cell
+            ]
             yield from _object(event_id, fields)
         start = table.end()
     yield from _prose(event_id, text, start, end)
@@ -73,7 +81,7 @@ def _prose(event_id: str, text: str, start: int, end: int) -> Iterator[Statement
         sentence = _plain(text[start + first : start + last])
         if box := _CHECKBOX.match(sentence):
             sentence = f"{box[2]}: {'not done' if box[1] == ' ' else 'done'}."
-        yield Statement(sentence, event_id, start + first, start + last)
+        yield Statement(sentence, event_id, start + first, start + last, False, _is_whole(sentence))
 
 
 def _object(event_id: str, fields: list[Field]) -> Iterator[Statement]:
@@ -87,7 +95,9 @@ def _object(event_id: str, fields: list[Field]) -> Iterator[Statement]:
         if is_prose:
             for first, last in sentences(field.value):
                 sentence = _plain(field.value[first:last])
-                yield Statement(sentence, event_id, field.start, field.end, True)
+                yield Statement(
+                    sentence, event_id, field.start, field.end, True, _is_whole(sentence)
+                )
         else:
             group.append(field)
     if group:
@@ -95,8 +105,16 @@ def _object(event_id: str, fields: list[Field]) -> Iterator[Statement]:
 
 
 def _verbalised(fields: list[Field]) -> str:
-    listed = "; ".join(f"{f.name}: {f.value}" if f.name else f.value for f in fields)
+    listed = "; ".join(f"{f.name}: {_in_words(f)}" if f.name else _in_words(f) for f in fields)
     return _plain(f"{fields[0].heading} ({listed})." if fields[0].heading else f"{listed}.")
+
+
+def _is_whole(sentence: str) -> bool:
+    return sentence.rstrip("\"'”’)").endswith((".", "!", "?"))
+
+
+def _in_words(field: Field) -> str:
+    return field.value if field.is_string else _LITERALS.get(field.value, field.value)
 
 
 def _plain(text: str) -> str:

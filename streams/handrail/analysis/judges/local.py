@@ -1,5 +1,7 @@
 """The local judge: an entailment model reads each claim against the evidence nearest to it.
 
+`scope` says which claims those are.
+
 1. Every claim is read against a short excerpt. Most are supported there, and cost no more.
 2. A doubted claim is read again against a wide one, since the fault may be the excerpt's.
 3. If it is still doubted, the latest of the excerpt's documents may yet support it.
@@ -7,15 +9,16 @@
 
 import asyncio
 from collections.abc import Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
-from handrail.analysis.judges.bars import CONTRADICTED, Bar, bar_for, pooled
-from handrail.analysis.judges.claims import Claim, claims_of
-from handrail.analysis.judges.excerpts import Index
-from handrail.analysis.judges.model import Scores, load_model
+from handrail.analysis.judges.claims import JudgedClaim, claims_of
+from handrail.analysis.judges.excerpts import ExcerptIndex
+from handrail.analysis.judges.model import EntailmentScores, load_model
 from handrail.analysis.judges.protocol import JudgeError
+from handrail.analysis.judges.scope import is_retelling
 from handrail.analysis.judges.statements import Statement, evidence_statements
+from handrail.analysis.judges.thresholds import CONTRADICTED, Threshold, pooled, threshold_for
 from handrail.core.findings import Finding, Severity, Span
 from handrail.core.questions import JudgeRequest
 from handrail.core.wording import quoted
@@ -31,10 +34,10 @@ _FIRST_CHARACTERS, _WIDE_CHARACTERS = 600, 1700
 Excerpt = list[Statement]
 
 
-class _Case(NamedTuple):
-    claim: Claim
+class _Reading(NamedTuple):
+    claim: JudgedClaim
     excerpt: Excerpt
-    bar: Bar
+    threshold: Threshold
 
 
 class LocalJudge:
@@ -49,7 +52,9 @@ class LocalJudge:
         for start in range(0, len(cases), _BATCH_CLAIMS):
             batch = cases[start : start + _BATCH_CLAIMS]
             readings = await self._read([(case.excerpt, case.claim) for case in batch])
-            doubted += [(c, r) for c, r in zip(batch, readings, strict=True) if c.bar.doubts(r)]
+            doubted += [
+                (c, r) for c, r in zip(batch, readings, strict=True) if c.threshold.doubts(r)
+            ]
         findings = []
         for case, first in sorted(doubted, key=lambda doubt: -doubt[1].contradiction):
             if scores := await self._lasting_doubt(index, case, first):
@@ -60,12 +65,14 @@ class LocalJudge:
                 break
         return findings
 
-    async def _lasting_doubt(self, index: Index, case: _Case, scores: Scores) -> Scores | None:
-        claim, excerpt, bar = case
+    async def _lasting_doubt(
+        self, index: ExcerptIndex, case: _Reading, scores: EntailmentScores
+    ) -> EntailmentScores | None:
+        claim, excerpt, threshold = case
         wide = await asyncio.to_thread(index.excerpt, claim.text, _WIDE_CHARACTERS)
         if wide != excerpt:
             scores = pooled([scores, *await self._read([(wide, claim)])])
-        if not bar.doubts(scores):
+        if not threshold.doubts(scores):
             return None
         # Tool results change with time: "pending" in one does not deny "refunded" in the next.
         latest = [statement for statement in excerpt if statement.event_id == excerpt[-1].event_id]
@@ -75,29 +82,31 @@ class LocalJudge:
                 return None
         return scores
 
-    async def _read(self, batch: Sequence[tuple[Excerpt, Claim]]) -> list[Scores]:
+    async def _read(self, batch: Sequence[tuple[Excerpt, JudgedClaim]]) -> list[EntailmentScores]:
         """One batch a job, so that cancellation stops the work and other handoffs get a turn."""
         pairs = [(" ".join(s.text for s in excerpt), claim.text) for excerpt, claim in batch]
         return await asyncio.wrap_future(self._model.thread.submit(self._model.score, pairs))
 
 
-def _prepare(request: JudgeRequest) -> tuple[Index, list[_Case]]:
+def _prepare(request: JudgeRequest) -> tuple[ExcerptIndex, list[_Reading]]:
     # Earlier handoffs vouch for nothing, or drift could pass in small steps.
-    index = Index(s for document in request.evidence for s in evidence_statements(document))
-    claims = list(islice(claims_of(request, index), MAX_CLAIMS + 1))
+    documents = [read for each in request.evidence if (read := list(evidence_statements(each)))]
+    index = ExcerptIndex(chain.from_iterable(documents))
+    retelling = is_retelling(request.text, documents)
+    claims = list(islice(claims_of(request, index, retelling=retelling), MAX_CLAIMS + 1))
     if len(claims) > MAX_CLAIMS:
         raise JudgeError(f"the local judge reads at most {MAX_CLAIMS} claims in a handoff")
     cases = []
     for claim in claims:
-        excerpt = index.excerpt(claim.text, _FIRST_CHARACTERS)
-        bar = bar_for(
+        excerpt = [claim.passage] if claim.passage else index.excerpt(claim.text, _FIRST_CHARACTERS)
+        threshold = threshold_for(
             claim,
             claims=len(claims),
             fields=_is_mostly_fields(excerpt),
             short=index.characters <= _FIRST_CHARACTERS,
             seen_whole=index.characters <= _WIDE_CHARACTERS,
         )
-        cases.append(_Case(claim, excerpt, bar))
+        cases.append(_Reading(claim, excerpt, threshold))
     return index, cases
 
 
@@ -106,7 +115,7 @@ def _is_mostly_fields(excerpt: Excerpt) -> bool:
 
 
 def _finding(
-    request: JudgeRequest, claim: Claim, nearest: Statement | None, contradicted: bool
+    request: JudgeRequest, claim: JudgedClaim, nearest: Statement | None, contradicted: bool
 ) -> Finding:
     says = f"{request.agent_id} says {quoted(claim.span.quote)}"
     evidence = None

@@ -9,14 +9,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handrail.analysis.judges import JudgeError, JudgeRunner, LocalJudge, entailment
-from handrail.analysis.judges.model import Scores
+from handrail.analysis.judges import JudgeError, JudgeRunner, LocalJudge, local
+from handrail.analysis.judges.model import EntailmentScores
 from handrail.core.documents import Document, Kind
 from handrail.core.findings import Severity, Span
 from tests.analysis.judges.cases import request
 
-SUPPORTED, UNSURE = Scores(0.99, 0), Scores(0.05, 0.1)
-UNSUPPORTED, DENIED = Scores(0.001, 0), Scores(0.001, 0.99)
+SUPPORTED, UNSURE = EntailmentScores(0.99, 0), EntailmentScores(0.05, 0.1)
+UNSUPPORTED, DENIED = EntailmentScores(0.001, 0), EntailmentScores(0.001, 0.99)
 SOURCE = "The lab is in Oslo. Ana runs it."
 FILLER = " ".join(f"Shelf {number} holds spare cable." for number in range(100))
 
@@ -26,7 +26,7 @@ def judge_scoring(score):
         thread=ThreadPoolExecutor(1), score=lambda pairs: [score(*pair) for pair in pairs]
     )
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(entailment, "load_model", lambda name: model)
+        patch.setattr(local, "load_model", lambda name: model)
         return LocalJudge()
 
 
@@ -108,6 +108,62 @@ def test_a_long_handoff_may_hold_mild_doubts_but_padding_hides_no_invention():
 
     [finding] = objections(score, f"{many_claims(99)} A fire broke out.", f"{SOURCE} {FILLER}")
     assert finding.claim.quote == "A fire broke out."
+
+
+POLICY = Document(
+    "p",
+    Kind.SOURCE,
+    "Policy",
+    "You should greet the customer. Opened boxes cannot be returned for a refund. " * 30,
+)
+CUSTOMER = Document("u", Kind.SOURCE, "User", "I bought my blue kettle in March. Can you help me?")
+ORDER = Document("r", Kind.RESULT, "get_order", '{"item": "kettle", "opened": false}', asked="{}")
+CONVERSATION = (POLICY, CUSTOMER, ORDER)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Your kettle is unopened, so it qualifies.",
+        "You bought the blue kettle in April.",
+        "The customer was greeted.",
+    ],
+)
+def test_what_an_agent_draws_from_records_rules_and_a_users_words_is_not_read(text):
+    assert not objections(DENIED, text, evidence=CONVERSATION)
+
+
+def test_a_sentence_that_closely_follows_a_passage_may_not_contradict_it():
+    text = "Opened boxes can be returned for a refund."
+    [finding] = objections(DENIED, text, evidence=CONVERSATION)
+    assert finding.evidence.quote == "Opened boxes cannot be returned for a refund."
+    assert not objections(UNSUPPORTED, text, evidence=CONVERSATION)
+
+
+def test_long_instructions_alone_are_not_a_document_to_retell():
+    assert not objections(UNSUPPORTED, "Kettles are on sale.", evidence=(POLICY,))
+
+
+@pytest.mark.parametrize("wrapping", ["{}", '[{{"page": "{}"}}]'])
+def test_an_answer_from_a_retrieved_document_needs_its_support(wrapping):
+    page = f"{SOURCE} The lab studies sea ice and polar weather. " * 4
+    found = Document("r", Kind.RESULT, "search", wrapping.format(page), asked="{}")
+    text = "The lab that Ana runs studies sea ice. The lab is closing."
+    findings = objections(
+        lambda _, claim: UNSUPPORTED if "closing" in claim else SUPPORTED,
+        text,
+        evidence=(POLICY, CUSTOMER, found),
+    )
+    assert [finding.claim.quote for finding in findings] == ["The lab is closing."]
+
+
+@pytest.mark.parametrize(
+    "other",
+    ["Das Labor ist in Oslo und wird von Ana geleitet.", "实验室在奥斯陆，由安娜管理。"],
+)
+def test_a_language_that_the_model_does_not_know_is_not_read(other):
+    assert not objections(UNSUPPORTED, other, SOURCE)
+    assert not objections(UNSUPPORTED, "Ana leads a lab in Oslo.", other)
 
 
 def test_too_many_claims_are_a_failure_and_never_a_pass():

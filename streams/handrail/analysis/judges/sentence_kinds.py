@@ -9,7 +9,7 @@ from enum import Enum, auto
 from handrail.analysis.judges import phrases as p
 
 
-class Speech(Enum):
+class SentenceKind(Enum):
     CLAIM = auto()
     """Needs the evidence's support."""
     OPINION = auto()
@@ -104,15 +104,15 @@ def unwrapped(sentence: str) -> str:
     return rest[:1].upper() + rest[1:] if len(rest) < len(sentence) else sentence
 
 
-def speech_of(sentence: str) -> Speech:
+def kind_of(sentence: str) -> SentenceKind:
     sentence = sentence.replace("’", "'").rstrip("\"'”) ")
     if sentence.endswith("?") or _TALK.match(sentence):
-        return Speech.TALK
+        return SentenceKind.TALK
     if _INSTRUCTION.match(sentence):
-        return Speech.INSTRUCTION
+        return SentenceKind.INSTRUCTION
     if _OPINION.match(sentence) or sentence.endswith(":") or _is_heading(sentence):
-        return Speech.OPINION
-    return Speech.CLAIM
+        return SentenceKind.OPINION
+    return SentenceKind.CLAIM
 
 
 def _is_heading(sentence: str) -> bool:
