@@ -126,7 +126,7 @@ def test_the_lists_of_attributes_can_be_replaced():
 
 def test_several_traces_with_content_need_a_choice():
     spans = [span(1, turn(TRUE, TRUE)), span(1, turn(TRUE, FALSE), trace="cd" * 16)]
-    with pytest.raises(TraceError, match=f"--trace-id: {TRACE}, {'cd' * 16}"):
+    with pytest.raises(TraceError, match=f"2 traces: {TRACE}, {'cd' * 16}"):
         checked(*spans)
     with pytest.raises(TraceError, match="there is no trace"):
         checked(*spans, trace_id="ef" * 16)

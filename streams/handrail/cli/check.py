@@ -43,9 +43,13 @@ _NODES_SHOWN = 60
     help="Rules, rules and a judge, or a judge alone, in place of the policy's mode.",
 )
 @judge_options
-@click.option("--trace-id", metavar="ID", help="Which trace of an OTLP file, in hex or base64.")
 @click.option(
-    "--source", metavar="TEXT", help="The prompt, in place of the outermost spans' input."
+    "--trace-id", metavar="ID", help="Which trace or transcript, if the file has several."
+)
+@click.option(
+    "--source",
+    metavar="TEXT",
+    help="A transcript's missing prompt, or one in place of the outermost spans' input.",
 )
 @click.option("--guardrail", metavar="TEXT", help="The guardrail, in place of the trace's.")
 @click.option("--json", "as_json", is_flag=True, help="Print the whole report as JSON.")
@@ -66,22 +70,26 @@ def command(
     session: str | None,
     connection: "Connection | None",
 ) -> None:
-    """Judge a finished trace: trace JSON or OTLP/JSON.
+    """Judge a finished run from its chat transcript or trace.
 
-    FILE may be - for standard input. Exits 0 if the trace is clean, 1 if it is blocked, and 2 if
-    it is unreadable or unchecked.
+    FILE holds chat messages, an export of OpenTelemetry, Jaeger or Langfuse, or trace JSON. It may
+    be - for standard input. Exits 0 if the run is clean, 1 if it is blocked, and 2 if it is
+    unreadable or unchecked.
     """
-    from handrail.traces import check, limits, load_trace, read_trace
+    from handrail.traces import SeveralTraces, TraceError, check, limits, load_trace, read_trace
 
     if publish and connection is None:
         raise click.UsageError("--publish needs --brokers")
     if session and not publish:
         raise click.UsageError("--session is for --publish")
-    if file == "-":
-        data = sys.stdin.buffer.read(limits.FILE_BYTES + 1)
-        trace = read_trace(data, trace_id=trace_id, source=source, guardrail=guardrail)
-    else:
-        trace = load_trace(file, trace_id=trace_id, source=source, guardrail=guardrail)
+    try:
+        if file == "-":
+            data = sys.stdin.buffer.read(limits.FILE_BYTES + 1)
+            trace = read_trace(data, trace_id=trace_id, source=source, guardrail=guardrail)
+        else:
+            trace = load_trace(file, trace_id=trace_id, source=source, guardrail=guardrail)
+    except SeveralTraces as error:
+        raise TraceError(f"{error} (with --trace-id)") from None
     report = check(trace, policy, block_at=block_at, mode=mode, judge=judge)
     if as_json:
         click.echo(report.to_json())
@@ -118,6 +126,8 @@ def _lines(report: "Report") -> Iterator[Text]:
     lead = "\n" if report.nodes else ""
     status = (f"{lead}{report.status}", _STYLES[report.status])
     yield Text.assemble(status, f": {printable(report.message)}")
+    if any(node.state == "unchecked" and node.reason == "no_source" for node in report.nodes):
+        yield Text("  Or give the prompt with --source.")
     for number, step in enumerate(report.recovery.steps if report.recovery else (), 1):
         yield Text(f"  {number}. {printable(step)}")
 

@@ -3,17 +3,31 @@
 import json
 import re
 
-from handrail.traces.messages import parsed
+from handrail.traces.pieces import parsed
 
 # A prompt often quotes an earlier answer after a lead-in, between tags or within JSON.
 _BREAK = re.compile(r'((?<=[.!?:。])\s+|\s*\n\s*|\\n|</?\w{1,40}>|["“”`])')
 _FRAGMENT_WORDS = 3
+_FIGURE = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
 
 
 def key_of(text: str) -> str:
     """Equal for texts that differ only in white space, or in how their JSON is written."""
     value = parsed(text)
     return " ".join(text.split()) if value is text else json.dumps(value, sort_keys=True)
+
+
+def figures_in(text: str) -> set[str]:
+    return set(map(_plain_figure, _FIGURE.findall(text)))
+
+
+def without_figures(text: str, figures: set[str]) -> str:
+    return _FIGURE.sub(lambda found: "" if _plain_figure(found[0]) in figures else found[0], text)
+
+
+def _plain_figure(figure: str) -> str:
+    whole, _, fraction = figure.replace(",", "").partition(".")
+    return f"{whole}.{fraction.rstrip('0')}"
 
 
 class Authors:

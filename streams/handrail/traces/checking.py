@@ -5,6 +5,7 @@ from hashlib import sha256
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from handrail.analysis import Analyser
 from handrail.analysis.judges import Judge, JudgeRunner, judge_for
@@ -18,9 +19,10 @@ from handrail.core.questions import Ask, questions_of
 from handrail.core.session import Session
 from handrail.traces import limits
 from handrail.traces.events import events_of
-from handrail.traces.graph import Trace
+from handrail.traces.graph import Trace, listed
 from handrail.traces.report import Report
 from handrail.traces.reporting import report_of
+from handrail.traces.side_effects import acting_tools
 
 
 def check(
@@ -32,7 +34,12 @@ def check(
     judge: Judge | str | None = None,
 ) -> Report:
     """Judge every handoff of a trace. `block_at` and `mode` replace the policy's own."""
-    policy = _for_reports(policy or Policy(), block_at, mode)
+    policy = policy or Policy()
+    acting = acting_tools(trace, policy)
+    if guessed := [name for name in acting if name not in trace.side_effects]:
+        note = f"taken to have side effects, as no policy names them: {listed(guessed)}"
+        trace = replace(trace, notes=(*trace.notes, note))
+    policy = _for_reports(policy, block_at, mode, acting)
     asked = judge_for(policy.tables.handoffs.mode, judge)
     content = json.dumps(msgspec.to_builtins((trace.guardrail, trace.nodes)), sort_keys=True)
     fingerprint = sha256(content.encode()).hexdigest()
@@ -48,14 +55,16 @@ def check(
     return report_of(trace, fingerprint, policy, run.session, run.entries)
 
 
-def _for_reports(policy: Policy, block_at: str | None, mode: str | None) -> Policy:
+def _for_reports(
+    policy: Policy, block_at: str | None, mode: str | None, acting: list[str]
+) -> Policy:
     settings = {"block_at": block_at, "mode": mode}
     changes: dict[str, Any] = {
         "shadow": True,
         "limits": msgspec.to_builtins(limits.SESSION),
         "handoffs": {key: str(value) for key, value in settings.items() if value is not None},
         # An empty table loosens no other, and keeps every call from reading as unregistered.
-        "tools": {"*": {}},
+        "tools": {"*": {}} | {name: {"side_effect": True, "access": "allow"} for name in acting},
     }
     return policy.amended(changes)
 

@@ -1,15 +1,21 @@
 """Which attributes hold a span's content, under the conventions that exporters follow."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from enum import Enum, auto
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from handrail.traces import crewai, span_events
 from handrail.traces.graph import TraceError
-from handrail.traces.messages import Piece, Role, parsed, pieces_of, result_text, text_of
-from handrail.traces.otlp import Span
+from handrail.traces.messages import pieces_of
+from handrail.traces.pieces import Piece, Role, parsed, text_of
+from handrail.traces.spans import Span
+from handrail.traces.tool_messages import result_text
 
 
 class Attributes(Struct, frozen=True, kw_only=True):
@@ -18,15 +24,22 @@ class Attributes(Struct, frozen=True, kw_only=True):
     source: Sequence[str] = (
         *("lineageguard.source", "gen_ai.input.messages", "gen_ai.prompt", "llm.input_messages"),
         *("input.value", "traceloop.entity.input", "gcp.vertex.agent.llm_request"),
+        *("ai.prompt.messages", "ai.prompt", "langfuse.observation.input"),
     )
     output: Sequence[str] = (
         *("lineageguard.output", "gen_ai.output.messages", "gen_ai.completion"),
         *("llm.output_messages", "output.value", "traceloop.entity.output"),
-        "gcp.vertex.agent.llm_response",
+        *("gcp.vertex.agent.llm_response", "ai.response.text", "ai.response.object"),
+        "langfuse.observation.output",
     )
-    label: Sequence[str] = ("lineageguard.agent.name", "gen_ai.agent.name", "agent.name")
+    label: Sequence[str] = (
+        "lineageguard.agent.name",
+        "gen_ai.agent.name",
+        "agent.name",
+        "ai.telemetry.functionId",
+    )
     guardrail: Sequence[str] = ("lineageguard.guardrail",)
-    name: Sequence[str] = ("gen_ai.workflow.name", "service.name")
+    name: Sequence[str] = ("gen_ai.workflow.name", "langfuse.trace.name", "service.name")
 
     def __post_init__(self) -> None:
         for field in self.__struct_fields__:
@@ -62,24 +75,45 @@ class Content(Struct, frozen=True):
         return not (self.inputs or self.outputs or self.call)
 
 
-_KIND_KEYS = ("openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind")
+_KIND_KEYS = (
+    "openinference.span.kind",
+    "gen_ai.operation.name",
+    "traceloop.span.kind",
+    "ai.operationId",
+    "langfuse.observation.type",
+)
 _WORK = {
     **dict.fromkeys(("llm", "chat", "text_completion", "generate_content"), Work.MODEL),
     **dict.fromkeys(("agent", "invoke_agent", "invoke_workflow"), Work.AGENT),
     **dict.fromkeys(("chain", "unknown", "task", "workflow"), Work.CHAIN),
     **dict.fromkeys(("tool", "execute_tool", "retriever", "retrieval", "reranker"), Work.TOOL),
     **dict.fromkeys(("embedding", "embeddings", "prompt", "guardrail", "evaluator"), Work.OTHER),
+    # Strands. A cycle of its event loop only repeats what the spans within it hold.
+    **dict.fromkeys(("invoke_graph", "invoke_swarm"), Work.CHAIN),
+    "execute_event_loop_cycle": Work.OTHER,
+    # The Vercel AI SDK, by the last part of an operation's name.
+    **dict.fromkeys(("dogenerate", "dostream"), Work.MODEL),
+    **dict.fromkeys(("generatetext", "streamtext", "generateobject", "streamobject"), Work.AGENT),
+    **dict.fromkeys(("embed", "embedmany", "doembed", "rerank", "dorerank"), Work.OTHER),
+    "toolcall": Work.TOOL,
+    # Langfuse.
+    "generation": Work.MODEL,
+    **dict.fromkeys(("span", "event"), Work.CHAIN),
 }
-_TOOL_NAMES = ("gen_ai.tool.name", "tool.name")
-_CALL_IDS = ("gen_ai.tool.call.id", "tool.id", "tool_call.id")
-_ARGUMENTS = ("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args")
-_RESULTS = ("gen_ai.tool.call.result", "gcp.vertex.agent.tool_response")
+_TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
+_CALL_IDS = ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id")
+_ARGUMENTS = ("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "ai.toolCall.args")
+_RESULTS = ("gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "ai.toolCall.result")
 _DOCUMENTS = ("retrieval.documents", "gen_ai.retrieval.documents", "reranker.output_documents")
+_JSON_ENCODED = ("ai.toolCall.result", "langfuse.observation.input", "langfuse.observation.output")
 _INDEXED = re.compile(r"(.+?)\.([0-9]{1,9}(?:\.[^.]+){0,12})")
 
 
 def content_of(span: Span, keys: Attributes) -> Content:
-    found = _with_lists(span.attributes)
+    work = _work(_with_lists(span.attributes))
+    from_events = span_events.attributes_of(span.events, is_tool=work is Work.TOOL)
+    found = _with_lists(from_events | span.attributes)
+    found |= {key: _decoded(found[key]) for key in _JSON_ENCODED if key in found}
     work = _work(found)
     agent = setting([found, span.resource], keys.label)
     if work is Work.OTHER:
@@ -87,10 +121,27 @@ def content_of(span: Span, keys: Attributes) -> Content:
     if work is Work.TOOL:
         return _tool(span, found, keys, agent)
     _, inputs = _read([found, span.resource], keys.source, Role.USER)
-    instructions = pieces_of(found.get("gen_ai.system_instructions"), Role.SYSTEM)
+    inputs[:0] = pieces_of(found.get("gen_ai.system_instructions"), Role.SYSTEM)
     output, outputs = _read([found], keys.output, Role.MODEL)
+    outputs += pieces_of(found.get("ai.response.toolCalls"), Role.MODEL)
+    inputs += crewai.task_wording(found.get("crew_tasks"))
+    if task := crewai.task_output(output):
+        agent, output, inputs = agent or task.agent, task.answer, inputs + task.wording
+        outputs = [Piece(Role.MODEL, task.answer)] if task.answer else []
+    if all(piece.incomplete for piece in inputs):
+        inputs = []
     structured = isinstance(parsed(output), dict | list)
-    return Content(work, agent, instructions + inputs, outputs, None, structured, text_of(output))
+    return Content(work, agent, inputs, outputs, None, structured, text_of(output))
+
+
+def has_output(spans: Mapping[str, Span], keys: Attributes) -> bool:
+    return any(content_of(span, keys).outputs for span in spans.values())
+
+
+def as_tool(span: Span, keys: Attributes) -> Content:
+    """The content of a span that ran a tool without saying so."""
+    kind = {_KIND_KEYS[0]: "tool"}
+    return content_of(replace(span, attributes=span.attributes | kind), keys)
 
 
 def setting(tables: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> str | None:
@@ -98,9 +149,17 @@ def setting(tables: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> str | N
     return next(filter(None, texts), None)
 
 
+def _decoded(value: Any) -> Any:
+    """A text that was recorded as a JSON string, without its quotes and escapes."""
+    if isinstance(value, str) and value.startswith('"'):
+        with suppress(ValueError):
+            return json.loads(value)
+    return value
+
+
 def _work(found: dict[str, Any]) -> Work:
     for key in _KIND_KEYS:
-        if work := _WORK.get(str(found.get(key)).lower()):
+        if work := _WORK.get(str(found.get(key)).lower().rpartition(".")[2]):
             is_template = work is Work.CHAIN and "llm.prompt_template.template" in found
             return Work.OTHER if is_template else work
     if any(key in found for key in (*_TOOL_NAMES, *_ARGUMENTS, *_RESULTS, *_DOCUMENTS)):
@@ -114,10 +173,18 @@ def _tool(span: Span, found: dict[str, Any], keys: Attributes, agent: str | None
     call = Piece(Role.CALL, arguments or "{}", setting([found], _CALL_IDS), name)
     texts = [result_text(body) for key in _DOCUMENTS for body in _documents(found.get(key))]
     if not any(texts):
-        results = (result_text(found[key]) for key in (*_RESULTS, *keys.output) if key in found)
+        results = (_result(found[key]) for key in (*_RESULTS, *keys.output) if key in found)
         texts = [next(filter(None, results), "")]
     outputs = [Piece(Role.RESULT, text) for text in dict.fromkeys(texts) if text]
     return Content(Work.TOOL, agent, (), outputs, call)
+
+
+def _result(value: Any) -> str:
+    """Some exporters record a result as the message that the model will be given."""
+    pieces = pieces_of(value, Role.MODEL)
+    if pieces and all(piece.role is Role.RESULT for piece in pieces):
+        return "\n".join(piece.text for piece in pieces)
+    return result_text(value)
 
 
 def _documents(value: Any) -> list[Any]:

@@ -1,6 +1,6 @@
 """A finished run as a graph of sources, handoffs and tool calls."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from enum import StrEnum
 from graphlib import CycleError, TopologicalSorter
 from heapq import heappop, heappush
@@ -13,6 +13,14 @@ from handrail.errors import HandrailError
 
 class TraceError(HandrailError):
     """A trace that cannot be read. The message names the place."""
+
+
+class SeveralTraces(TraceError):
+    """The file holds more than one trace, and none was chosen."""
+
+    def __init__(self, trace_ids: Sequence[str]) -> None:
+        super().__init__(f"choose one of these {len(trace_ids):,} traces: {listed(trace_ids)}")
+        self.trace_ids = tuple(trace_ids)
 
 
 class NodeKind(StrEnum):
@@ -34,6 +42,8 @@ class Node(Struct, frozen=True, omit_defaults=True):
     claims: dict[str, str] = {}
     input: str = "{}"
     is_error: bool = False
+    incomplete: bool = False
+    """The model was shown more here than the trace records."""
 
 
 class Trace(Struct, frozen=True):
@@ -45,6 +55,8 @@ class Trace(Struct, frozen=True):
     guardrail: str | None = None
     notes: tuple[str, ...] = ()
     """What the reader found missing."""
+    side_effects: dict[str, bool] = {}
+    """Whether a tool acts, for those that the trace says it of."""
 
 
 def in_causal_order(nodes: Mapping[str, Node]) -> tuple[Node, ...]:
@@ -70,6 +82,11 @@ def in_causal_order(nodes: Mapping[str, Node]) -> tuple[Node, ...]:
 def cycle(what: str, ids: Collection[str]) -> TraceError:
     shown = " -> ".join(quoted(id) for id in list(ids)[:8])
     return TraceError(f"these {what} form a cycle: {shown}{' -> ...' if len(ids) > 8 else ''}")
+
+
+def listed(names: Sequence[str]) -> str:
+    shown = [clipped(name, 80) for name in names[:10]]
+    return ", ".join(shown + ["..."] * (len(names) > 10)) or "none"
 
 
 def encodable(text: str) -> str:

@@ -4,6 +4,8 @@ from handrail.core.limits import Limits
 
 FILE_BYTES = 64 * 2**20
 LEVELS = 64
+JSON_MARKS = 5_000_000
+"""Commas and opening brackets. Parsed, a value takes up to 60 times the memory of its text."""
 NODES = 10_000
 
 SESSION = Limits(
@@ -14,7 +16,7 @@ SESSION = Limits(
     json_depth=2 * LEVELS,
     json_values=2**32,
 )
-"""A trace is bounded by the three limits above, so a live session's are lifted."""
+"""A trace is bounded by the limits above, so a live session's are lifted."""
 
 
 def too_deep(value: object) -> bool:

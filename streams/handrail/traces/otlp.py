@@ -11,25 +11,12 @@ from msgspec import Struct
 from handrail.core.wording import quoted
 from handrail.traces.graph import TraceError
 from handrail.traces.shapes import shaped
+from handrail.traces.spans import Span, SpanEvent
 
 TRACE_ID_BYTES = 16
 _SPAN_ID_BYTES = 8
 _ERROR_CODES = (2, "2", "STATUS_CODE_ERROR")
 _INTEGER = re.compile(r"-?[0-9]{1,20}")
-
-
-class Span(Struct, frozen=True):
-    id: str
-    parent: str | None
-    links: tuple[str, ...]
-    name: str
-    start: int
-    end: int
-    """Nanoseconds, or 0 if not recorded."""
-    failed: bool
-    library: str
-    attributes: dict[str, Any]
-    resource: dict[str, Any]
 
 
 class _Pair(Struct):
@@ -39,6 +26,10 @@ class _Pair(Struct):
 
 class _Attributed(Struct):
     attributes: list[_Pair] | None = None
+
+
+class _SpanEvent(_Attributed):
+    name: str = ""
 
 
 class _Link(Struct, rename="camel"):
@@ -54,7 +45,7 @@ class _Span(Struct, rename="camel"):
     start_time_unix_nano: Decimal | None = None
     end_time_unix_nano: Decimal | None = None
     attributes: list[_Pair] | None = None
-    events: list[_Attributed] | None = None
+    events: list[_SpanEvent] | None = None
     links: list[_Link] | None = None
     status: dict[str, Any] | None = None
 
@@ -75,26 +66,19 @@ class _Export(Struct, rename="camel"):
     resource_spans: list[_Resource] | None = None
     batches: list[_Resource] | None = None
     trace: "_Export | None" = None
+    result: "_Export | None" = None
+    """Tempo's API wraps an export as `trace`, and Jaeger's as `result`."""
 
 
-def is_export(document: object) -> bool:
+def is_otlp(document: object) -> bool:
     if not isinstance(document, dict):
         return False
-    return "resourceSpans" in document or "batches" in document or is_export(document.get("trace"))
+    inner = document.get("trace") or document.get("result")
+    return "resourceSpans" in document or "batches" in document or is_otlp(inner)
 
 
-def read_spans(documents: list[Any]) -> dict[str, dict[str, Span]]:
-    """Each trace's spans, by their IDs in hex."""
-    traces: dict[str, dict[str, Span]] = {}
-    for number, document in enumerate(documents, 1):
-        try:
-            for trace_id, span in _spans(shaped(document, _Export)):
-                # An exporter that retries sends the very same span again.
-                if traces.setdefault(trace_id, {}).setdefault(span.id, span) != span:
-                    raise TraceError(f"span {span.id}: a duplicate ID, with other content")
-        except TraceError as error:
-            raise TraceError(f"export {number}: {error}" if documents[1:] else error) from None
-    return traces
+def otlp_spans(document: Any) -> Iterator[Span]:
+    return _spans(shaped(document, _Export))
 
 
 def hex_id(text: str, size_bytes: int) -> str | None:
@@ -109,9 +93,9 @@ def hex_id(text: str, size_bytes: int) -> str | None:
     return raw.hex() if len(raw) == size_bytes and any(raw) else None
 
 
-def _spans(export: _Export) -> Iterator[tuple[str, Span]]:
-    if export.trace:
-        yield from _spans(export.trace)
+def _spans(export: _Export) -> Iterator[Span]:
+    if inner := export.trace or export.result:
+        yield from _spans(inner)
     for batch in export.resource_spans or export.batches or ():
         resource = _table(batch.resource.attributes) if batch.resource else {}
         for scope in batch.scope_spans or batch.instrumentation_library_spans or ():
@@ -123,7 +107,7 @@ def _spans(export: _Export) -> Iterator[tuple[str, Span]]:
                     raise TraceError(f"span {quoted(span.span_id, 40)}: {error}") from None
 
 
-def _span(span: _Span, library: str, resource: dict[str, Any]) -> tuple[str, Span]:
+def _span(span: _Span, library: str, resource: dict[str, Any]) -> Span:
     trace_id = _required_id("traceId", span.trace_id, TRACE_ID_BYTES)
     parent = span.parent_span_id or ""
     rootless = parent in ("", "0" * 16, "AAAAAAAAAAA=")
@@ -132,14 +116,8 @@ def _span(span: _Span, library: str, resource: dict[str, Any]) -> tuple[str, Spa
         for link in span.links or ()
         if hex_id(link.trace_id, TRACE_ID_BYTES) == trace_id
     )
-    # Earlier conventions put a model's messages on an event of its span.
-    from_events = {
-        pair.key: _value(pair.value)
-        for event in span.events or ()
-        for pair in event.attributes or ()
-        if pair.key.startswith("gen_ai.")
-    }
-    return trace_id, Span(
+    return Span(
+        trace_id=trace_id,
         id=_required_id("spanId", span.span_id, _SPAN_ID_BYTES),
         parent=None if rootless else _required_id("parentSpanId", parent, _SPAN_ID_BYTES),
         links=tuple(filter(None, links)),
@@ -148,7 +126,8 @@ def _span(span: _Span, library: str, resource: dict[str, Any]) -> tuple[str, Spa
         end=_nanoseconds("endTimeUnixNano", span.end_time_unix_nano),
         failed=(span.status or {}).get("code") in _ERROR_CODES,
         library=library,
-        attributes=from_events | _table(span.attributes),
+        attributes=_table(span.attributes),
+        events=tuple(SpanEvent(each.name, _table(each.attributes)) for each in span.events or ()),
         resource=resource,
     )
 

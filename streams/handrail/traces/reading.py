@@ -1,22 +1,26 @@
 """A file's bytes to a trace, whichever format they are in."""
 
-import json
-import re
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from handrail.core.canonical import AmbiguousJson, load_exact
+from handrail.core.wording import quoted
 from handrail.traces import limits
-from handrail.traces.conventions import Attributes
-from handrail.traces.graph import Trace, TraceError
-from handrail.traces.otlp import is_export, read_spans
+from handrail.traces.conventions import Attributes, has_output
+from handrail.traces.graph import SeveralTraces, Trace, TraceError, listed
+from handrail.traces.jaeger import is_jaeger, jaeger_spans
+from handrail.traces.json_file import documents_in
+from handrail.traces.langfuse import is_langfuse, langfuse_spans
+from handrail.traces.otlp import TRACE_ID_BYTES, hex_id, is_otlp, otlp_spans
 from handrail.traces.span_lineage import trace_of
+from handrail.traces.spans import Traces, keep
 from handrail.traces.trace_json import LISTS, read_trace_json
+from handrail.traces.transcripts import is_message, is_transcript, read_transcript
 
-_BRACKET = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|([\[{])|([\]}])', re.DOTALL)
+_T = TypeVar("_T")
 
 
 def load_trace(
@@ -36,6 +40,8 @@ def load_trace(
         )
     except OSError as error:
         raise TraceError(f"{path}: {error.strerror or 'cannot be read'}") from None
+    except SeveralTraces:
+        raise
     except TraceError as error:
         raise TraceError(f"{path}: {error}") from None
 
@@ -48,74 +54,71 @@ def read_trace(
     guardrail: str | None = None,
     attributes: Attributes | None = None,
 ) -> Trace:
-    """Read trace JSON 1.0 or 1.1, or OTLP/JSON. Raises TraceError.
+    """Read a chat transcript, OTLP/JSON, Jaeger's or Langfuse's export, or trace JSON.
 
-    `guardrail` replaces the trace's own. The rest are for OTLP: `trace_id` picks one trace of
-    several, `source` replaces the outermost spans' input, and `attributes` says where content is.
+    `trace_id` picks one trace of several, and `guardrail` replaces the trace's own. `source` goes
+    before a transcript's first message, or replaces the outermost spans' input. `attributes` says
+    where spans hold their content. Raises TraceError.
     """
-    documents = _documents(_text(data))
-    first = documents[0] if len(documents) == 1 else None
-    if isinstance(first, dict) and any(first.get(name) is not None for name in LISTS):
+    documents = documents_in(data)
+    only = documents[0] if len(documents) == 1 else None
+    if isinstance(only, dict) and any(only.get(name) is not None for name in LISTS):
         if (trace_id, source, attributes) != (None, None, None):
-            raise TraceError("this is trace JSON; a trace ID, a source and attributes are for OTLP")
-        trace = read_trace_json(first)
-    elif any(map(is_export, documents)):
-        trace = trace_of(read_spans(documents), trace_id, source, attributes or Attributes())
+            raise TraceError("this is trace JSON, which takes no trace ID, source or attributes")
+        trace = read_trace_json(only)
+    elif (traces := _spans(documents)) is not None:
+        keys = attributes or Attributes()
+        worded = [id for id in traces if len(traces) == 1 or has_output(traces[id], keys)]
+        trace = trace_of(_chosen(traces, trace_id, worded) or {}, source, keys)
+    elif transcripts := _transcripts(documents):
+        trace = read_transcript(_chosen(transcripts, trace_id, list(transcripts)) or {}, source)
     else:
         raise TraceError(
-            'not a trace: expected one object with "stages", "events" or "nodes", '
-            'or OTLP exports with "resourceSpans"'
+            'not a trace: expected an array of chat messages, an object with "messages", an '
+            'export of OpenTelemetry, Jaeger or Langfuse, or an object with "stages", "events" or '
+            '"nodes"'
         )
     return trace if guardrail is None else replace(trace, guardrail=guardrail)
 
 
-def _text(data: bytes | str) -> str:
-    if len(data) > limits.FILE_BYTES:
-        raise TraceError(f"the trace is over the limit of {limits.FILE_BYTES // 2**20} MB")
-    try:
-        return data.removeprefix("\ufeff") if isinstance(data, str) else data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise TraceError(f"byte {error.start + 1} is not UTF-8; save it as UTF-8 JSON") from None
+def _spans(documents: list[Any]) -> Traces | None:
+    traces: Traces = {}
+    for recognises, read in ((is_otlp, otlp_spans), (is_jaeger, jaeger_spans)):
+        if any(map(recognises, documents)):
+            for number, document in enumerate(documents, 1):
+                try:
+                    for span in read(document):
+                        keep(traces, span)
+                except TraceError as error:
+                    place = f"export {number}: " if len(documents) > 1 else ""
+                    raise TraceError(f"{place}{error}") from None
+            return dict(sorted(traces.items()))
+    if not any(map(is_langfuse, documents)):
+        return None
+    for span in langfuse_spans(documents):
+        keep(traces, span)
+    return traces
 
 
-def _documents(text: str) -> list[Any]:
-    if not text.strip():
-        raise TraceError("the trace is empty")
-    first_line, _, rest = text.lstrip().partition("\n")
-    if rest.strip() and first_line.rstrip().endswith("}") and rest.lstrip().startswith("{"):
-        lines = enumerate(text.split("\n"), 1)
-        values = [_parsed(line, number) for number, line in lines if line.strip()]
-    else:
-        values = [_parsed(text, 1)]
-    return [item for value in values for item in (value if isinstance(value, list) else [value])]
+def _transcripts(documents: list[Any]) -> dict[str, dict[str, Any]]:
+    """Each transcript under its `id`, or under its number in the file unless all have their own."""
+    if not any(map(is_transcript, documents)):
+        return {"1": {"messages": documents}} if any(map(is_message, documents)) else {}
+    for number, document in enumerate(documents, 1):
+        if not is_transcript(document):
+            raise TraceError(f'transcript {number}: expected an object with "messages"')
+    named = {str(each["id"]): each for each in documents if each.get("id") is not None}
+    if len(named) == len(documents):
+        return named
+    return {str(number): document for number, document in enumerate(documents, 1)}
 
 
-def _parsed(text: str, line: int) -> Any:
-    try:
-        value = load_exact(text)
-        if not limits.too_deep(value):
-            return value
-    except json.JSONDecodeError as error:
-        cause = error.msg.removesuffix(" at").removesuffix(" starting")
-        raise TraceError(f"{_place(text, error.pos, line)}: not JSON: {cause}") from None
-    except AmbiguousJson as error:
-        raise TraceError(f"in the JSON that starts on line {line}, {error}") from None
-    except RecursionError:
-        pass
-    place = _place(text, _deepest(text), line)
-    raise TraceError(f"{place}: the JSON is nested past the limit of {limits.LEVELS} levels")
-
-
-def _deepest(text: str) -> int:
-    depth = 0
-    for token in _BRACKET.finditer(text):
-        depth += bool(token[1]) - bool(token[2])
-        if depth > limits.LEVELS:
-            return token.start()
-    return 0
-
-
-def _place(text: str, position: int, first_line: int) -> str:
-    line = first_line + text.count("\n", 0, position)
-    column = position - text.rfind("\n", 0, position)
-    return f"line {line}, column {column}"
+def _chosen(traces: Mapping[str, _T], wanted: str | None, candidates: Sequence[str]) -> _T | None:
+    if wanted is None:
+        if len(candidates) > 1:
+            raise SeveralTraces(candidates)
+        return traces[candidates[0]] if candidates else None
+    for id in (wanted.strip(), hex_id(wanted.strip(), TRACE_ID_BYTES) or wanted):
+        if id in traces:
+            return traces[id]
+    raise TraceError(f"there is no trace {quoted(wanted, 40)}; the file has {listed([*traces])}")

@@ -30,7 +30,7 @@ class State(StrEnum):
     DOWNSTREAM = "downstream"
     """It follows a break, whatever its own verdict."""
     UNCHECKED = "unchecked"
-    """No evidence lies behind it."""
+    """No evidence lies behind it, or the trace does not record all that it may rest on."""
 
 
 class CheckedNode(Struct, frozen=True, kw_only=True):

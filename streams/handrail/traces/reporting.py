@@ -12,7 +12,15 @@ from handrail.core.verdicts import Reason, Verdict
 from handrail.core.wording import quoted
 from handrail.traces.graph import Node, NodeKind, Trace, encodable
 from handrail.traces.report import CheckedNode, Edge, Report, State, Status
+from handrail.traces.side_effects import only_reads
 
+_UNSUPPORTED_FACTS = (
+    "figure_unsupported",
+    "name_unsupported",
+    "cause_unsupported",
+    "judge_unsupported",
+)
+_UNSUPPORTED_ACTS = ("action_unsupported", "approval_unsupported")
 _CONTAMINATED = (State.BREAK, State.DOWNSTREAM)
 
 
@@ -21,8 +29,12 @@ def report_of(
 ) -> Report:
     nodes: dict[str, CheckedNode] = {}
     edges: dict[str, list[Edge]] = {}
+    gaps: dict[str, Node] = {}
     for node in trace.nodes:
-        nodes[node.id] = _checked(node, session, nodes)
+        behind = [gaps[id] for id in (*node.parents, *node.context) if id in gaps]
+        if gap := max([node] * node.incomplete + behind, key=_may_have_acted, default=None):
+            gaps[node.id] = gap
+        nodes[node.id] = _checked(node, session, nodes, gap, policy.tables.handoffs.block_at)
         edges[node.id] = _edges(node, nodes[node.id].findings, session)
     breaks = [node for node in nodes.values() if node.state is State.BREAK]
     first = breaks[0] if breaks else None
@@ -55,18 +67,33 @@ def report_of(
     )
 
 
-def _checked(node: Node, session: Session, earlier: Mapping[str, CheckedNode]) -> CheckedNode:
+def _checked(
+    node: Node,
+    session: Session,
+    earlier: Mapping[str, CheckedNode],
+    gap: Node | None,
+    block_at: Severity,
+) -> CheckedNode:
+    """`gap` is a node behind this one that showed the model more than the trace records."""
     decision = decision_of(session.lineage.nodes[node.id].last)
     would = decision.would_be
     verdict, reason = (
         (would.verdict, would.reason) if would else (decision.verdict, decision.reason)
     )
+    message = decision.message.partition(": ")[2] if would else decision.message
+    blocking = [found for found in decision.findings if found.severity.reaches(block_at)]
     if any(earlier[parent].state in _CONTAMINATED for parent in node.parents):
         state = State.DOWNSTREAM
     elif verdict is Verdict.ALLOW or node.kind is NodeKind.TOOL:
         state = State.VERIFIED if node.kind is NodeKind.HANDOFF else State.EVIDENCE
+    elif reason == Reason.NO_SOURCE:
+        state = State.UNCHECKED
+        message = "no prompt, document or tool result lies behind it; record its input"
+    elif gap and blocking and all(_could_be_explained(found, gap) for found in blocking):
+        state = State.UNCHECKED
+        message = f"it may rest on what the trace does not record of {quoted(gap.label)}"
     else:
-        state = State.UNCHECKED if reason == Reason.NO_SOURCE else State.BREAK
+        state = State.BREAK
     return CheckedNode(
         id=node.id,
         kind=node.kind,
@@ -76,9 +103,19 @@ def _checked(node: Node, session: Session, earlier: Mapping[str, CheckedNode]) -
         state=state,
         verdict=verdict,
         reason=reason,
-        message=decision.message.partition(": ")[2] if would else decision.message,
+        message=message,
         findings=decision.findings,
     )
+
+
+def _could_be_explained(finding: Finding, gap: Node) -> bool:
+    """Only a want of support can be. A contradiction stands whatever else the model saw."""
+    is_act = finding.rule in _UNSUPPORTED_ACTS
+    return _may_have_acted(gap) if is_act else finding.rule in _UNSUPPORTED_FACTS
+
+
+def _may_have_acted(gap: Node) -> bool:
+    return gap.text is None and not only_reads(gap.label)
 
 
 def _edges(node: Node, findings: tuple[Finding, ...], session: Session) -> list[Edge]:
@@ -122,15 +159,13 @@ def _conclusion(
         )
     if not handoffs:
         return Status.UNCHECKED, (
-            "the trace holds no agent's output; if it comes from OpenTelemetry, "
-            "record it with message content turned on"
+            "the trace holds no agent's output; if it is an export of spans, "
+            "record and export it with message content turned on"
         )
     for node in handoffs:
         if node.state is State.UNCHECKED:
-            return Status.UNCHECKED, (
-                f"no prompt, document or tool result lies behind {quoted(node.label)} "
-                f"({quoted(node.id)}); record its input, or give one with --source"
-            )
+            which = f"{quoted(node.label)} ({quoted(node.id)})"
+            return Status.UNCHECKED, f"{which} cannot be checked: {node.message}"
     count = "1 handoff" if len(handoffs) == 1 else f"{len(handoffs):,} handoffs"
     return Status.CLEAN, f"{count} checked, and none would have been refused"
 

@@ -10,26 +10,21 @@ from itertools import islice
 from handrail.core.limits import NAME_CHARACTERS
 from handrail.core.wording import clipped, quoted
 from handrail.traces import limits
-from handrail.traces.authors import Authors, key_of
-from handrail.traces.conventions import Attributes, Content, Work, content_of, setting
+from handrail.traces.authors import Authors, figures_in, key_of, without_figures
+from handrail.traces.conventions import Attributes, Content, Work, as_tool, content_of, setting
 from handrail.traces.graph import Node, NodeKind, Trace, TraceError, in_causal_order
-from handrail.traces.messages import Role
-from handrail.traces.otlp import TRACE_ID_BYTES, Span, hex_id
+from handrail.traces.pieces import Role
 from handrail.traces.span_nodes import Nodes
 from handrail.traces.span_order import SpanTree
 from handrail.traces.span_quotes import Quotes
+from handrail.traces.spans import Span
+from handrail.traces.tool_messages import result_text
 
 # Two wide steps in a row would otherwise give an edge for every pair of their spans.
 _SIBLINGS_FOLLOWED = 64
 
 
-def trace_of(
-    traces: Mapping[str, Mapping[str, Span]],
-    trace_id: str | None,
-    source: str | None,
-    keys: Attributes,
-) -> Trace:
-    spans = _chosen(traces, trace_id, keys)
+def trace_of(spans: Mapping[str, Span], source: str | None, keys: Attributes) -> Trace:
     contents: dict[str, Content] = {}
     room = limits.NODES
     for id, span in spans.items():
@@ -37,15 +32,16 @@ def trace_of(
         room -= not contents[id].is_empty
         if room < 0:
             raise TraceError(f"span {id}: over the limit of {limits.NODES:,} spans with content")
-    made = _Walk(SpanTree(spans), contents, source).nodes()
+    tree = SpanTree(spans)
+    contents |= {id: as_tool(spans[id], keys) for id in _unmarked_tools(tree, contents)}
+    made = _Walk(tree, contents, source).nodes()
     ordered = sorted(spans.values(), key=lambda span: (span.start, span.id))
     tables = [span.attributes for span in ordered] + [span.resource for span in ordered]
     guardrails = dict.fromkeys(filter(None, (setting([t], keys.guardrail) for t in tables)))
     name = next(filter(None, (setting(tables, [key]) for key in keys.name)), None)
     silent = [node.label for node in made.values() if node.text is None]
     note = (
-        f"tool calls with no recorded result: {len(silent):,}, such as {quoted(min(silent))}; "
-        "what an agent took from them will look unsupported"
+        f"tool calls with no recorded result: {len(silent):,}, such as {quoted(min(silent))}"
         if silent
         else None
     )
@@ -53,35 +49,39 @@ def trace_of(
     return Trace(in_causal_order(made), name, guardrail, (note,) if note else ())
 
 
-def _chosen(
-    traces: Mapping[str, Mapping[str, Span]], wanted: str | None, keys: Attributes
-) -> Mapping[str, Span]:
-    ids = sorted(traces)
-    if wanted is not None:
-        if spans := traces.get(hex_id(wanted.strip(), TRACE_ID_BYTES) or ""):
-            return spans
-        raise TraceError(f"there is no trace {quoted(wanted, 40)}; the file has {_listed(ids)}")
-    if len(ids) > 1:
-        ids = [i for i in ids if any(content_of(s, keys).outputs for s in traces[i].values())]
-    if len(ids) > 1:
-        raise TraceError(f"choose one of these {len(ids):,} traces by --trace-id: {_listed(ids)}")
-    return traces[ids[0]] if ids else {}
-
-
-def _listed(ids: list[str]) -> str:
-    return ", ".join(ids[:10] + ["..."] * (len(ids) > 10)) or "none"
+def _unmarked_tools(tree: SpanTree, contents: Mapping[str, Content]) -> list[str]:
+    """The plain steps whose output a model was later given as a tool's result."""
+    pieces = (piece for content in contents.values() for piece in content.inputs)
+    results = {key_of(piece.text) for piece in pieces if piece.role is Role.RESULT and piece.text}
+    return [
+        id
+        for id, content in contents.items()
+        if content.work is Work.CHAIN
+        and id not in tree.children
+        and key_of(result_text(content.whole)) in results
+    ]
 
 
 class _Scope:
     """A span that has begun, or the absent parent of some roots."""
 
-    __slots__ = ("agent", "follows", "gave", "given", "nodes", "prompted", "spoke")
+    __slots__ = (
+        "agent",
+        "answers_before",
+        "follows",
+        "gave",
+        "given",
+        "nodes",
+        "prompted",
+        "spoke",
+    )
 
     def __init__(self, nodes: Nodes, follows: tuple[str, ...], agent: str | None = None) -> None:
         self.nodes, self.follows, self.agent = nodes, follows, agent
         self.given: dict[str, Span] = {}
         """The latest nodes from its finished children, and the child that gave each."""
         self.gave: tuple[str, ...] = ()
+        self.answers_before = 0
         self.prompted = False
         self.spoke = False
 
@@ -98,6 +98,10 @@ class _Walk:
         self.scopes: dict[str, _Scope] = {}
         self.ended: set[str] = set()
         self.span_of: dict[str, Span] = {}
+        self.answers: list[str] = []
+        """The handoffs of `span_of`, in order."""
+        self._known_figures: set[str] = set()
+        self._nodes_counted = 0
         self.thinking: set[str] = set()
         """The spans that are, or contain, a call to a model."""
         for id in reversed(tree.downwards):
@@ -135,6 +139,7 @@ class _Walk:
         before = [id for id, by in latest if by.start < span.start >= by.end]
         assumed = tuple(named or reversed(before)) or outer.follows
         scope = self.scopes[span.id] = _Scope(nodes, assumed, content.agent or outer.agent)
+        scope.answers_before = len(self.answers)
         scope.prompted = outer.prompted or bool(content.inputs)
         if content.call:
             _, scope.follows = nodes.requests.get(content.call.call_id or "", (None, assumed))
@@ -172,15 +177,47 @@ class _Walk:
     ) -> tuple[str, ...]:
         assert content.call is not None
         texts = [piece.text for piece in content.outputs]
-        if span.id in self.thinking:
-            # An agent that is called as a tool answers with a model's words.
-            texts = [rest for text in texts if (rest := self.authors.strip(text)[0])]
-            if not texts:
-                return ()
-        known = {scope.nodes.evidence.get(key_of(text), "") for text in texts}
+        # An agent that is called as a tool answers with a model's words.
+        inner = self._answers_within(span, scope)
+        kept = [rest for text in texts if (rest := self._without_answers(text, inner))]
+        if kept != texts:
+            parents += tuple(inner)
+        if inner and not kept and (texts or span.id in self.thinking):
+            return tuple(inner) if span.id not in self.thinking else ()
+        known = {scope.nodes.evidence.get(key_of(text), "") for text in kept}
         if known and known <= scope.given.keys():
             return ()
-        return (scope.nodes.tool(span.id, content.call, texts, parents, span.failed),)
+        id = scope.nodes.tool(span.id, content.call, kept, parents, span.failed)
+        if kept != texts:
+            scope.nodes.edited.add(id)
+            scope.nodes.evidence |= dict.fromkeys(map(key_of, texts), id)
+        return (id,)
+
+    def _answers_within(self, tool: Span, scope: _Scope) -> list[str]:
+        """What models said while a tool ran. Not every framework nests them in its span."""
+        return [
+            id
+            for id in self.answers[
+                max(scope.answers_before, len(self.answers) - _SIBLINGS_FOLLOWED) :
+            ]
+            if self.tree.is_below((span := self.span_of[id]).id, tool.id)
+            or tool.start <= span.start <= span.end <= tool.end > tool.start
+        ]
+
+    def _without_answers(self, text: str, answers: list[str]) -> str:
+        """A result less these answers' sentences, and less any figure that only they have given."""
+        if not answers:
+            return text
+        said = Authors()
+        figures: set[str] = set()
+        for id in answers:
+            said.note(self.made[id].text or "", id)
+            figures |= figures_in(self.made[id].text or "")
+        for node in islice(reversed(self.made.values()), len(self.made) - self._nodes_counted):
+            if node.kind is not NodeKind.HANDOFF:
+                self._known_figures |= figures_in(node.text or "")
+        self._nodes_counted = len(self.made)
+        return without_figures(said.strip(text)[0], figures - self._known_figures)
 
     def _turn(
         self, span: Span, content: Content, scope: _Scope, parents: tuple[str, ...]
@@ -193,6 +230,7 @@ class _Walk:
         if texts:
             gave = (scope.nodes.handoff(span.id, label, texts, (*parents, *repeated)),)
             self.span_of[gave[0]] = span
+            self.answers.append(gave[0])
             if content.structured:
                 self.authors.note_whole(content.whole, gave[0])
         for piece in content.outputs:

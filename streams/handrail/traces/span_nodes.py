@@ -9,7 +9,7 @@ from handrail.core.canonical import AmbiguousJson, canonical, scalars
 from handrail.traces import limits
 from handrail.traces.authors import Authors, key_of
 from handrail.traces.graph import Node, NodeKind
-from handrail.traces.messages import Piece, Role, parsed, text_of
+from handrail.traces.pieces import Piece, Role, parsed, text_of
 
 
 class Nodes:
@@ -22,6 +22,8 @@ class Nodes:
         self.requests: dict[str, tuple[Piece, tuple[str, ...]]] = {}
         """The calls that models asked for, by call ID, and the nodes that each follows."""
         self.evidence: dict[str, str] = {}
+        self.edited: set[str] = set()
+        """The calls whose results had a model's words taken out."""
         self._calls: dict[str, str] = {}
         self._arguments: dict[str, tuple[str, tuple[str, ...]]] = {}
         self._latest_evidence = (source,) if source else ()
@@ -36,9 +38,9 @@ class Nodes:
     def tool(
         self, id: str, call: Piece, texts: list[str], parents: Iterable[str], failed: bool = False
     ) -> str:
-        text = "\n\n".join(texts) or None
-        node = Node(id, NodeKind.TOOL, call.tool or "tool", text, input=_input(call))
-        id = self._add(replace(node, is_error=failed), parents)
+        text = "\n\n".join(texts) or ("" if failed else None)
+        node = Node(id, NodeKind.TOOL, call.tool or "tool", text, input=call_input(call))
+        id = self._add(replace(node, is_error=failed, incomplete=text is None), parents)
         self.evidence |= dict.fromkeys(map(key_of, texts), id)
         if call.call_id:
             self._calls[call.call_id] = id
@@ -73,7 +75,9 @@ class Nodes:
             return quoted
         if (rest_key := key_of(rest)) not in self.evidence:
             label = "System prompt" if piece.role is Role.SYSTEM else "Prompt"
-            source = Node(f"{span_id}/input", NodeKind.SOURCE, label, rest)
+            source = Node(
+                f"{span_id}/input", NodeKind.SOURCE, label, rest, incomplete=piece.incomplete
+            )
             self.evidence[rest_key] = self._add(source, ())
         return [*quoted, self.evidence[rest_key]]
 
@@ -94,20 +98,25 @@ class Nodes:
 
     def _result(self, span_id: str, piece: Piece, key: str, parents: tuple[str, ...]) -> list[str]:
         recorded = self.made.get(self._calls.get(piece.call_id or "", ""))
-        if recorded and recorded.text and key in key_of(recorded.text):
+        if recorded and piece.is_error:
+            recorded = self.made[recorded.id] = replace(recorded, is_error=True)
+        if recorded and (recorded.id in self.edited or key in key_of(recorded.text or "")):
             return [recorded.id]
         if known := self.evidence.get(key):
             return [known]
         rest, quoted = self.authors.strip(piece.text)
-        if not rest:
+        if not rest and not (piece.is_error or piece.incomplete):
             return quoted
-        if recorded and recorded.text is None:
-            self.made[recorded.id] = replace(recorded, text=rest)
+        failed = piece.is_error or bool(recorded and recorded.is_error)
+        if recorded and not recorded.text:
+            self.made[recorded.id] = replace(recorded, text=rest, is_error=failed)
             self.evidence[key] = recorded.id
         else:
             unseen = Piece(Role.CALL, recorded.input if recorded else "{}", None, piece.tool)
             call, parents = self.requests.get(piece.call_id or "", (unseen, parents))
-            self.evidence[key] = self.tool(f"{span_id}/tool", call, [rest], parents)
+            self.evidence[key] = self.tool(f"{span_id}/tool", call, [rest], parents, failed)
+        id = self.evidence[key]
+        self.made[id] = replace(self.made[id], incomplete=piece.incomplete)
         return [*quoted, self.evidence[key]]
 
     def _add(self, node: Node, parents: Iterable[str]) -> str:
@@ -123,7 +132,7 @@ class Nodes:
         return id
 
 
-def _input(call: Piece) -> str:
+def call_input(call: Piece) -> str:
     value = parsed(call.text)
     try:
         return canonical(value if isinstance(value, dict) else {"input": value}, limits.SESSION)

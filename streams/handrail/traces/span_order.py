@@ -5,7 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 from heapq import heappop, heappush
 
 from handrail.traces.graph import cycle
-from handrail.traces.otlp import Span
+from handrail.traces.spans import Span
 
 Moment = tuple[str, bool]
 """A span's ID, and whether this is its end."""

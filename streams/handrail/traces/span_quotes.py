@@ -9,7 +9,7 @@ from collections.abc import Container, Iterator, Mapping
 
 from handrail.traces.authors import Authors, key_of
 from handrail.traces.conventions import Content, Work
-from handrail.traces.messages import Role
+from handrail.traces.pieces import Role
 from handrail.traces.span_order import SpanTree
 
 

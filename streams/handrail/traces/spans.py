@@ -1,0 +1,38 @@
+"""A span, as every exporter's reader gives it."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from handrail.traces.graph import TraceError
+
+
+class SpanEvent(Struct, frozen=True):
+    name: str
+    attributes: dict[str, Any]
+
+
+class Span(Struct, frozen=True, kw_only=True):
+    trace_id: str
+    id: str
+    parent: str | None = None
+    links: tuple[str, ...] = ()
+    name: str = ""
+    start: int = 0
+    end: int = 0
+    """Nanoseconds, or 0 if not recorded."""
+    failed: bool = False
+    library: str = ""
+    attributes: dict[str, Any] = {}
+    events: tuple[SpanEvent, ...] = ()
+    resource: dict[str, Any] = {}
+
+
+Traces = dict[str, dict[str, Span]]
+"""Each trace's spans, by their IDs."""
+
+
+def keep(traces: Traces, span: Span) -> None:
+    # An exporter that retries sends the very same span again.
+    if traces.setdefault(span.trace_id, {}).setdefault(span.id, span) != span:
+        raise TraceError(f"span {span.id}: a duplicate ID, with other content")
