@@ -24,6 +24,11 @@ _SECURITY: dict[str, tuple[str, dict[str, Any], str]] = {
         {"metavar": "NAME"},
         f"For SASL, with the password in {variable_for('password')}.",
     ),
+    "token_provider": (
+        "--kafka-token-provider",
+        {"metavar": "MODULE:FUNCTION"},
+        "For OAUTHBEARER: a Python function that returns a token.",
+    ),
 }
 
 prefix_option = click.option(

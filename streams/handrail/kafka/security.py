@@ -1,7 +1,7 @@
 """TLS and SASL for Kafka, said once and given to each client library in its own terms."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Self
 
 from msgspec import Struct
@@ -11,7 +11,9 @@ from handrail.errors import HandrailError
 if TYPE_CHECKING:
     from ssl import SSLContext
 
-MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+    from handrail.kafka.oauth import TokenSource
+
+MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER")
 
 _SECRETS = ("key_password", "password")
 _SWITCH = {"1": True, "true": True, "yes": True, "on": True}
@@ -33,11 +35,16 @@ class Security(Struct, frozen=True, kw_only=True):
     sasl: str | None = None
     username: str | None = None
     password: str | None = None
+    token_provider: str | Callable[[], Any] | None = None
+    """For OAUTHBEARER: a function that returns a token, or its name as MODULE:FUNCTION."""
 
     def __post_init__(self) -> None:
         if self.sasl not in (None, *MECHANISMS):
             raise HandrailError(f"{variable_for('sasl')} must be one of {', '.join(MECHANISMS)}")
-        login = ("sasl", "username", "password")
+        if self.token_provider and (self.sasl not in (None, "OAUTHBEARER") or self.password):
+            raise HandrailError("a token provider for Kafka needs OAUTHBEARER, and no password")
+        by_token = self.sasl == "OAUTHBEARER" or self.token_provider
+        login = ("sasl", "token_provider") if by_token else ("sasl", "username", "password")
         missing = [variable_for(name) for name in login if not getattr(self, name)]
         if 0 < len(missing) < len(login):
             raise HandrailError(f"logging in to Kafka also needs {' and '.join(missing)}")
@@ -84,6 +91,7 @@ class Security(Struct, frozen=True, kw_only=True):
             sasl_mechanism=self.sasl,
             sasl_plain_username=self.username,
             sasl_plain_password=self.password,
+            sasl_oauth_token_provider=self._tokens(),
         )
 
     def librdkafka_options(self) -> dict[str, Any]:
@@ -101,7 +109,19 @@ class Security(Struct, frozen=True, kw_only=True):
             sasl_username=self.username,
             sasl_password=self.password,
         )
-        return {name.replace("_", "."): value for name, value in options.items()}
+        options = {name.replace("_", "."): value for name, value in options.items()}
+        if tokens := self._tokens():
+            # librdkafka would wait 10 s for a provider that fails, and then not say why.
+            tokens.fetch()
+            options["oauth_cb"] = tokens.for_librdkafka
+        return options
+
+    def _tokens(self) -> "TokenSource | None":
+        if not self.token_provider:
+            return None
+        from handrail.kafka.oauth import TokenSource
+
+        return TokenSource(self.token_provider)
 
     @staticmethod
     def _chosen(**options: Any) -> dict[str, Any]:
