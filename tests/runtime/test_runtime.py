@@ -7,14 +7,15 @@ from aiokafka import TopicPartition
 
 from handrail.errors import HandrailError
 from handrail.kafka.topics import Topics
+from handrail.runtime.faust_app.agents import check_nothing_skipped
 from handrail.runtime.faust_app.app import App
-from handrail.runtime.faust_app.consumer import check_nothing_skipped
 from handrail.runtime.faust_app.fetching import (
     BACKLOG_BYTES,
     FetchBacklog,
     PartitionCursor,
     RecordBatch,
 )
+from handrail.runtime.faust_app.recovery import check_assignment
 from handrail.runtime.worker.startup import claim_folder
 
 TOPICS = Topics()
@@ -58,10 +59,10 @@ async def test_a_table_that_disagrees_with_its_changelog_stops_the_restore(app):
 
 
 @pytest.mark.parametrize("numbers", [(0, 1, 0), (2, 2, 2)], ids=["apart", "added"])
-async def test_an_assignment_that_would_move_sessions_stops_the_worker(app, numbers):
+def test_an_assignment_that_would_move_sessions_stops_the_worker(numbers):
     names = (TOPICS.log, TOPICS.ledger, TOPICS.questions)
     with pytest.raises(HandrailError, match="would fork"):
-        app.check_assignment(list(map(TopicPartition, names, numbers)))
+        check_assignment(TOPICS, 2, list(map(TopicPartition, names, numbers)))
 
 
 def test_a_gap_in_an_input_topic_is_honest_and_a_dropped_run_is_not():

@@ -80,9 +80,10 @@ async def _topics(connection: Connection, cluster: Cluster, policy: Policy) -> F
     faults = list(topic_settings.faults(topics, found, policy.limits.message_bytes))
     for fault in faults:
         yield Level.FAULT, fault
-    if not faults:
+    risks = [] if cluster.embedded else list(topic_settings.risks(topics, found))
+    if not faults and not risks:
         yield Level.OK, f"fit for a worker; partitions: {found[topics.log].partitions}"
-    for risk in () if cluster.embedded else topic_settings.risks(topics, found):
+    for risk in risks:
         yield Level.WARNING, risk
 
 

@@ -27,7 +27,7 @@ def command() -> None:
 @click.option(
     "--replicas",
     type=click.IntRange(1, 32_767),
-    help="Copies of each record.  [default: 3, or as many as there are brokers]",
+    help="Copies of each record.  [default: 3, or 1 if the cluster has one broker]",
 )
 @policy_option
 def create(
@@ -36,13 +36,17 @@ def create(
     """Create the topics that are missing, with the settings that a worker needs.
 
     Safe to repeat. A topic that exists is never changed; if a worker could not run on it, this says
-    how to mend it. Records may be 16 MiB, or larger if the limits in --policy need it.
+    how to mend it. The largest record follows from the limits in --policy: by default, 8 MiB.
     """
     from handrail.kafka.admin import Cluster
+    from handrail.kafka.topic_settings import risks
 
     cluster = Cluster(connection)
     created = cluster.create(partitions, replicas, policy)
-    for name, topic in cluster.describe().items():
+    found = cluster.describe()
+    for name, topic in found.items():
         state = "created" if name in created else "exists"
         click.echo(f"{state:<8}{name}  (partitions {topic.partitions}, replicas {topic.replicas})")
-    cluster.check(policy)
+    cluster.check(policy, found)
+    for risk in risks(connection.topics, found):
+        click.echo(f"warning: {risk}", err=True)

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Mapping
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
@@ -12,11 +13,11 @@ from handrail.errors import HandrailError
 from handrail.kafka import topic_settings
 from handrail.kafka.connection import Connection, Unreachable
 from handrail.kafka.topic_settings import Described
-from handrail.kafka.topics import MESSAGE_BYTES
 
 __all__ = ["Cluster", "TopicsUnfit"]
 
 DEFAULT_PARTITIONS = 12
+DEFAULT_REPLICAS = 3
 TIMEOUT_SECONDS = 15
 
 _REFUSALS = (KafkaError._AUTHENTICATION, KafkaError._SSL)
@@ -42,6 +43,8 @@ class Cluster:
         self._connection = connection
         self._errors: list[Any] = []
         settings: dict[str, Any] = {"error_cb": self._errors.append, "logger": _unheard}
+        # Creating topics can be slow, and each call here has a time-out of its own.
+        settings["socket.timeout.ms"] = 4 * TIMEOUT_SECONDS * 1000
         self._admin = AdminClient(connection.librdkafka_options() | settings)
         self._metadata = self._list_topics()
         self.brokers = len(self._metadata.brokers)
@@ -71,12 +74,13 @@ class Cluster:
                 raise Unreachable(f"the brokers are still setting up {name}")
             replicas = min(len(partition.replicas) for partition in partitions)
             settings = {key: entry.value for key, entry in entries.items() if entry.value}
-            found[name] = Described(len(partitions), replicas, settings)
+            in_sync = min(len(partition.isrs) for partition in partitions)
+            found[name] = Described(len(partitions), replicas, settings, replicas - in_sync)
         return found
 
-    def check(self, policy: Policy) -> None:
+    def check(self, policy: Policy, found: Mapping[str, Described]) -> None:
         needed = policy.limits.message_bytes
-        if faults := list(topic_settings.faults(self._connection.topics, self.describe(), needed)):
+        if faults := list(topic_settings.faults(self._connection.topics, found, needed)):
             raise TopicsUnfit(faults)
 
     def workers(self) -> int:
@@ -103,19 +107,17 @@ class Cluster:
                 "--partitions, or start anew under another --prefix"
             )
         partitions = partitions or (counts[0] if counts else DEFAULT_PARTITIONS)
-        replicas = replicas or min(3, self.brokers)
-        if replicas > self.brokers:
-            raise HandrailError(
-                f"{replicas} replicas need as many brokers; {self.brokers} answered, so give "
-                f"--replicas {self.brokers} or start the others"
-            )
-        size = max(MESSAGE_BYTES, policy.limits.message_bytes)
+        replicas = replicas or (1 if self._has_one_broker() else DEFAULT_REPLICAS)
+        size = topic_settings.record_size_for(policy.limits.message_bytes)
+        # Hosted clusters refuse this setting, even at its default. So it is given only if need be.
+        unclean = self._broker_setting(topic_settings.UNCLEAN_ELECTION) == "true"
+        overrides = {topic_settings.UNCLEAN_ELECTION: "false"} if unclean else {}
         wanted = [
             NewTopic(
                 name,
                 1 if name == topics.policies else partitions,
                 replicas,
-                config=topic_settings.settings_for(topics, name, replicas, size),
+                config=topic_settings.settings_for(topics, name, replicas, size) | overrides,
             )
             for name in topics.all
             if name not in found
@@ -123,6 +125,24 @@ class Cluster:
         created = self._create(wanted) if wanted else []
         self._wait_for_leaders()
         return created
+
+    def _has_one_broker(self) -> bool:
+        """Brokers that are down are not listed, but leave their IDs among the topics' replicas."""
+        known = set(self._metadata.brokers)
+        for topic in self._metadata.topics.values():
+            known.update(*(partition.replicas for partition in topic.partitions.values()))
+        return len(known) == 1 and len(set(self._connection.servers)) == 1
+
+    def _broker_setting(self, name: str) -> str | None:
+        """None if this user may not read the brokers' settings."""
+        if self.embedded:
+            return None
+        broker = ConfigResource(ConfigResource.Type.BROKER, str(min(self._metadata.brokers)))
+        (answer,) = self._admin.describe_configs([broker], request_timeout=TIMEOUT_SECONDS).values()
+        try:
+            return str(answer.result()[name].value)
+        except (KafkaException, KeyError):
+            return None
 
     def _create(self, wanted: list[NewTopic]) -> list[str]:
         created = []
@@ -134,6 +154,12 @@ class Cluster:
                 answer.result()
                 created.append(name)
             except KafkaException as error:
+                if error.args[0].code() == KafkaError.INVALID_REPLICATION_FACTOR:
+                    raise HandrailError(
+                        f"{wanted[0].replication_factor} replicas need as many brokers, and "
+                        f"{self.brokers} answered; start the others, or give --replicas "
+                        f"{self.brokers} if there are no more"
+                    ) from None
                 if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                     raise _failure(f"creating {name}", error) from None
         return created

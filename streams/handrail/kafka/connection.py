@@ -15,6 +15,18 @@ __all__ = ["Connection", "Security", "Unreachable"]
 _PREFIX = re.compile(r"[A-Za-z0-9._-]{1,200}")
 _BROKER = re.compile(r"(?:[\w.-]+|\[[\w:.%]+\])(?::(\d{1,5}))?", re.ASCII)
 
+# librdkafka waits 60 s for a broker that has gone silent, though Kafka replaces it in about 10.
+_LIBRDKAFKA_TIMEOUTS = {
+    "socket.timeout.ms": 10_000,
+    "socket.connection.setup.timeout.ms": 5_000,
+    "api.version.request.timeout.ms": 5_000,
+    "reconnect.backoff.max.ms": 2_000,
+    "topic.metadata.refresh.interval.ms": 5_000,
+    # The default is three refreshes, after which a short outage would make topics unknown.
+    "metadata.max.age.ms": 900_000,
+    "socket.keepalive.enable": True,
+}
+
 # What librdkafka says, what that means here, and whether trying again could help.
 _CAUSES = (
     (
@@ -25,7 +37,8 @@ _CAUSES = (
     ),
     (
         "SASL authentication error",
-        "it refused the login; check HANDRAIL_KAFKA_USERNAME and HANDRAIL_KAFKA_PASSWORD",
+        "it refused the login; check HANDRAIL_KAFKA_USERNAME and HANDRAIL_KAFKA_PASSWORD, or "
+        "the token from HANDRAIL_KAFKA_TOKEN_PROVIDER",
         False,
     ),
     ("Unsupported SASL mechanism", "it does not offer the mechanism in HANDRAIL_KAFKA_SASL", False),
@@ -60,7 +73,7 @@ class Connection(Struct, frozen=True):
     security: Security = Security()
 
     def __post_init__(self) -> None:
-        found = [_BROKER.fullmatch(server) for server in self._servers]
+        found = [_BROKER.fullmatch(server) for server in self.servers]
         if not found or not all(match and int(match[1] or 0) < 2**16 for match in found):
             # The value is not quoted, as it may be a URL with a password in it.
             raise HandrailError(
@@ -80,11 +93,12 @@ class Connection(Struct, frozen=True):
 
     def aiokafka_options(self) -> dict[str, Any]:
         """Keyword arguments for aiokafka's producer, consumer and admin client."""
-        return {"bootstrap_servers": self._servers} | self.security.aiokafka_options()
+        return {"bootstrap_servers": self.servers} | self.security.aiokafka_options()
 
     def librdkafka_options(self) -> dict[str, Any]:
         """Configuration for confluent-kafka's producer, consumer and admin client."""
-        return {"bootstrap.servers": ",".join(self._servers)} | self.security.librdkafka_options()
+        servers = {"bootstrap.servers": ",".join(self.servers)}
+        return servers | _LIBRDKAFKA_TIMEOUTS | self.security.librdkafka_options()
 
     def failure(self, cause: str) -> HandrailError:
         """The error for librdkafka's account of a connection that could not be made."""
@@ -98,5 +112,5 @@ class Connection(Struct, frozen=True):
         )
 
     @property
-    def _servers(self) -> list[str]:
+    def servers(self) -> list[str]:
         return self.brokers.replace(",", " ").split()

@@ -14,8 +14,20 @@ from handrail.kafka.admin import Cluster
 from handrail.kafka.connection import Connection
 from handrail.kafka.topics import partition_for
 
-_CONNECT_SECONDS = 10
+_ATTEMPT_SECONDS = 5
+# Long enough for Kafka to replace a silent broker.
+_CONNECT_SECONDS = 30
 _STALL_SECONDS = 60
+_FAILOVER_ERRORS = (
+    KafkaError._TIMED_OUT,
+    KafkaError._TIMED_OUT_QUEUE,
+    KafkaError._TRANSPORT,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.OFFSET_NOT_AVAILABLE,
+    KafkaError.FENCED_LEADER_EPOCH,
+    KafkaError.UNKNOWN_LEADER_EPOCH,
+)
 _BATCH = 500
 _SETTINGS = {
     "enable.auto.commit": False,
@@ -142,13 +154,22 @@ class TopicReader:
             return self._consumer.list_topics(self.topic, _CONNECT_SECONDS)
 
     def _bounds(self, partition: int) -> tuple[int, int]:
-        with self._explained():
-            bounds: tuple[int, int] | None = self._consumer.get_watermark_offsets(
-                TopicPartition(self.topic, partition), _STALL_SECONDS
-            )
-        if bounds is None:
-            raise self._failure(f"partition {partition} did not answer")
-        return bounds
+        """Asks again while the partition's leader is silent, or is being replaced."""
+        deadline = time.monotonic() + _STALL_SECONDS
+        while time.monotonic() < deadline:
+            with self._explained():
+                try:
+                    bounds: tuple[int, int] | None = self._consumer.get_watermark_offsets(
+                        TopicPartition(self.topic, partition), _ATTEMPT_SECONDS
+                    )
+                except KafkaException as error:
+                    if error.args[0].code() not in _FAILOVER_ERRORS:
+                        raise
+                    time.sleep(0.2)
+                    continue
+            if bounds is not None:
+                return bounds
+        raise self._failure(f"partition {partition} did not answer {self._last_error}".strip())
 
     def _fetch(self, seconds: float) -> None:
         # consume() would wait for a whole batch.

@@ -6,6 +6,9 @@ from msgspec import Struct
 
 from handrail.kafka.topics import Topics
 
+UNCLEAN_ELECTION = "unclean.leader.election.enable"
+
+_MEBIBYTE = 2**20
 _DAY_MS = 24 * 3600 * 1000
 _MESSAGE_BYTES = "max.message.bytes"
 _FOR_EVER = {"retention.ms": "-1", "retention.bytes": "-1"}
@@ -17,6 +20,8 @@ class Described(Struct, frozen=True):
     partitions: int
     replicas: int
     settings: Mapping[str, str]
+    lagging_replicas: int = 0
+    """The most that any one partition has out of sync."""
 
 
 def permanent(topics: Topics) -> tuple[str, ...]:
@@ -28,6 +33,11 @@ def aligned(topics: Topics) -> tuple[str, ...]:
     return (topics.log, topics.ledger, topics.questions)
 
 
+def record_size_for(needed_bytes: int) -> int:
+    """In whole mebibytes, as clusters state their caps, and no more than is needed."""
+    return -(-needed_bytes // _MEBIBYTE) * _MEBIBYTE
+
+
 def settings_for(topics: Topics, name: str, replicas: int, message_bytes: int) -> dict[str, str]:
     days = 30 if name == topics.dead_letters else 7
     return {
@@ -36,7 +46,6 @@ def settings_for(topics: Topics, name: str, replicas: int, message_bytes: int) -
         "retention.bytes": "-1",
         _MESSAGE_BYTES: str(message_bytes),
         "min.insync.replicas": str(min(2, replicas)),
-        "unclean.leader.election.enable": "false",
     }
 
 
@@ -60,16 +69,29 @@ def faults(topics: Topics, found: Mapping[str, Described], message_bytes: int) -
 
 
 def risks(topics: Topics, found: Mapping[str, Described]) -> Iterator[str]:
-    """What a worker runs on, though the loss of one broker could then lose records."""
+    """What a worker runs on, though the loss of one broker could then lose records or stop it."""
     kept = {name: found[name] for name in permanent(topics) if name in found}
     if single := [name for name, topic in kept.items() if topic.replicas == 1]:
         yield f"one disk holds the only copy of {', '.join(single)}; use 3 replicas in production"
+    if rigid := [
+        name
+        for name, topic in found.items()
+        if 1 < topic.replicas == int(topic.settings.get("min.insync.replicas", 1))
+    ]:
+        yield (
+            f"losing any one broker stops writes to {', '.join(rigid)}, which want every replica "
+            "in sync; give them 3 replicas with kafka-reassign-partitions.sh, and "
+            "min.insync.replicas=2"
+        )
+    if lagging := [name for name, topic in kept.items() if topic.lagging_replicas]:
+        yield f"replicas of {', '.join(lagging)} are out of sync; a broker is down or behind"
     for name, topic in kept.items():
-        if topic.replicas > 2 and topic.settings.get("min.insync.replicas") == "1":
+        if topic.replicas > 1 and topic.settings.get("min.insync.replicas") == "1":
             cure = _set(name, "min.insync.replicas=2")
-            yield f"{name} can acknowledge a write with one copy; {cure}"
-        if topic.settings.get("unclean.leader.election.enable") == "true":
-            cure = _set(name, "unclean.leader.election.enable=false")
+            more = "" if topic.replicas > 2 else "give it 3 replicas, and "
+            yield f"{name} can acknowledge a write with one copy; {more}{cure}"
+        if topic.settings.get(UNCLEAN_ELECTION) == "true":
+            cure = _set(name, f"{UNCLEAN_ELECTION}=false")
             yield f"{name} can elect a leader that lacks records; {cure}"
 
 

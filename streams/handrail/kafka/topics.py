@@ -6,7 +6,7 @@ from msgspec import Struct
 
 DEFAULT_PREFIX = "handrail"
 MESSAGE_BYTES = 16 * 2**20
-"""The largest record on the topics that `handrail topics create` makes."""
+"""The largest record that a client sends. The topics' own limit follows from the policy."""
 
 _INPUT_TOPIC_OF = {
     "source": "handoffs",

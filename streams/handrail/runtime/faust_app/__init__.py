@@ -7,5 +7,7 @@
 | Resumes the input before it has sought, and loses events | `recovery` |
 | Discards a table write's acknowledgement; lets a zombie skip offsets | `table` |
 | Ignores failed sends before a commit; no idempotent producer | `writing` |
-| Restarts a failed agent; serves every table on 0.0.0.0; waits 60 s for the dead | `app` |
+| Restarts a failed agent; idles on after a crash; serves every table on 0.0.0.0 | `app` |
+
+What aiokafka gets wrong is in `handrail.kafka.failover`.
 """

@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import uvloop
 from aiokafka import TopicPartition
@@ -10,7 +11,8 @@ from aiokafka.errors import CommitFailedError, IllegalStateError
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
 
-from handrail.errors import HandrailError
+from handrail.kafka.topics import Topics
+from handrail.runtime.faust_app.agents import AgentGroup
 from handrail.runtime.faust_app.fetching import (
     FetchBacklog,
     FetchThread,
@@ -20,31 +22,37 @@ from handrail.runtime.faust_app.fetching import (
 from handrail.runtime.worker import metrics
 from handrail.runtime.worker.halt import or_halt
 
-if TYPE_CHECKING:
-    from handrail.runtime.faust_app.app import App
-
 log = logging.getLogger("handrail.worker")
 
 _COMMIT_TIMEOUT_SECONDS = 5
 
 
+class ConsumerSettings(NamedTuple):
+    topics: Topics
+    aiokafka_options: dict[str, Any]
+    embedded: bool
+
+
 class Consumer(driver.Consumer):
-    app: "App"
     _thread: FetchThread
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
+    def __init__(
+        self, settings: ConsumerSettings, agents: AgentGroup, *arguments: Any, **options: Any
+    ) -> None:
+        self._settings, self._agents = settings, agents
         super().__init__(*arguments, **options)
         self._batches: asyncio.Queue[RecordBatch] = asyncio.Queue()
         self._cursors: list[PartitionCursor] = []
         self._committed: dict[TopicPartition, int] = {}
         self._committing = asyncio.Lock()
+        self.note_for_commit: Callable[[TopicPartition], str] = lambda _: ""
 
     def _new_consumer_thread(self) -> FetchThread:
         return FetchThread(
             self,
-            self.app.consumer_options,
-            log_topic=self.app.names.log,
-            embedded=self.app.embedded,
+            self._settings.aiokafka_options,
+            log_topic=self._settings.topics.log,
+            embedded=self._settings.embedded,
             loop=self.loop,
             thread_loop=uvloop.new_event_loop(),
             beacon=self.beacon,
@@ -54,10 +62,9 @@ class Consumer(driver.Consumer):
     def thread(self) -> FetchThread:
         return self._thread
 
-    async def open(self, partitions: list[TopicPartition], generation: int) -> None:
-        """Start the agents on these partitions, from the committed offsets."""
-        thread, topics = self._thread, self.app.names
-        starts = await thread.inside(thread.starts(partitions))
+    async def open(self, starts: dict[TopicPartition, int], generation: int) -> None:
+        """Start the agents on these partitions, from these committed offsets."""
+        thread, topics, partitions = self._thread, self._settings.topics, list(starts)
         self._committed = dict(starts)
         if unread := [each for each in partitions if starts[each] < 0]:
             oldest = await thread.inside(thread.kafka.beginning_offsets(unread))
@@ -69,7 +76,7 @@ class Consumer(driver.Consumer):
             PartitionCursor(
                 partition,
                 starts[partition],
-                self.app.readers[partition.topic],
+                self._agents.readers[partition.topic],
                 generation=generation,
                 backlog=backlogs.get(partition.topic, input_backlog),
                 deliver=self._batches.put_nowait,
@@ -77,7 +84,7 @@ class Consumer(driver.Consumer):
             )
             for partition in partitions
         ]
-        self.app.on_open(self._cursors)
+        self._agents.begin(self._cursors)
         self.app.flow_control.resume()
         self.resume_flow()
         await thread.inside(thread.read(self._cursors))
@@ -104,7 +111,7 @@ class Consumer(driver.Consumer):
         """Faust calls this before a rebalance and before a stop."""
         for cursor in self._cursors:
             cursor.progress.assigned = False
-        await self.app.drain()
+        await self._agents.drain()
         await self.commit()
         self._cursors = []
 
@@ -122,9 +129,10 @@ class Consumer(driver.Consumer):
             }
             if not offsets:
                 return
+            noted = {each: (offset, self.note_for_commit(each)) for each, offset in offsets.items()}
             try:
                 async with asyncio.timeout(_COMMIT_TIMEOUT_SECONDS):
-                    await self._thread.inside(self._thread.kafka.commit(offsets))
+                    await self._thread.inside(self._thread.kafka.commit(noted))
             except (CommitFailedError, IllegalStateError, TimeoutError) as error:
                 # Whoever reads these records again will write the same bytes again.
                 log.warning(f"offsets were not committed ({type(error).__name__})")
@@ -143,17 +151,5 @@ class Consumer(driver.Consumer):
                 lags[cursor.partition] = max(0, state.lso - state.position) + unhandled
         metrics.set_lags(lags)
 
-    def verify_event_path(self, now: float, tp: TP) -> None:
-        """Faust would report every paused ledger partition as stuck."""
-
-
-def check_nothing_skipped(batch: RecordBatch, reader: str) -> None:
-    """Input topics have honest gaps in their offsets, so batches are chained to one another."""
-    cursor = batch.cursor
-    if cursor.delivered_to[reader] != batch.follows:
-        topic, partition = cursor.partition
-        raise HandrailError(
-            f"the {reader} was not given offset {cursor.delivered_to[reader]} "
-            f"of {topic} partition {partition}"
-        )
-    cursor.delivered_to[reader] = batch.records[-1].offset + 1
+    async def verify_all_partitions_active(self) -> None:
+        """Faust would call every paused partition stuck, and crash if Kafka is slow at start."""

@@ -14,11 +14,12 @@ from collections.abc import Callable, Coroutine, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, OffsetAndMetadata, TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
 from faust.transport.drivers.aiokafka import AIOKafkaConsumerThread
 
 from handrail.errors import HandrailError
+from handrail.kafka.failover import new_consumer
 from handrail.runtime.worker import metrics
 from handrail.runtime.worker.halt import or_halt
 from handrail.runtime.worker.outbox import Progress
@@ -118,7 +119,7 @@ class FetchThread(AIOKafkaConsumerThread):
         return self._new_client(group_id=self.app.conf.id, partition_assignment_strategy=[assignor])
 
     def _new_client(self, **membership: Any) -> AIOKafkaConsumer:
-        return AIOKafkaConsumer(
+        return new_consumer(
             **self._options,
             **membership,
             enable_auto_commit=False,
@@ -170,10 +171,17 @@ class FetchThread(AIOKafkaConsumerThread):
             self.client_for(partition).seek(partition, cursor.fetched_to)
             self.client_for(partition).resume(partition)
 
-    async def starts(self, partitions: Sequence[TopicPartition]) -> dict[TopicPartition, int]:
+    async def commits(
+        self, partitions: Sequence[TopicPartition]
+    ) -> dict[TopicPartition, OffsetAndMetadata]:
         """The group's committed offsets, in one request; -1 where it has none."""
         committed = await self.kafka._coordinator.fetch_committed_offsets(partitions)
-        return {each: committed[each].offset if each in committed else -1 for each in partitions}
+        return {each: committed.get(each, OffsetAndMetadata(-1, "")) for each in partitions}
+
+    async def ends(self, partitions: Sequence[TopicPartition]) -> Any:
+        """Each partition's end offset, from its leader in fresh metadata."""
+        await self.kafka._client.force_metadata_update()
+        return await self.kafka.end_offsets(partitions)
 
     async def _fetch_for_ever(self, client: AIOKafkaConsumer) -> None:
         while True:

@@ -3,30 +3,39 @@
 import asyncio
 import logging
 import time
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from aiokafka import TopicPartition
+from aiokafka import OffsetAndMetadata, TopicPartition
 from faust.tables import TableManager
 from faust.types import TP
 from mode import Service
 
 from handrail.errors import HandrailError
-from handrail.runtime.faust_app.fetching import FetchBacklog, PartitionCursor, RecordBatch
+from handrail.kafka.topics import Topics
+from handrail.runtime.faust_app.consumer import Consumer
+from handrail.runtime.faust_app.fetching import (
+    FetchBacklog,
+    FetchThread,
+    PartitionCursor,
+    RecordBatch,
+)
+from handrail.runtime.faust_app.table import LedgerTable
 from handrail.runtime.worker import metrics
 from handrail.runtime.worker.halt import or_halt
-
-if TYPE_CHECKING:
-    from handrail.runtime.faust_app.app import App
 
 log = logging.getLogger("handrail.worker")
 
 _REPORT_EVERY_SECONDS = 5
+_STALE_LEADER_SECONDS = 20
 
 
-class Recovery(Service):
-    def __init__(self, app: "App", **service: Any) -> None:
+class TableRecovery(Service):
+    def __init__(
+        self, app: Any, topics: Topics, partitions: int, table: LedgerTable, **service: Any
+    ) -> None:
         super().__init__(**service)
-        self.app = app
+        self._app, self._topics, self._partitions, self._table = app, topics, partitions, table
         self.completed = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
 
@@ -42,15 +51,21 @@ class Recovery(Service):
         self._task = asyncio.create_task(or_halt(self._recover(partitions, generation_id)))
 
     async def _recover(self, partitions: list[TopicPartition], generation: int) -> None:
-        app, began = self.app, time.monotonic()
-        ledgers = [each for each in partitions if each.topic == app.names.ledger]
-        app.check_assignment(partitions)
+        app, began = self._app, time.monotonic()
+        consumer: Consumer = app.consumer
+        ledgers = [each for each in partitions if each.topic == self._topics.ledger]
+        check_assignment(self._topics, self._partitions, partitions)
         try:
             # 1. The table catches up with all that earlier owners wrote.
-            restored = await self._restore(ledgers, generation)
+            thread = consumer.thread
+            read = [each for each in partitions if each not in ledgers]
+            commits = await thread.inside(thread.commits(read))
+            ends = await self._ledger_ends(thread, ledgers, commits)
+            restored = await self._restore(thread, ends, generation)
             # 2. Only then is anything else fetched.
             await app._fetcher.maybe_start()
-            await app.kafka.open([each for each in partitions if each not in ledgers], generation)
+            consumer.note_for_commit = self._note_for_commit
+            await consumer.open({each: commits[each].offset for each in read}, generation)
         except Exception:
             # The consumer's thread hears of a rebalance first, and its calls then fail.
             if app.rebalancing_count != app.assigned_in_rebalance:
@@ -66,12 +81,45 @@ class Recovery(Service):
         facts = {"partitions": owned, "restored": restored, "seconds": round(seconds, 3)}
         log.info("ready", extra={"facts": facts})
 
-    async def _restore(self, ledgers: list[TopicPartition], generation: int) -> int:
-        thread, table = self.app.kafka.thread, self.app.ledger
-        ends = await thread.inside(thread.kafka.end_offsets(ledgers))
+    def _note_for_commit(self, partition: TopicPartition) -> str:
+        """Each commit on the log says how long its ledger partition is known to be."""
+        if partition.topic != self._topics.log:
+            return ""
+        return str(self._table.entries_held(partition.partition))
+
+    async def _ledger_ends(
+        self,
+        thread: FetchThread,
+        ledgers: list[TopicPartition],
+        commits: Mapping[TopicPartition, OffsetAndMetadata],
+    ) -> dict[TopicPartition, int]:
+        """A broker that wakes from a freeze may think that it still leads, and give an old end.
+
+        Restoring only to there would leave entries out of the table, and fork their sessions.
+        """
+        known = {}
+        for ledger in ledgers:
+            note = commits[TopicPartition(self._topics.log, ledger.partition)].metadata
+            known[ledger] = int(note) if note and note.isdecimal() else 0
+        for _ in range(_STALE_LEADER_SECONDS):
+            ends: dict[TopicPartition, int] = await thread.inside(thread.ends(ledgers))
+            short = [ledger for ledger in ledgers if ends[ledger] < known[ledger]]
+            if not short:
+                return ends
+            await asyncio.sleep(1)
+        raise HandrailError(
+            f"{self._topics.ledger} partition {short[0].partition} had {known[short[0]]:,} records "
+            f"and now has {ends[short[0]]:,}, so the broker has lost some. If you have restored it "
+            f"from a backup, delete the consumer group {self._topics.prefix}"
+        )
+
+    async def _restore(
+        self, thread: FetchThread, ends: Mapping[TopicPartition, int], generation: int
+    ) -> int:
+        table = self._table
         batches: asyncio.Queue[RecordBatch] = asyncio.Queue()
         backlog, behind = FetchBacklog(), {}
-        for ledger in ledgers:
+        for ledger in ends:
             held = table.entries_held(ledger.partition)
             if held > ends[ledger]:
                 raise table.foreign(ledger.partition)
@@ -106,14 +154,24 @@ class Recovery(Service):
         return restored
 
 
-class Tables(TableManager):
-    @property
-    def recovery(self) -> Any:
-        if self._recovery is None:
-            app: Any = self.app
-            recovery: Any = Recovery(app, beacon=self.beacon, loop=self.loop)
-            self._recovery = recovery
-        return self._recovery
+def check_assignment(topics: Topics, partitions: int, assigned: Sequence[TopicPartition]) -> None:
+    logs, ledgers, questions = (
+        {each.partition for each in assigned if each.topic == topic}
+        for topic in (topics.log, topics.ledger, topics.questions)
+    )
+    if not logs == ledgers == questions or max(logs, default=0) >= partitions:
+        raise HandrailError(
+            f"{topics.log}, {topics.ledger} and {topics.questions} no longer have "
+            f"{partitions} partitions each; moving sessions would fork their ledgers"
+        )
+
+
+class LedgerTableManager(TableManager):
+    def recover_with(self, topics: Topics, partitions: int, table: LedgerTable) -> None:
+        recovery: Any = TableRecovery(
+            self.app, topics, partitions, table, beacon=self.beacon, loop=self.loop
+        )
+        self._recovery = recovery
 
     async def on_start(self) -> None:
         # Faust sleeps for a second here, for tables that are declared late.

@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from aiokafka import AIOKafkaProducer
 from aiokafka.producer.message_accumulator import BatchBuilder
 from aiokafka.record.default_records import DefaultRecordBatch as Codecs
 
 from handrail.errors import HandrailError
+from handrail.kafka.failover import new_producer
 from handrail.runtime.worker.outbox import Destination, Outbox, Record, Written
 
 ACKNOWLEDGEMENT_TIMEOUT_SECONDS = 30
@@ -19,7 +19,7 @@ _OUTBOX_BYTES = 4 << 20
 
 class Producer:
     def __init__(self, options: dict[str, Any]) -> None:
-        self.kafka = AIOKafkaProducer(
+        self.kafka = new_producer(
             **options, enable_idempotence=True, linger_ms=0, max_batch_size=_BATCH_BYTES
         )
 

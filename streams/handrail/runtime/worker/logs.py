@@ -61,5 +61,5 @@ def start() -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("handrail").setLevel(logging.INFO)
     # Faust's services log under the name of the module that subclasses them.
-    logging.getLogger("handrail.worker.runtime").setLevel(logging.WARNING)
+    logging.getLogger("handrail.runtime.faust_app").setLevel(logging.WARNING)
     logging.captureWarnings(True)

@@ -3,11 +3,12 @@
 import asyncio
 from hashlib import sha256
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import TopicPartition
 
 from handrail.core.policy import Policy, stored_policy
 from handrail.errors import HandrailError
 from handrail.kafka.connection import Connection
+from handrail.kafka.failover import new_consumer
 from handrail.runtime.worker.outbox import Record, Send
 
 _READ_TIMEOUT_SECONDS = 60
@@ -46,7 +47,7 @@ class Policies:
 
     async def read(self) -> None:
         """Read the whole topic, after which `get` knows every policy on it."""
-        consumer = AIOKafkaConsumer(
+        consumer = new_consumer(
             **self._connection.aiokafka_options(),
             auto_offset_reset="earliest",
             fetch_max_wait_ms=10,

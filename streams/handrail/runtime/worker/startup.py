@@ -12,6 +12,7 @@ from handrail.core.policy import Policy
 from handrail.errors import HandrailError
 from handrail.kafka import admin
 from handrail.kafka.connection import Connection, Unreachable
+from handrail.kafka.oauth import TokenUnavailable
 
 log = logging.getLogger(__name__)
 
@@ -20,19 +21,19 @@ _TOPICS_SECONDS = 120
 _locks: list[IO[str]] = []
 
 
-class Cluster(NamedTuple):
+class ClusterFacts(NamedTuple):
     embedded: bool
     partitions: dict[str, int]
 
 
-async def wait_for_kafka(connection: Connection, policy: Policy) -> Cluster:
+async def wait_for_kafka(connection: Connection, policy: Policy) -> ClusterFacts:
     """Raises HandrailError if the topics could lose records, or are too small for the policy."""
     topics_due = 0.0
     while True:
         try:
             cluster = await asyncio.to_thread(admin.Cluster, connection)
             found = await asyncio.to_thread(cluster.describe)
-        except Unreachable as error:
+        except (Unreachable, TokenUnavailable) as error:
             log.warning(f"waiting for Kafka: {error}")
             # Whatever is starting Kafka may have yet to create the topics.
             topics_due = time.monotonic() + _TOPICS_SECONDS
@@ -41,8 +42,8 @@ async def wait_for_kafka(connection: Connection, policy: Policy) -> Cluster:
                 break
             log.warning("waiting for the topics; `handrail topics create` makes them")
         await asyncio.sleep(_RETRY_SECONDS)
-    await asyncio.to_thread(cluster.check, policy)
-    return Cluster(cluster.embedded, {name: found[name].partitions for name in found})
+    cluster.check(policy, found)
+    return ClusterFacts(cluster.embedded, {name: found[name].partitions for name in found})
 
 
 def claim_folder(data_dir: Path, prefix: str) -> Path:
