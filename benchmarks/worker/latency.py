@@ -28,9 +28,10 @@ _SESSIONS_AT_ONCE = 50
 class Latency(NamedTuple):
     median_ms: float
     p99_ms: float
+    longest_ms: float
 
     def __str__(self) -> str:
-        return f"median {self.median_ms:,.1f} ms, p99 {self.p99_ms:,.1f} ms"
+        return f"median {self.median_ms:,.1f} ms, p99 {self.p99_ms:,.1f} ms, longest {self.longest_ms:,.0f} ms"
 
 
 def measure(rig: Rig, name: str, seconds: float) -> Latency:
@@ -54,7 +55,7 @@ def measure(rig: Rig, name: str, seconds: float) -> Latency:
         if waiting and (record.value() == DECISION or decode_decision(record.value()).final):
             delays_ms.append((now - waiting.popleft()) * 1000)
     consumer.close()
-    return Latency(statistics.median(delays_ms), statistics.quantiles(delays_ms, n=100)[98])
+    return Latency(statistics.median(delays_ms), statistics.quantiles(delays_ms, n=100)[98], max(delays_ms))
 
 
 def _follow_decisions(rig: Rig) -> Consumer:

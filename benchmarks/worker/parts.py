@@ -3,6 +3,8 @@
 import json
 import shutil
 import time
+from concurrent.futures import ThreadPoolExecutor
+from handrail import Guard
 
 from benchmarks import in_process as toolkit
 from benchmarks.worker import latency as latencies
@@ -63,7 +65,7 @@ def latency(tables, brokers):
         bare = latencies.measure(rig, "bare", LATENCY_SECONDS)
     with rigs.workers(brokers) as (rig, _):
         ours = latencies.measure(rig, "ours", LATENCY_SECONDS)
-    for name, one, other, goal in zip(("Median", "p99"), ours, bare, (2, 3), strict=True):
+    for name, one, other, goal in zip(("Median", "p99"), ours[:2], bare[:2], (2, 3), strict=True):
         measure = f"{name} from event to decision, against two bare hops"
         tables.compare(measure, f"{one:.1f} ms", f"{other:.1f} ms", one / other, at_most=goal)
 
@@ -87,6 +89,36 @@ def neighbours(tables, brokers):
         '[handoffs]\nmode = "hybrid"',
         worker_args=["--judge", "python:benchmarks.worker.latency:judge"],
     )
+
+
+def large_results(tables, brokers):
+    def decide(guard, events):
+        began = time.monotonic()
+        verdict = [guard.submit(event) for event in events][-1].verdict
+        return f"{verdict} after {time.monotonic() - began:.1f} s"
+
+    with (
+        rigs.workers(brokers) as (rig, stack),
+        Guard(brokers=brokers, prefix=rig.connection.prefix) as guard,
+        ThreadPoolExecutor(1) as host,
+    ):
+        nine = workload.table_session("nine", 9)
+        with rigs.peak_memory(stack.workers[0]) as samples:
+            verdict = host.submit(lambda: time.sleep(2) or decide(guard, nine))
+            small = latencies.measure(rig, "small", NEIGHBOUR_SECONDS)
+            outcome = verdict.result()
+        tables.report(
+            "A handoff on nine CSV results of 490,000 characters",
+            f"{outcome}; at most {_megabytes(max(samples))}; small sessions beside it: {small}",
+        )
+        with rigs.peak_memory(stack.workers[0]) as samples:
+            for number in range(40):
+                closing = {"type": "close", "session_id": f"one-{number}", "id": "end"}
+                decide(guard, [*workload.table_session(f"one-{number}", 1), closing])
+        tables.report(
+            "Then 40 closed sessions with one such result each",
+            f"at most {_megabytes(max(samples))}",
+        )
 
 
 def memory(tables, brokers):
@@ -150,6 +182,6 @@ def _lines(worker, message):
 
 PARTS = {
     part.__name__: part
-    for part in (throughput, latency, neighbours, memory, two_workers, long_session, in_process)
+    for part in (throughput, latency, neighbours, large_results, memory, two_workers, long_session, in_process)
 }
 NEED_NO_KAFKA = ("long_session", "in_process")

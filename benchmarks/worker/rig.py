@@ -1,10 +1,12 @@
-"""Starts a worker or a baseline on fresh topics, loads it, and reads its cost from /proc."""
+"""Starts a worker or a baseline on fresh topics, loads it, and reads its cost."""
 
 import os
 import sys
+import threading
+import psutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,13 +32,40 @@ class Cost(NamedTuple):
         return f"{self.events_a_second:,.0f}/s, {self.cpu_microseconds:,.0f} µs of CPU"
 
 
+def _with_analysers(child: Child) -> list[psutil.Process]:
+    process = psutil.Process(child.pid)
+    return [process, *process.children()]
+
+
 def cpu_seconds(child: Child) -> float:
-    fields = Path(f"/proc/{child.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    """Of a worker and its analysers, those that have ended too."""
+    return sum(sum(each.cpu_times()[:4]) for each in _with_analysers(child))
 
 
 def resident_bytes(child: Child) -> int:
-    return int(Path(f"/proc/{child.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+    total = 0
+    for each in _with_analysers(child):
+        with suppress(psutil.NoSuchProcess):
+            total += each.memory_info().rss
+    return total
+
+
+@contextmanager
+def peak_memory(child: Child) -> Iterator[list[int]]:
+    """Samples the resident bytes of a worker and its analysers while the block lasts."""
+    samples, ended = [resident_bytes(child)], threading.Event()
+
+    def sample() -> None:
+        while not ended.wait(0.05):
+            samples.append(resident_bytes(child))
+
+    thread = threading.Thread(target=sample)
+    thread.start()
+    try:
+        yield samples
+    finally:
+        ended.set()
+        thread.join()
 
 
 class Rig:

@@ -2,6 +2,7 @@
 
 import json
 import random
+from itertools import pairwise
 
 POLICY = '[tools."orders.*"]\naccess = "allow"\n'
 EVENT_BYTES = 1024
@@ -94,6 +95,31 @@ def short_sessions(name: str, count: int) -> list[list[dict]]:
     rng = random.Random(name)
     kinds = [HANDOFFS[:2], *[["source"]] * 19]
     return [steps(rng, f"{name}-{rng.getrandbits(64):016x}", kinds[n % 20]) for n in range(count)]
+
+
+def table_session(session: str, tables: int, characters: int = 490_000) -> list[dict]:
+    """Calls that each return a CSV table, and a faithful handoff of one row of the first."""
+    rng = random.Random(session)
+    events = [{"type": "source", "id": "ask", "text": "Look through the orders, and report."}]
+    for table in range(tables):
+        rows, length = ["order,city,items,total_usd,placed"], 0
+        while length < characters - 100:
+            total = f"{rng.randint(1_000, 999_999) / 100:.2f}"
+            day = f"2026-{rng.randint(1, 12):02}-{rng.randint(1, 28):02}"
+            order = f"ORD-{table}{len(rows):05}"
+            rows.append(f"{order},{rng.choice(_REGIONS)},{rng.randint(1, 40)},{total},{day}")
+            length += len(rows[-1]) + 1
+        if not table:
+            order, city, _, total, day = rows[len(rows) // 2].split(",")
+            text = f"Order {order} from {city} came to ${total}, and was placed on {day}."
+        call = {"agent_id": "analyst", "tool": "orders.export", "input": {"page": table}}
+        output = {"call_id": f"call-{table}", "output": "\n".join(rows)}
+        events.append({"type": "tool_call", "id": f"call-{table}", **call})
+        events.append({"type": "tool_result", "id": f"result-{table}", **output})
+    events.append({"type": "handoff", "id": "report", "agent_id": "analyst", "text": text})
+    for before, event in pairwise(events):
+        event["parents"] = [before["id"]]
+    return [event | {"session_id": session} for event in events]
 
 
 def encoded(event: dict) -> bytes:

@@ -1,12 +1,15 @@
 import json
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from handrail.analysis import Corpus
 from handrail.audit import WhatIf, replay, verify
 from handrail.core import recording
 from handrail.core.entries import ENGINE
+from handrail.core.findings import Finding, Severity
 from handrail.core.policy import Policy
 from tests.audit.ledgers import (
     POLICY,
@@ -18,8 +21,9 @@ from tests.audit.ledgers import (
     rewritten,
     save,
 )
-from tests.core.story import REVIEWERS
+from tests.core.story import REVIEWERS, Story
 
+GOLDEN = Path(__file__).parents[1] / "golden"
 STORIES = st.randoms(use_true_random=True).map(random_story)
 
 
@@ -59,16 +63,89 @@ def test_made_up_content_is_a_fault_and_not_a_crash(refund, content):
     assert replay(rewritten(refund, 11 if "answer" in content else 7, content)).fault_count == 1
 
 
-def test_another_engines_entries_stand_and_the_rest_is_replayed(monkeypatch, tmp_path):
+def test_an_earlier_engines_entries_are_counted_apart_and_the_rest_is_replayed(
+    monkeypatch, tmp_path
+):
     with monkeypatch.context() as older:
         older.setattr(recording, "ENGINE", ENGINE - 1)
         story = plain_story()
     story.handoff()
-    ledger = save(tmp_path / "ledger", story.entries)
+    done = handrail("replay", save(tmp_path / "ledger", story.entries), "--json")
+    counts = json.loads(done.stdout)
+    assert (done.exit_code, counts["other_engine"], counts["entries"]) == (0, 3, 1)
+
+
+def test_a_newer_engines_entries_fail_unless_they_are_passed_over(monkeypatch, tmp_path):
+    with monkeypatch.context() as newer:
+        newer.setattr(recording, "ENGINE", ENGINE + 1)
+        ledger = save(tmp_path / "ledger", plain_story().entries)
     strict = handrail("replay", ledger)
-    assert (strict.exit_code, "Not replayed: 3 entries" in strict.stdout) == (1, True)
-    done = handrail("replay", ledger, "--allow-other-engines", "--json")
-    assert (done.exit_code, json.loads(done.stdout)["entries"]) == (0, 1)
+    assert (strict.exit_code, "Replay with the newer release" in strict.stdout) == (1, True)
+    assert handrail("replay", ledger, "--allow-other-engines").exit_code == 0
+
+
+def test_an_entry_cannot_escape_replay_by_naming_an_earlier_engine(refund):
+    (fault,) = replay(rewritten(refund, 4, engine=ENGINE - 1)).faults
+    assert "cannot have written after" in fault.problem
+
+
+@pytest.mark.parametrize(
+    "ledger", sorted(GOLDEN.rglob("*ledger*.jsonl")), ids=lambda path: str(path.relative_to(GOLDEN))
+)
+def test_every_golden_ledger_replays(ledger):
+    assert handrail("replay", ledger).exit_code == 0
+
+
+@pytest.fixture
+def before_the_detector_changed(monkeypatch, tmp_path):
+    """A ledger with a sound handoff and a drifting one; then the rule is replaced by another."""
+    story = Story()
+    story.source()
+    assert story.handoff(id="sound").verdict == "allow"
+    assert story.handoff("The budget is $50,000.", id="drift").verdict == "freeze"
+
+    def stricter(corpus, handoff, context):
+        return [Finding("figure_changed", Severity.HIGH, "worded another way")]
+
+    monkeypatch.setattr(Corpus, "check", stricter)
+    return save(tmp_path / "ledger", story.entries)
+
+
+def test_a_ledger_replays_byte_for_byte_after_a_rule_and_its_wording_change(
+    before_the_detector_changed,
+):
+    result = replay(before_the_detector_changed)
+    assert (result.ok, result.entries, result.other_engine) == (True, 3, 0)
+
+
+def test_redetect_shows_what_todays_detector_would_change(before_the_detector_changed):
+    done = handrail("replay", before_the_detector_changed, "--redetect", "--json")
+    first = json.loads(done.stdout.splitlines()[0])
+    assert (done.exit_code, first["event_id"]) == (1, "sound")
+    assert first["after"] == {
+        "verdict": "freeze",
+        "reason": "drift",
+        "message": "worded another way",
+    }
+
+
+@pytest.mark.parametrize(
+    ("policy", "changed"),
+    [("[tools.other]\n", []), ('[handoffs.rules]\nhedge_dropped = "off"\n', ["sound", "drift"])],
+)
+def test_a_policy_runs_todays_detector_only_where_it_asks_another_question(
+    before_the_detector_changed, policy, changed
+):
+    trial = WhatIf(before_the_detector_changed, Policy(policy + REVIEWERS))
+    assert [change.event_id for change in trial] == changed
+
+
+def test_the_first_engines_findings_are_used_again_under_a_policy_that_asks_the_same(monkeypatch):
+    monkeypatch.setattr(Corpus, "check", lambda *_: [])
+    folder = GOLDEN / "upgrade-1"
+    assert list(WhatIf(folder / "ledger.jsonl", Policy.load(folder / "policy.toml"))) == []
+    (change,) = WhatIf(folder / "ledger.jsonl", redetect=True)
+    assert (change.session_id, change.after.verdict) == ("frozen", "allow")
 
 
 def test_a_stricter_policy_shows_the_call_it_would_stop_and_what_follows():

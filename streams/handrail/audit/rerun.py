@@ -1,4 +1,4 @@
-"""One session's events, at their recorded times, under another policy.
+"""One session's events, at their recorded times, under another policy or with today's detector.
 
 Where that policy asks what nobody was asked, the event is marked unknown, and the run goes on
 supposing the answer that keeps to what happened. Otherwise one open question would time out and
@@ -7,19 +7,21 @@ take with it every event that follows, and hide what the policy does to those.
 
 from collections import deque
 from collections.abc import Sequence
+from functools import lru_cache
 
 from msgspec.structs import asdict, replace
 
-from handrail.analysis import Analyser
 from handrail.audit.lineage import Graph
+from handrail.audit.reanalysis import Reanalysis
 from handrail.audit.replaying import policies_in
 from handrail.audit.waits import lease_of, waits_of
+from handrail.core.analysis import Analysis, AnalysisRequest
 from handrail.core.decisions import decision_of
 from handrail.core.entries import Entry
 from handrail.core.envelopes import Answer, Envelope, Expired, Free, Granted, Judged, Reply
 from handrail.core.events import Event, Invalid, Reset
 from handrail.core.fold import step
-from handrail.core.policy import Policy
+from handrail.core.policy import Policy, stored_policy
 from handrail.core.recording import envelopes_of
 from handrail.core.session import Session
 from handrail.core.tokens import (
@@ -40,21 +42,27 @@ _QUESTIONS: dict[str, str] = {
     Reason.AWAITING_LEASE: "Redis's answer for its key or lock",
 }
 
+# A rerun's policy gains stand-in reviewers, so it must be a copy that decides nothing real.
+_private_copy = lru_cache(maxsize=16)(stored_policy.__wrapped__)
+
 
 class Rerun:
-    def __init__(self, recorded: Sequence[Entry], policy: Policy) -> None:
-        """`policy` gains stand-in reviewers, so it must be a copy that decides nothing real."""
+    def __init__(
+        self, recorded: Sequence[Entry], policy: Policy | None, *, redetect: bool = False
+    ) -> None:
+        """With no `policy`, each envelope has the one that it had."""
         self.past = Graph(recorded)
         self.unknown: dict[str, str] = {}
         """What each event would need that was never recorded."""
-        self._policy, self._recorded = policy, recorded
+        self._tried, self._recorded = policy, recorded
         self._past_policy = policies_in(recorded, {})
+        self._policy = self._policy_at(recorded[0].header.policy)
+        self._analyses = Reanalysis(self.past, self._past_policy, redetect=redetect)
         self._session = Session(recorded[0].header.session_id)
         self._waits = {node.id: waits_of(node) for node in self.past.nodes.values()}
         self._supposed: set[tuple[str, str]] = set()
         self._touched: deque[str] = deque()
         self._now = 0
-        self._analyse = Analyser()
         self._passed = 0
         """How many recorded entries lie at or before `_now`."""
 
@@ -62,6 +70,7 @@ class Rerun:
         """Each event's latest entry. An event that would be a dead letter has none."""
         for offset, envelope in envelopes_of(self._recorded):
             self._now, body = envelope.received_at, envelope.body
+            self._policy = self._policy_at(envelope.policy)
             if isinstance(body, Answer):
                 self._time_out()
             elif isinstance(body, Reset):
@@ -84,7 +93,15 @@ class Rerun:
     def _submit(self, body: Event | Invalid | Answer) -> None:
         envelope = Envelope(received_at=self._now, salt="", policy=self._policy.digest, body=body)
         entries = step(self._session, envelope, 0, self._policy, self._analyse).entries
-        self._touched += [entry.header.event_id for entry in entries]
+        for entry in entries:
+            self._touched.append(entry.header.event_id)
+            self._analyses.note(entry)
+
+    def _analyse(self, request: AnalysisRequest) -> Analysis:
+        return self._analyses.answer(request, self._policy)
+
+    def _policy_at(self, digest: str) -> Policy:
+        return _private_copy((self._tried or self._past_policy(digest)).text)
 
     def _time_out(self) -> None:
         held = self._session.holds.earliest()

@@ -1,4 +1,4 @@
-"""Which past decisions another policy would change."""
+"""Which past decisions another policy, or today's detector, would change."""
 
 from collections.abc import Iterator
 
@@ -44,20 +44,24 @@ class Change(Struct, frozen=True, kw_only=True):
 
 
 class WhatIf:
-    """Iterate it, once, for the changes. The counts are complete when that ends."""
+    """Iterate it, once, for the changes. The counts are complete when that ends.
+
+    Recorded findings are used again wherever the question is the same, unless `redetect` is set.
+    """
 
     def __init__(
         self,
         source: Source,
-        policy: Policy,
+        policy: Policy | None = None,
         session_id: str | None = None,
         *,
+        redetect: bool = False,
         progress: Progress | None = None,
     ) -> None:
         self.events = self.sessions = 0
         self.other_engine = 0
         """Sessions of another engine version, where a change may not be the policy's doing."""
-        self._policy = Policy(policy.text)
+        self._policy, self._redetect = policy, redetect
         self._progress = progress or (lambda done: None)
         self._ledger = VerifiedLedger(source, session_id, lambda done: self._progress(done / 3))
 
@@ -77,7 +81,7 @@ class WhatIf:
                 continue
             recorded = [ledger.decode(stored) for stored in ledger.stored(session_id)]
             try:
-                rerun = Rerun(recorded, self._policy)
+                rerun = Rerun(recorded, self._policy, redetect=self._redetect)
                 changes = list(_changes(rerun, rerun.run()))
             except FORGERY_ERRORS as error:
                 ledger.faults.add(unreplayable(session_id, error))

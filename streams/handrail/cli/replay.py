@@ -32,9 +32,14 @@ if TYPE_CHECKING:
     help="Show which decisions this policy would change, in place of comparing bytes.",
 )
 @click.option(
+    "--redetect",
+    is_flag=True,
+    help="Show which decisions today's detector would change, in place of comparing bytes.",
+)
+@click.option(
     "--allow-other-engines",
     is_flag=True,
-    help="Pass even if some entries, written by another engine version, could only be verified.",
+    help="Pass even if a newer release wrote some entries, which can then only be verified.",
 )
 @json_option
 @source_options
@@ -42,21 +47,22 @@ def command(
     source: "Source",
     session_id: str | None,
     policy: Path | None,
+    redetect: bool,
     allow_other_engines: bool,
     as_json: bool,
 ) -> None:
     """Decide every past event again, and compare with the ledger.
 
     With --brokers the log is folded again. FILE, a ledger or an export, is replayed from the
-    events that it holds. No judge or Redis is needed, and nothing is written.
+    events that it holds. No detector, judge or Redis is needed, and nothing is written.
 
-    Exits 0 if the ledger comes out byte for byte (with --policy: if no decision would change), 1
-    if not, and 2 if the replay could not run.
+    Exits 0 if the ledger comes out byte for byte (with --policy or --redetect: if no decision
+    would change), 1 if not, and 2 if the replay could not run.
     """
     from handrail.audit import replay
 
-    if policy is not None:
-        raise SystemExit(0 if _try_policy(source, session_id, policy, as_json) else 1)
+    if policy is not None or redetect:
+        raise SystemExit(0 if _try_out(source, session_id, policy, redetect, as_json) else 1)
     with progress_bar("Replaying") as progress:
         result = replay(
             source, session_id, allow_other_engines=allow_other_engines, progress=progress
@@ -79,26 +85,30 @@ def _print_replay(result: "Replay") -> None:
         click.secho(f"Replayed {same}: the same, byte for byte.", fg="green", bold=True)
     if result.other_engine:
         versions = ", ".join(map(str, sorted(result.engines)))
-        click.secho(
-            f"Not replayed: {counted(result.other_engine, 'entry', 'entries')} from engine version "
-            f"{versions}; this release has version {ENGINE}. Their hashes verify. Replay them with "
-            "the release that wrote them, or pass over them with --allow-other-engines.",
-            fg="yellow",
+        entries = counted(result.other_engine, "entry", "entries")
+        click.echo(
+            f"Verified, but not decided again: {entries} from engine {versions}; "
+            f"this release has engine {ENGINE}."
         )
+        if not result.ok and not result.faults:
+            advice = "Replay with the newer release, or pass over them with --allow-other-engines."
+            click.secho(advice, fg="yellow")
     if result.pending:
         pending = counted(result.pending, "entry", "entries")
         click.echo(f"The log is ahead of the ledger by {pending}, which workers have yet to write.")
     print_unchecked(result.unchecked)
 
 
-def _try_policy(source: "Source", session_id: str | None, path: Path, as_json: bool) -> bool:
+def _try_out(
+    source: "Source", session_id: str | None, path: Path | None, redetect: bool, as_json: bool
+) -> bool:
     from handrail.audit import WhatIf
     from handrail.core.policy import Policy
 
-    policy = Policy.load(path)
+    policy = None if path is None else Policy.load(path)
     tally: Counter[str] = Counter()
     with progress_bar("Replaying") as progress:
-        trial = WhatIf(source, policy, session_id, progress=progress)
+        trial = WhatIf(source, policy, session_id, redetect=redetect, progress=progress)
         for change in trial:
             tally[_shift(change)] += 1
             if as_json:

@@ -167,7 +167,7 @@ class _Analyser:
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
         )
-        assert process.stdout is not None
+        assert process.stdin is not None and process.stdout is not None
         self._silent_seconds, self._gave_up = 0, False
         watchdog = asyncio.create_task(self._watch(process))
         try:
@@ -192,6 +192,7 @@ class _Analyser:
             self._pipe, self.indexes = None, _Indexes()
             self._unsent.extendleft(reversed(self._sent))
             self._sent.clear()
+            process.stdin.close()
             with suppress(ProcessLookupError):
                 process.kill()
             await process.wait()
