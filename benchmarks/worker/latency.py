@@ -31,7 +31,8 @@ class Latency(NamedTuple):
     longest_ms: float
 
     def __str__(self) -> str:
-        return f"median {self.median_ms:,.1f} ms, p99 {self.p99_ms:,.1f} ms, longest {self.longest_ms:,.0f} ms"
+        typical = f"median {self.median_ms:,.1f} ms, p99 {self.p99_ms:,.1f} ms"
+        return f"{typical}, longest {self.longest_ms:,.0f} ms"
 
 
 def measure(rig: Rig, name: str, seconds: float) -> Latency:
@@ -55,7 +56,9 @@ def measure(rig: Rig, name: str, seconds: float) -> Latency:
         if waiting and (record.value() == DECISION or decode_decision(record.value()).final):
             delays_ms.append((now - waiting.popleft()) * 1000)
     consumer.close()
-    return Latency(statistics.median(delays_ms), statistics.quantiles(delays_ms, n=100)[98], max(delays_ms))
+    return Latency(
+        statistics.median(delays_ms), statistics.quantiles(delays_ms, n=100)[98], max(delays_ms)
+    )
 
 
 def _follow_decisions(rig: Rig) -> Consumer:

@@ -4,13 +4,13 @@ import json
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
-from handrail import Guard
 
 from benchmarks import in_process as toolkit
 from benchmarks.worker import latency as latencies
 from benchmarks.worker import long_session as long_sessions
 from benchmarks.worker import rig as rigs
 from benchmarks.worker import workload
+from handrail import Guard
 from handrail.kafka.reading import TopicReader
 
 SESSIONS_A_ROUND = 1_500
@@ -47,7 +47,6 @@ def throughput(tables, brokers):
         "Bytes in Kafka for each event",
         f"{permanent:,.0f} kept for ever, and {expiring:,.0f} for 7 days",
     )
-    tables.size(ours.events_a_second, permanent, expiring)
 
 
 def _bytes_an_event(rig):
@@ -182,6 +181,15 @@ def _lines(worker, message):
 
 PARTS = {
     part.__name__: part
-    for part in (throughput, latency, neighbours, large_results, memory, two_workers, long_session, in_process)
+    for part in (
+        throughput,
+        latency,
+        neighbours,
+        large_results,
+        memory,
+        two_workers,
+        long_session,
+        in_process,
+    )
 }
 NEED_NO_KAFKA = ("long_session", "in_process")

@@ -3,13 +3,12 @@
 import os
 import sys
 import threading
-import psutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import NamedTuple
 
+import psutil
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from benchmarks.worker import workload
@@ -18,7 +17,7 @@ from handrail.embedded import Stack
 from handrail.kafka.admin import DEFAULT_PARTITIONS
 from handrail.kafka.connection import Connection
 from handrail.kafka.topics import MESSAGE_BYTES
-from handrail.runtime.embedded.process_reaper import Child, Keeper
+from handrail.runtime.embedded.process_reaper import ChildProcess, ProcessReaper
 from tests.stack import ROOT_IMPORTABLE, fresh_topics
 
 ROUNDS = 3
@@ -32,17 +31,17 @@ class Cost(NamedTuple):
         return f"{self.events_a_second:,.0f}/s, {self.cpu_microseconds:,.0f} µs of CPU"
 
 
-def _with_analysers(child: Child) -> list[psutil.Process]:
+def _with_analysers(child: ChildProcess) -> list[psutil.Process]:
     process = psutil.Process(child.pid)
     return [process, *process.children()]
 
 
-def cpu_seconds(child: Child) -> float:
+def cpu_seconds(child: ChildProcess) -> float:
     """Of a worker and its analysers, those that have ended too."""
     return sum(sum(each.cpu_times()[:4]) for each in _with_analysers(child))
 
 
-def resident_bytes(child: Child) -> int:
+def resident_bytes(child: ChildProcess) -> int:
     total = 0
     for each in _with_analysers(child):
         with suppress(psutil.NoSuchProcess):
@@ -51,7 +50,7 @@ def resident_bytes(child: Child) -> int:
 
 
 @contextmanager
-def peak_memory(child: Child) -> Iterator[list[int]]:
+def peak_memory(child: ChildProcess) -> Iterator[list[int]]:
     """Samples the resident bytes of a worker and its analysers while the block lasts."""
     samples, ended = [resident_bytes(child)], threading.Event()
 
@@ -69,7 +68,7 @@ def peak_memory(child: Child) -> Iterator[list[int]]:
 
 
 class Rig:
-    def __init__(self, connection: Connection, children: list[Child]) -> None:
+    def __init__(self, connection: Connection, children: list[ChildProcess]) -> None:
         self.connection, self.children = connection, children
         self._options = connection.librdkafka_options() | {"log_level": 0}
         self.producer = self.new_producer(linger_ms=5)
@@ -137,10 +136,10 @@ def workers(brokers: str, policy: str = "", **options) -> Iterator[tuple[Rig, St
 
 @contextmanager
 def baseline(brokers: str, name: str) -> Iterator[Rig]:
-    with fresh_topics(brokers, DEFAULT_PARTITIONS) as connection, Keeper() as keeper:
-        arguments = [name, brokers, connection.prefix, str(keeper.folder / "data")]
-        child = Child(
-            keeper,
+    with fresh_topics(brokers, DEFAULT_PARTITIONS) as connection, ProcessReaper() as reaper:
+        arguments = [name, brokers, connection.prefix, str(reaper.folder / "data")]
+        child = ChildProcess(
+            reaper,
             name,
             [sys.executable, "-m", "benchmarks.worker.baselines", *arguments],
             is_ready=lambda log: "ready" in log,

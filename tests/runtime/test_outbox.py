@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from handrail.errors import HandrailError
 from handrail.runtime.faust_app.writing import ACKNOWLEDGEMENT_TIMEOUT_SECONDS, Writer
-from handrail.runtime.worker.outbox import Outbox, Progress, Record
+from handrail.runtime.worker.outbox import Outbox, Progress, OutgoingRecord
 
 
 def filled_outbox(happened, refused=None):
@@ -17,8 +17,8 @@ def filled_outbox(happened, refused=None):
 
     outbox = Outbox(send)
     outbox.afterwards(lambda: happened.append("commit"))
-    outbox.put("decisions", 0, Record(b"s", b"decision"))
-    outbox.put_entry("ledger", 0, Record(b"s:0", b"entry"))
+    outbox.put("decisions", 0, OutgoingRecord(b"s", b"decision"))
+    outbox.put_entry("ledger", 0, OutgoingRecord(b"s:0", b"entry"))
     return outbox
 
 
@@ -41,7 +41,7 @@ async def test_what_is_put_during_a_flush_is_not_committed_by_it():
         outbox.afterwards(lambda: committed.append(2))
 
     outbox = Outbox(send)
-    outbox.put("log", 0, Record(b"s", b"envelope"))
+    outbox.put("log", 0, OutgoingRecord(b"s", b"envelope"))
     outbox.afterwards(lambda: committed.append(1))
     await outbox.flush()
     assert committed == [1] and outbox

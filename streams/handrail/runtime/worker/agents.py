@@ -19,7 +19,7 @@ from handrail.core.session import Session
 from handrail.errors import HandrailError
 from handrail.ledger.avro import Undecodable
 from handrail.ledger.codecs import decode_envelope, decode_question
-from handrail.runtime.faust_app.fetching import Feed
+from handrail.runtime.faust_app.fetching import PartitionCursor
 from handrail.runtime.worker.guard import LogGuard
 from handrail.runtime.worker.halt import halt
 from handrail.runtime.worker.outbox import Outbox, Send
@@ -37,12 +37,12 @@ class GuardAgent:
         self._guard = guard
         self._policies = policies
 
-    def begin(self, feeds: Sequence[Feed]) -> None:
+    def begin(self, cursors: Sequence[PartitionCursor]) -> None:
         self._guard.abandon()
-        for feed in feeds:
-            self._guard.begin(feed.partition.partition, feed.progress)
+        for cursor in cursors:
+            self._guard.begin(cursor.partition.partition, cursor.progress)
 
-    def take(self, feed: Feed, record: ConsumerRecord) -> Awaitable[None] | None:
+    def take(self, cursor: PartitionCursor, record: ConsumerRecord) -> Awaitable[None] | None:
         value = record.value or b""
         try:
             envelope = decode_envelope(value)
@@ -79,15 +79,15 @@ class AnswerAgent:
         self.leases = leases
         self._analysers = analysers
 
-    def begin(self, feeds: Sequence[Feed]) -> None:
+    def begin(self, cursors: Sequence[PartitionCursor]) -> None:
         self.pending.clear()
 
-    def take(self, feed: Feed, record: ConsumerRecord) -> None:
+    def take(self, cursor: PartitionCursor, record: ConsumerRecord) -> None:
         try:
             question = decode_question(record.value or b"")
         except Undecodable as error:
             raise _foreign(record, error) from None
-        if pending := self.pending.take(question, record.partition, feed.progress, record.offset):
+        if pending := self.pending.take(question, record.partition, cursor.progress, record.offset):
             pending.cancel = asyncio.create_task(self._work_on(pending)).cancel
 
     def ask_analyser(self, request: AnalysisRequest) -> Callable[[], None]:

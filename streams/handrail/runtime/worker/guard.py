@@ -25,7 +25,7 @@ from handrail.ledger.records import ledger_key
 from handrail.runtime.session_cache import CachedSession
 from handrail.runtime.worker import metrics
 from handrail.runtime.worker.ledger_copy import LedgerCopy, NewerEngine
-from handrail.runtime.worker.outbox import Outbox, Progress, Record, Send, Written
+from handrail.runtime.worker.outbox import Outbox, OutgoingRecord, Progress, Send, Written
 from handrail.runtime.worker.redelivery import decide_again
 from handrail.runtime.worker.routes import Routes
 from handrail.runtime.worker.sessions import SessionStates
@@ -111,7 +111,7 @@ class LogGuard:
         if envelope.engine == ENGINE or self._table.marked_by(partition) == ENGINE:
             return True
         self._marking.add(partition)
-        marker = Record(MARKER_KEY, encode_marker(ENGINE))
+        marker = OutgoingRecord(MARKER_KEY, encode_marker(ENGINE))
         self.outbox.put_entry(self._routes.topics.ledger, partition, marker)
         self.outbox.afterwards(partial(self._on_marked, partition))
         return False
@@ -234,7 +234,7 @@ class LogGuard:
             if header.engine == ENGINE:
                 row = ledger_key(header.session_id, header.seq), encode_entry(entry)
                 self._table.write(partition, (row,))
-                outbox.put_entry(routes.topics.ledger, partition, Record(*row))
+                outbox.put_entry(routes.topics.ledger, partition, OutgoingRecord(*row))
             routes.decision(outbox, entry)
             for question in questions_of(entry):
                 routes.question(outbox, question)

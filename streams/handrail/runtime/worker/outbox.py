@@ -12,7 +12,7 @@ Headers = Sequence[tuple[str, bytes]]
 Destination = tuple[str, int]
 
 
-class Record(NamedTuple):
+class OutgoingRecord(NamedTuple):
     key: bytes | None
     value: bytes
     headers: Headers = ()
@@ -26,7 +26,7 @@ class Written(NamedTuple):
     records: int
 
 
-Send = Callable[[Mapping[Destination, Sequence[Record]]], Awaitable[Sequence[Written]]]
+Send = Callable[[Mapping[Destination, Sequence[OutgoingRecord]]], Awaitable[Sequence[Written]]]
 
 
 class Progress:
@@ -67,19 +67,19 @@ class Outbox:
         self._empty()
 
     def _empty(self) -> None:
-        self._entries: defaultdict[Destination, list[Record]] = defaultdict(list)
-        self._others: defaultdict[Destination, list[Record]] = defaultdict(list)
+        self._entries: defaultdict[Destination, list[OutgoingRecord]] = defaultdict(list)
+        self._others: defaultdict[Destination, list[OutgoingRecord]] = defaultdict(list)
         self._afterwards: list[Callable[[], None]] = []
         self.size_bytes = 0
 
     def __bool__(self) -> bool:
         return bool(self._entries or self._others or self._afterwards)
 
-    def put_entry(self, topic: str, partition: int, record: Record) -> None:
+    def put_entry(self, topic: str, partition: int, record: OutgoingRecord) -> None:
         self._entries[topic, partition].append(record)
         self.size_bytes += len(record.value)
 
-    def put(self, topic: str, partition: int, record: Record) -> None:
+    def put(self, topic: str, partition: int, record: OutgoingRecord) -> None:
         self._others[topic, partition].append(record)
         self.size_bytes += len(record.value)
 
@@ -102,3 +102,6 @@ class Outbox:
         # 3. Only now may the offsets that caused them be committed.
         for action in afterwards:
             action()
+
+
+Record = OutgoingRecord

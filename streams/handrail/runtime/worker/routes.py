@@ -14,7 +14,7 @@ from handrail.kafka.topics import Topics, partition_for
 from handrail.ledger import codecs
 from handrail.ledger.dead_letters import DeadLetter
 from handrail.runtime.worker import metrics
-from handrail.runtime.worker.outbox import Outbox, Record
+from handrail.runtime.worker.outbox import Outbox, OutgoingRecord
 
 _SALT_BYTES = 16
 _partition_for = lru_cache(maxsize=4096)(partition_for)
@@ -60,12 +60,12 @@ class Routes:
             traceparent=traceparent,
             engine=ENGINE,
         )
-        record = Record(body.session_id.encode(), codecs.encode_envelope(envelope))
+        record = OutgoingRecord(body.session_id.encode(), codecs.encode_envelope(envelope))
         self._by_session(outbox, self._log, body.session_id, record)
 
     def decision(self, outbox: Outbox, entry: Entry) -> None:
         header = entry.header
-        record = Record(
+        record = OutgoingRecord(
             header.session_id.encode(),
             codecs.encode_decision(decision_of(entry), self._form),
             [("traceparent", header.traceparent.encode())] if header.traceparent else (),
@@ -74,17 +74,21 @@ class Routes:
         outbox.afterwards(metrics.decisions(header.verdict, header.reason).inc)
 
     def question(self, outbox: Outbox, question: Question) -> None:
-        record = Record(question.session_id.encode(), codecs.encode_question(question))
+        record = OutgoingRecord(question.session_id.encode(), codecs.encode_question(question))
         self._by_session(outbox, self.topics.questions, question.session_id, record)
 
     def dead_letter(self, outbox: Outbox, letter: DeadLetter) -> None:
         topic, value = self.topics.dead_letters, codecs.encode_dead_letter(letter, self._form)
         if letter.session_id is None:
-            outbox.put(topic, letter.partition % self._partitions[topic], Record(None, value))
+            outbox.put(
+                topic, letter.partition % self._partitions[topic], OutgoingRecord(None, value)
+            )
         else:
-            record = Record(letter.session_id.encode(), value)
+            record = OutgoingRecord(letter.session_id.encode(), value)
             self._by_session(outbox, topic, letter.session_id, record)
         outbox.afterwards(metrics.DEAD_LETTERS.labels(letter.cause).inc)
 
-    def _by_session(self, outbox: Outbox, topic: str, session_id: str, record: Record) -> None:
+    def _by_session(
+        self, outbox: Outbox, topic: str, session_id: str, record: OutgoingRecord
+    ) -> None:
         outbox.put(topic, _partition_for(session_id, self._partitions[topic]), record)
