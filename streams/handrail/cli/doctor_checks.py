@@ -77,7 +77,7 @@ async def _kafka(connection: Connection, cluster: Cluster) -> Found:
 
 async def _topics(connection: Connection, cluster: Cluster, policy: Policy) -> Found:
     topics, found = connection.topics, cluster.describe()
-    faults = list(topic_settings.faults(topics, found, policy.limits.message_bytes))
+    faults = list(topic_settings.faults(topics, found, topic_settings.needed_bytes(policy)))
     for fault in faults:
         yield Level.FAULT, fault
     risks = [] if cluster.embedded else list(topic_settings.risks(topics, found))

@@ -79,7 +79,7 @@ class Cluster:
         return found
 
     def check(self, policy: Policy, found: Mapping[str, Described]) -> None:
-        needed = policy.limits.message_bytes
+        needed = topic_settings.needed_bytes(policy)
         if faults := list(topic_settings.faults(self._connection.topics, found, needed)):
             raise TopicsUnfit(faults)
 
@@ -108,7 +108,7 @@ class Cluster:
             )
         partitions = partitions or (counts[0] if counts else DEFAULT_PARTITIONS)
         replicas = replicas or (1 if self._has_one_broker() else DEFAULT_REPLICAS)
-        size = topic_settings.record_size_for(policy.limits.message_bytes)
+        size = topic_settings.record_size_for(policy)
         # Hosted clusters refuse this setting, even at its default. So it is given only if need be.
         unclean = self._broker_setting(topic_settings.UNCLEAN_ELECTION) == "true"
         overrides = {topic_settings.UNCLEAN_ELECTION: "false"} if unclean else {}

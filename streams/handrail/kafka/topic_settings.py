@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
+from handrail.core.policy import Policy
 from handrail.kafka.topics import Topics
 
 UNCLEAN_ELECTION = "unclean.leader.election.enable"
@@ -33,9 +34,14 @@ def aligned(topics: Topics) -> tuple[str, ...]:
     return (topics.log, topics.ledger, topics.questions)
 
 
-def record_size_for(needed_bytes: int) -> int:
+def needed_bytes(policy: Policy) -> int:
+    """The largest record. The first entry of a session under a policy holds its text."""
+    return policy.limits.message_bytes + len(policy.text.encode())
+
+
+def record_size_for(policy: Policy) -> int:
     """In whole mebibytes, as clusters state their caps, and no more than is needed."""
-    return -(-needed_bytes // _MEBIBYTE) * _MEBIBYTE
+    return -(-needed_bytes(policy) // _MEBIBYTE) * _MEBIBYTE
 
 
 def settings_for(topics: Topics, name: str, replicas: int, message_bytes: int) -> dict[str, str]:
@@ -109,7 +115,7 @@ def _setting_faults(topics: Topics, name: str, topic: Described, needed: int) ->
         cure = _set(name, f"{_MESSAGE_BYTES}={needed}")
         yield (
             f"{name} takes records of {int(settings[_MESSAGE_BYTES]):,} bytes, but the policy's "
-            f"limits need {needed:,}; lower limits.text_characters or limits.entries, or {cure}"
+            f"limits need {needed:,}; lower limits.text_characters, or {cure}"
         )
     if int(settings.get("min.insync.replicas", 1)) > topic.replicas:
         cure = _set(name, f"min.insync.replicas={min(2, topic.replicas)}")

@@ -8,7 +8,8 @@ from handrail.core.fold import Refusal, Undecided
 from handrail.core.limits import MESSAGE_CHARACTERS
 from handrail.core.wording import clipped
 
-KEPT_BYTES = 2**20
+KEPT_BYTES = 2**18
+"""Even in base64, this is less than the smallest record that a topic must take."""
 
 
 class DeadLetter(Struct, frozen=True, kw_only=True):
