@@ -40,7 +40,9 @@ class Corpus:
             self._catch_up()
             return findings_of(Handoff(self._read(handoff), context, parents), self._index)
 
-    def grounds(self, value: str | int | Decimal | bool | None, evidence: int) -> bool:
+    def grounds(
+        self, value: str | int | Decimal | bool | None, evidence: int, name: str = ""
+    ) -> bool:
         """Whether this value stands, whole and exactly, in one of these documents."""
         with localcontext(ARITHMETIC):
             self._catch_up()
