@@ -9,11 +9,12 @@ from handrail.analysis import Analyser
 from handrail.core.admission import admit
 from handrail.core.canonical import canonical
 from handrail.core.decisions import decision_of
-from handrail.core.envelopes import Answer, Envelope, Expired
+from handrail.core.envelopes import Answer, Envelope, Expired, Granted
 from handrail.core.fold import step
 from handrail.core.limits import Limits
 from handrail.core.policy import Policy
 from handrail.core.questions import questions_of
+from handrail.core.recording import envelopes_of
 from handrail.core.session import Session
 from handrail.core.tokens import TOKEN_FORMAT, Order, Token, input_digest, public_key_of, sign
 
@@ -72,12 +73,14 @@ class Story:
         return self.send("tool_result", call_id=call.event_id, output=output, **fields)
 
     def token(self, action, by="ops", input=None, **claims):
+        number = next(self._ids)
         defaults = {
             "format": TOKEN_FORMAT,
             "reviewer": public_key_of(KEYS[by]),
             "deployment": self.policy.tables.deployment,
             "session_id": self.session.id,
-            "id": f"t{next(self._ids)}",
+            "id": f"t{number}",
+            "issued": self.now / 1000 + number / 1e6,
             "expires": self.now // 1000 + 900,
         }
         if input is not None:
@@ -96,6 +99,32 @@ class Story:
     def reset(self, **fields):
         freeze_hash = self.session.freeze and self.session.freeze.hash
         return self.send("reset", token=self.token("reset", freeze_hash=freeze_hash), **fields)
+
+    def start(self, call, **fields):
+        return self.send("tool_start", call_id=call.event_id, **fields)
+
+    def settle(self, call, result=None):
+        return self.send("settle", token=self.token("settle", call_id=call.event_id, result=result))
+
+    def grant(self, held):
+        return self.answer(held, Granted(held.seq, self.now + 300_000))
+
+    def lease_of(self, call):
+        return self.session.lineage.nodes[call.event_id].last.lease
+
+    def assert_replays(self):
+        """The ledger alone gives the same entries again."""
+        policies = {policy.digest: policy for _, policy in self.log}
+        session, again = Session(self.session.id), []
+        for offset, envelope in envelopes_of(self.entries):
+            policy = policies[envelope.policy]
+            again += step(session, envelope, offset, policy, self.analyse).entries
+        assert again == self.entries
+
+    @property
+    def told(self):
+        """What the last step told Redis."""
+        return [question.ask for question in self.asked if question.deadline is None]
 
     def answer(self, held, reply):
         self.submit(Answer(self.session.id, held.seq, reply))

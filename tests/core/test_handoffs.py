@@ -238,7 +238,7 @@ def test_a_fault_in_the_detector_blocks_the_event_and_stops_nothing(monkeypatch)
     story = Story()
     story.source()
     monkeypatch.setattr("handrail.analysis.Corpus.check", lambda *_: 1 / 0)
-    assert story.handoff().reason == "rule_error"
+    assert story.handoff().reason == "analysis_failed"
 
 
 @pytest.mark.parametrize("stop", [Story.freeze, lambda story: story.send("close")])

@@ -84,7 +84,8 @@ def test_a_merge_is_looked_at_again_only_when_its_last_parent_is_allowed(looks):
     story.handoff(id="merge", parents=parents)
     for parent in parents:
         story.source(id=parent)
-    assert (story["merge"].verdict, looks.count("merge")) == ("allow", 2)
+    # On arrival, at the last parent, and with the analyser's answer.
+    assert (story["merge"].verdict, looks.count("merge")) == ("allow", 3)
 
 
 def test_a_merge_is_refused_as_soon_as_one_parent_is():

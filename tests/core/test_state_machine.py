@@ -11,11 +11,18 @@ from msgspec import json
 from handrail.analysis import Analyser
 from handrail.core.decisions import decision_of
 from handrail.core.entries import canonical_header
-from handrail.core.envelopes import Completed, Free, Granted, Judged, JudgeFailed, Unavailable
+from handrail.core.envelopes import (
+    Completed,
+    Free,
+    Granted,
+    Judged,
+    JudgeFailed,
+    OverBudget,
+    Unavailable,
+)
 from handrail.core.findings import Finding, Severity
 from handrail.core.fold import step
 from handrail.core.questions import questions_of
-from handrail.core.recording import envelopes_of
 from handrail.core.session import Session
 from handrail.core.tokens import input_digest, read_unverified
 from handrail.ledger import codecs
@@ -33,7 +40,19 @@ side_effect = true
 access = "allow"
 lock = "dock"
 """
-POLICIES = [TOOLS, f'[handoffs]\nmode = "hybrid"\n{TOOLS}', f"[limits]\nentries = 12\n{TOOLS}"]
+BUDGET = """
+[budgets.b]
+tools = ["pay", "ship"]
+limit = 2
+window_seconds = 60
+otherwise = "approve"
+"""
+POLICIES = [
+    TOOLS,
+    f'[handoffs]\nmode = "hybrid"\n{TOOLS}',
+    f"[limits]\nentries = 12\n{TOOLS}",
+    f"[handoffs]\nretries = 1\n[limits]\ntext_characters = 50\n{TOOLS}{BUDGET}",
+]
 
 parents = (
     st.none() | st.none() | st.lists(st.sampled_from(["a", "e2", "e3", "e5", "e9"]), max_size=2)
@@ -67,9 +86,18 @@ class Runs(RuleBasedStateMachine):
     def call(self, tool, input, key, dry_run, p):
         self.story.call(tool, input, idempotency_key=key, dry_run=dry_run, parents=p)
 
-    @rule(data=st.data(), is_error=st.booleans())
-    def result(self, data, is_error):
-        self.story.result(self.pick(data, self.story.entries[-4:]), is_error=is_error)
+    @rule(
+        data=st.data(),
+        flag=st.sampled_from([None, None, "is_error", "is_error", "outcome_unknown", "not_run"]),
+        output=st.sampled_from(["ok", "ok", "x" * 51]),
+    )
+    def result(self, data, flag, output):
+        call = self.pick(data, self.story.entries[-4:])
+        self.story.result(call, output, **({flag: True} if flag else {}))
+
+    @rule(data=st.data())
+    def start_call(self, data):
+        self.story.start(self.pick(data, self.story.entries[-4:]))
 
     @rule(
         action=st.sampled_from(["approve"] * 4 + ["reject"]),
@@ -110,7 +138,7 @@ class Runs(RuleBasedStateMachine):
         grant = Granted(1, self.story.now + 60_000)
         replies = {
             "awaiting_lookup": [Free(), Free(), Completed("done")],
-            "awaiting_lease": [grant, grant, grant, Unavailable("down")],
+            "awaiting_lease": [grant, grant, grant, Unavailable("down"), OverBudget("b", "2")],
             "awaiting_judge": [Judged(), Judged((Finding("j", Severity.HIGH, "no"),))],
         }.get(held.reason)
         if replies and data.draw(st.integers(0, 5)):
@@ -136,8 +164,11 @@ class Runs(RuleBasedStateMachine):
         headers = (entry.header for entry in self.story.entries)
         return [h for h in headers if h.type == "tool_call" and h.verdict == "allow"]
 
-    def content_of(self, event_id):
-        return self.story.session.lineage.nodes[event_id].first.content
+    def first_of(self, event_id):
+        return self.story.session.lineage.nodes[event_id].first
+
+    def ended_as(self, *endings):
+        return {entry.header.call_id for entry in self.story.entries if entry.ending in endings}
 
     @invariant()
     def nothing_runs_while_frozen_or_closed(self):
@@ -160,16 +191,33 @@ class Runs(RuleBasedStateMachine):
             token = tokens[header.tokens[0]]
             assert token.action == "approve"
             assert token.expires * 1000 > header.time
-            assert token.input_digest == input_digest(self.content_of(header.event_id)["input"])
-        assert sum(json.decode(self.content_of(h.event_id)["input"])["n"] for h in payments) <= 6
+            assert token.input_digest == input_digest(self.first_of(header.event_id).input)
+        run = {header.event_id for header in payments} - self.ended_as("not_run")
+        assert sum(json.decode(self.first_of(call).input)["n"] for call in run) <= 6
 
     @invariant()
     def a_key_runs_again_only_after_an_error(self):
-        headers = [entry.header for entry in self.story.entries]
-        failed = {h.call_id for h in headers if h.is_error and h.verdict == "allow"}
+        failed = self.ended_as("failed", "not_run")
         live = [h.event_id for h in self.allowed_calls() if h.event_id not in failed]
-        keys = Counter(self.content_of(event_id).get("idempotency_key") for event_id in live)
+        keys = Counter(self.first_of(event_id).idempotency_key for event_id in live)
         assert all(count == 1 for key, count in keys.items() if key)
+
+    @invariant()
+    def no_call_waits_for_a_key_that_nobody_has_or_wants(self):
+        session = self.story.session
+        held = [(e.header.reason, self.first_of(i)) for i, e in session.holds.entries.items()]
+        wanted = {first.idempotency_key for reason, first in held if reason == "awaiting_lease"}
+        running = {key for key, call in session.calls.keys.items() if call.ending is None}
+        for reason, first in held:
+            assert reason != "awaiting_result" or first.idempotency_key in wanted | running
+
+    @invariant()
+    def no_call_waits_for_an_approval_that_has_come(self):
+        story, session = self.story, self.story.session
+        for event_id, entry in session.holds.entries.items():
+            if entry.header.reason == "awaiting_approval":
+                call = session.lineage.nodes[event_id]
+                assert not session.approvals.signers(call, story.policy, session.time)
 
     def teardown(self):
         story = self.story
@@ -179,7 +227,7 @@ class Runs(RuleBasedStateMachine):
         assert final == Counter(story.session.lineage.nodes.keys())
         self.check_that_every_decision_and_question_can_be_written()
         self.check_replay_from_stored_entries_at_every_step()
-        self.check_replay_from_the_ledger_alone()
+        story.assert_replays()
 
     def check_that_every_decision_and_question_can_be_written(self):
         for entry in self.story.entries:
@@ -197,13 +245,6 @@ class Runs(RuleBasedStateMachine):
                 written = canonical_header(entry.header)
                 assert written == rfc8785.dumps(json.decode(written))
         assert stored == self.story.entries
-
-    def check_replay_from_the_ledger_alone(self):
-        policies = {policy.digest: policy for _, policy in self.story.log}
-        session, replayed = Session("s1"), []
-        for offset, envelope in envelopes_of(self.story.entries):
-            replayed += step(session, envelope, offset, policies[envelope.policy], ANALYSE).entries
-        assert replayed == self.story.entries
 
 
 TestRuns = Runs.TestCase

@@ -146,12 +146,13 @@ def test_within_a_session_a_key_runs_once_without_redis():
     assert (story[second.event_id].verdict, story[second.event_id].result) == ("reuse", "")
 
 
-def test_a_second_grant_for_one_key_in_a_session_runs_nothing():
+def test_one_call_at_a_time_asks_redis_for_a_key():
     story = started(PAY)
     first, second = (story.call("pay", idempotency_key="k") for _ in range(2))
-    granted(story, first)
-    assert "release" in [question.ask for question in story.asked]
+    assert (first.reason, second.reason) == ("awaiting_lease", "awaiting_result")
     assert granted(story, second).reason == "awaiting_result"
+    story.answer(first, Unavailable("down"))
+    assert story[second.event_id].reason == "awaiting_lease"
 
 
 def test_an_error_frees_the_key():

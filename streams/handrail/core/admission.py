@@ -10,9 +10,11 @@ from itertools import islice
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from handrail.core import limits as fixed
 from handrail.core.canonical import AmbiguousJson, OverLimit, canonical, load_exact, too_deep
+from handrail.core.entries import Ending
 from handrail.core.events import (
     EVENT_TYPES,
     Event,
@@ -40,9 +42,10 @@ class _Malformed(Exception):
 
 _FIELDS = {name: {"type", *kind.__struct_fields__} for name, kind in EVENT_TYPES.items()}
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_STRANGERS_EXAMINED = 50
+_UNKNOWN_FIELDS_EXAMINED = 50
 _NUMERAL = re.compile(r"-?[0-9]{9,30}(\.[0-9]{1,30})?")
-_ONLY_RECORDED = {"timestamp", "duration_ms", "label"}
+# A host's own field may well look like one of these, and to ignore it is safe.
+_SAFE_TO_MISS = {"timestamp", "duration_ms", "label", "lock_scope", "run_by"}
 
 
 def admit(
@@ -75,7 +78,12 @@ def invalid(fields: Mapping[str, Any], reason: Reason, message: str, digest: str
 
 def over_limit(event: Event, message: str) -> Invalid:
     names = {"type": event.type, "session_id": event.session_id, "id": event.id}
-    return invalid(names, Reason.OVER_LIMIT, message, event_digest(event))
+    refused = invalid(names, Reason.OVER_LIMIT, message, event_digest(event))
+    if not isinstance(event, ToolResult):
+        return refused
+    # How its call ended is kept, or the key would be left in doubt.
+    ending = Ending.reported(event.is_error, event.outcome_unknown, event.not_run)
+    return replace(refused, call_id=event.call_id, ending=ending.value)
 
 
 def excess_of(event: Event, limits: Limits) -> str | None:
@@ -142,9 +150,9 @@ def _convert(fields: dict[str, Any], limits: Limits, accepted: Container[str]) -
 
 def _refuse_misspellings(name: str, fields: dict[str, Any]) -> None:
     # Other fields are ignored, but to ignore "idempotencyKey" or "dryRun" could run a tool twice.
-    absent = sorted(_FIELDS[name] - fields.keys() - _ONLY_RECORDED)
-    strangers = (key for key in fields if key not in _FIELDS[name])
-    for key in islice(strangers, _STRANGERS_EXAMINED):
+    absent = sorted(_FIELDS[name] - fields.keys() - _SAFE_TO_MISS)
+    unknown = (key for key in fields if key not in _FIELDS[name])
+    for key in islice(unknown, _UNKNOWN_FIELDS_EXAMINED):
         if meant := closest(str(key), absent, cutoff=0.8):
             verb = "needs" if meant in _required(name) else "calls this field"
             raise _Malformed(f'{_with_article(name)} {verb} "{meant}" (found {quoted(str(key))})')
@@ -207,7 +215,7 @@ def _whole(value: object) -> object:
 def _identifier(fields: Mapping[str, Any], name: str) -> str:
     value = fields.get(name)
     if value is None:
-        near = closest(name, map(str, islice(fields, _STRANGERS_EXAMINED)), cutoff=0.8)
+        near = closest(name, map(str, islice(fields, _UNKNOWN_FIELDS_EXAMINED)), cutoff=0.8)
         found = f" (found {quoted(near)})" if near and near != name else ""
         raise Unreadable(f'an event needs "{name}"{found}')
     if (

@@ -1,4 +1,4 @@
-"""The checks that read a call's arguments: conditions, grounding, caps and the lock's name."""
+"""The checks that read a call's arguments: conditions, grounding, caps, locks and budgets."""
 
 import re
 from hashlib import sha256
@@ -10,17 +10,27 @@ from handrail.core.canonical import argument, canonical, plain_number, scalars
 from handrail.core.conditions import ConditionError, Scope, holds
 from handrail.core.decision_context import DecisionContext
 from handrail.core.events import ToolCall
+from handrail.core.leases import Charge
 from handrail.core.limits import NAME_CHARACTERS, Limits
+from handrail.core.lineage import Lineage
 from handrail.core.outcomes import Outcome, block, unanalysed
-from handrail.core.tool_rules import LOCK_FIELD, ToolRule
+from handrail.core.tool_rules import LOCK_FIELD, Check, Grounding, ToolRule, matches, tidied
 from handrail.core.verdicts import Reason
 from handrail.core.wording import clipped, quoted
 
 Arguments = dict[str, Any]
 
 
+class RuleError(ConditionError):
+    """A rule that cannot be applied to this call. `rule` is its key in the policy."""
+
+    def __init__(self, message: str, rule: str | None = None) -> None:
+        super().__init__(message)
+        self.rule = rule
+
+
 def check_spelling(paths: tuple[str, ...], arguments: Arguments) -> None:
-    """Some JSON readers ignore context, and would run on an "Amount" that no rule has read."""
+    """Some JSON readers ignore case, and would run on an "Amount" that no rule has read."""
     named = {name for path in paths for name in path.split(".")}
     for path in paths:
         value: Any = arguments
@@ -30,66 +40,91 @@ def check_spelling(paths: tuple[str, ...], arguments: Arguments) -> None:
             folded = name.casefold()
             for key in value:
                 if key not in named and key.casefold() == folded:
-                    raise ConditionError(
+                    raise RuleError(
                         f"the policy reads {quoted(name)}, but the call gives {quoted(key)}"
                     )
             value = value.get(name)
 
 
-def first_true(expressions: tuple[str, ...], call: ToolCall, arguments: Arguments) -> str | None:
-    if not expressions:
+def refuse_denied(
+    context: DecisionContext, call: ToolCall, rule: ToolRule, arguments: Arguments
+) -> Outcome | None:
+    check = first_met(context, call, rule.denials, arguments)
+    if check is None:
         return None
+    message = check.message or f"the policy denies this call to {quoted(call.tool)} ({check.key})"
+    return block(Reason.TOOL_DENIED, message, check.key)
+
+
+def first_met(
+    context: DecisionContext, call: ToolCall, checks: tuple[Check, ...], arguments: Arguments
+) -> Check | None:
     variables = {
         "input": arguments,
         "tool": call.tool,
         "server": call.server or "",
         "agent_id": call.agent_id,
     }
-    for expression in expressions:
+    for check in checks:
         try:
-            if holds(expression, Scope.CALL, variables):
-                return clipped(expression, 300)
+            if holds(check.expression, Scope.CALL, variables) is check.fires_on:
+                return check
         except ConditionError as error:
-            raise ConditionError(f"the condition `{clipped(expression, 300)}` {error}") from None
+            advice = f"{check.message} " if check.message else ""
+            raise RuleError(f"{advice}The rule {check.key} {error}", check.key) from None
     return None
 
 
 def refuse_ungrounded(
     context: DecisionContext, rule: ToolRule, arguments: Arguments
 ) -> Outcome | None:
-    wanted: list[tuple[str, Scalar]] = []
-    for path in rule.grounded:
+    wanted: list[tuple[Grounding, Scalar]] = []
+    for grounding in rule.grounded:
         try:
-            values = list(scalars(argument(arguments, path)))
+            values = list(scalars(argument(arguments, grounding.argument)))
         except KeyError:
             values = []
         if not values:
-            message = f"{quoted(path)} must come from the evidence, but the call does not give it"
-            return block(Reason.UNGROUNDED_ARGUMENT, message)
-        wanted += [(path, value) for value in values]
+            name = quoted(grounding.argument)
+            message = f"{name} must come from the evidence, but the call does not give it"
+            return block(Reason.UNGROUNDED_ARGUMENT, message, grounding.key)
+        wanted += [(grounding, value) for value in values]
     if (analysis := context.analysis) is None:
-        evidence = context.session.lineage.evidence
-        raise AnalysisNeeded(CheckGrounds(tuple((value, evidence) for _, value in wanted)))
+        bits = {g: _may_ground(context.session.lineage, g) for g in rule.grounded}
+        raise AnalysisNeeded(CheckGrounds(tuple((value, bits[g]) for g, value in wanted)))
     if analysis.failure is not None:
         return unanalysed(analysis.failure)
     if analysis.ungrounded is None:
         return None
-    path, value = wanted[analysis.ungrounded]
+    grounding, value = wanted[analysis.ungrounded]
+    place = "trusted source or tool result"
+    if grounding.tools:
+        place = f"result of {clipped(' or '.join(map(quoted, grounding.tools)), 300)}"
     message = (
-        f"{quoted(path)} is {clipped(canonical(value, Limits()), 100)}, which no source or tool "
-        "result gives; it must stand there exactly, in the same unit"
+        f"{quoted(grounding.argument)} is {clipped(canonical(value, Limits()), 100)}, which no "
+        f"{place} gives; it must stand there exactly, in the same unit"
     )
-    return block(Reason.UNGROUNDED_ARGUMENT, message)
+    return block(Reason.UNGROUNDED_ARGUMENT, message, grounding.key)
+
+
+def _may_ground(lineage: Lineage, grounding: Grounding) -> int:
+    if not grounding.tools:
+        return lineage.grounds
+    bits = 0
+    for tool, results in lineage.results_of.items():
+        if any(matches(pattern, tool) for pattern in grounding.tools):
+            bits |= results
+    return bits
 
 
 def refuse_over_cap(
     context: DecisionContext, rule: ToolRule, arguments: Arguments
 ) -> Outcome | None:
     for cap in rule.caps:
-        amount = amount_of(arguments, cap)
+        amount = amount_of(arguments, cap.argument)
         name = quoted(cap.argument or "")
         if amount is None:
-            return block(Reason.RULE_ERROR, f"{name} is capped, so it must be a number, 0 or more")
+            raise RuleError(f"{name} is capped, so it must be a number, 0 or more", cap.key)
         total = exact_sum(context.session.calls.total(cap), amount)
         if total > cap.most:
             most = format(cap.most, "f")
@@ -99,21 +134,67 @@ def refuse_over_cap(
                 if cap.argument
                 else f"the session has used its {most} calls to {quoted(cap.pattern)}"
             )
-            return block(Reason.CAP_EXCEEDED, message)
+            return block(Reason.CAP_EXCEEDED, message, cap.key)
     return None
 
 
 def lock_name(template: str, arguments: Arguments) -> str:
+    return _shortened(_filled(template, arguments, "the lock", None))
+
+
+def lock_of(call: ToolCall, rule: ToolRule, arguments: Arguments) -> str:
+    return _scoped(call, _filled(rule.lock or "", arguments, "the lock", rule.lock_key))
+
+
+def charges_of(call: ToolCall, rule: ToolRule, arguments: Arguments) -> tuple[Charge, ...]:
+    charges = []
+    for budget in rule.budgets:
+        owner = f"the budget {quoted(budget.name)}"
+        amount = amount_of(arguments, budget.sum)
+        if amount is None:
+            message = f"{owner} needs {quoted(budget.sum or '')}, as a number, 0 or more"
+            raise RuleError(message, budget.key)
+        per = ""
+        if budget.per:
+            # A tool may take "C-7 " for "c-7", and each spelling must not get a budget of its own.
+            per = _filled(budget.per, arguments, owner, budget.key, tidy=True)
+            per = _scoped(call, per)
+        charges.append(
+            Charge(
+                budget=budget.name,
+                per=per,
+                amount=plain_number(amount),
+                limit=budget.limit,
+                window_ms=budget.window_ms,
+            )
+        )
+    return tuple(charges)
+
+
+def _filled(
+    template: str, arguments: Arguments, owner: str, key: str | None, *, tidy: bool = False
+) -> str:
     def fill(field: re.Match[str]) -> str:
         try:
             value = argument(arguments, field[1])
         except KeyError:
             value = None
         if value is None or isinstance(value, bool | dict | list):
-            raise ConditionError(f"the lock needs {quoted(field[1])}, as a string or a number")
-        return value if isinstance(value, str) else plain_number(value)
+            raise RuleError(f"{owner} needs {quoted(field[1])}, as a string or a number", key)
+        if not isinstance(value, str):
+            return plain_number(value)
+        return tidied(value).casefold() if tidy else value
 
-    name = LOCK_FIELD.sub(fill, template)
+    return LOCK_FIELD.sub(fill, template)
+
+
+def _scoped(call: ToolCall, name: str) -> str:
+    if call.lock_scope is not None:
+        name = f"{quoted(call.lock_scope, NAME_CHARACTERS)}/{name}"
+    return _shortened(name)
+
+
+def _shortened(name: str) -> str:
     if len(name) > NAME_CHARACTERS:
         return f"{name[:100]}#{sha256(name.encode()).hexdigest()}"
     return name

@@ -4,10 +4,16 @@ from msgspec.structs import replace
 
 from handrail.core.admission import characters_of, excess_of
 from handrail.core.analysis import AnalysisNeeded
-from handrail.core.decide_calls import decide_tool_call, refuse_rejected
-from handrail.core.decide_orders import decide_order
+from handrail.core.decide_calls import ABANDONED, decide_tool_call, refuse_rejected
+from handrail.core.decide_orders import decide_order, decide_orphaned
 from handrail.core.decide_parents import decide_parents
-from handrail.core.decide_results import decide_ending, decide_start
+from handrail.core.decide_results import (
+    decide_oversized,
+    decide_result,
+    decide_start,
+    give_up,
+    refuse_start,
+)
 from handrail.core.decide_texts import decide_handoff, decide_source
 from handrail.core.decision_context import DecisionContext
 from handrail.core.decisions import WouldBe
@@ -35,11 +41,12 @@ RESET = block(Reason.SESSION_RESET, "the session was reset while this event was 
 
 # Shadow mode delays an event for its parents or its judge, but neither refuses it nor waits for
 # a person. What a person ordered still stands.
+_DELAYS = {Reason.AWAITING_PARENT, Reason.AWAITING_JUDGE}
 _KEPT_IN_SHADOW = {
-    Reason.AWAITING_PARENT,
-    Reason.AWAITING_JUDGE,
+    *_DELAYS,
     Reason.INVALID_EVENT,
     Reason.REJECTED,
+    Reason.ABANDONED,
 }
 
 
@@ -52,8 +59,8 @@ def decide(context: DecisionContext, event: Event | Invalid) -> Outcome:
         # Otherwise a fault on one odd text would stop every worker at the same record, for ever.
         message = f"a built-in rule failed with {type(error).__name__}; please report it"
         outcome = block(Reason.RULE_ERROR, message)
-    if isinstance(event, ToolCall) and event.dry_run:
-        return outcome if outcome.reason is Reason.AWAITING_PARENT else _as_dry_run(outcome)
+    if isinstance(event, (ToolCall, Handoff)) and event.dry_run:
+        return outcome if outcome.reason in _DELAYS else _as_dry_run(outcome, event)
     stopped = context.session.closed or context.session.freeze is not None
     if context.policy.tables.shadow and outcome.verdict is not Verdict.ALLOW and not stopped:
         kind = event.event_type if isinstance(event, Invalid) else event.type
@@ -71,6 +78,8 @@ def interrupted(context: DecisionContext, event: Event | Invalid, refusal: Outco
         return decide(context, event) if call and call.accepted else refusal
     if isinstance(event, Approval) and context.session.freeze is not None:
         return decide(context, event)
+    if isinstance(event, ToolStart):
+        return refuse_start(context, event.call_id, refusal)
     return refusal
 
 
@@ -90,11 +99,9 @@ def excess_in(session: Session, event: Event, limits: Limits) -> str | None:
     """Which limit a new event would take the session past, if any."""
     if excess := excess_of(event, limits):
         return excess
-    if isinstance(event, ToolResult):
-        # The tool has run, so a call's first result is kept even in a session with no room.
-        call = session.lineage.nodes.get(event.call_id)
-        if call and call.accepted and call.result is None and call.first.header.tool:
-            return None
+    if isinstance(event, ToolResult) and decide_result(session, event).verdict is Verdict.ALLOW:
+        # The tool has run, so its result is kept even in a session with no room.
+        return None
     size = characters_of(event)
     if size and session.characters + size > limits.session_characters:
         return (
@@ -113,31 +120,50 @@ def excess_in(session: Session, event: Event, limits: Limits) -> str | None:
 def _enforced(context: DecisionContext, event: Event | Invalid) -> Outcome:
     session = context.session
     if isinstance(event, Invalid):
-        return block(Reason(event.reason), event.message)
+        refusal = block(Reason(event.reason), event.message)
+        return decide_oversized(session, event, refusal) if event.call_id else refusal
     if session.closed and not _ends_a_known_call(session, event):
-        return CLOSED
+        return _stopped(context, event, CLOSED)
     if session.freeze is not None and isinstance(event, (Handoff, ToolCall, ToolStart)):
-        return frozen(session)
+        return _stopped(context, event, frozen(session))
     if session.freeze is not None and isinstance(event, Approval):
         # Whatever its parents, its token is used up now, or it could come again after the reset.
         return decide_order(context, event)
+    if context.held is not None and session.lineage.nodes[event.id].ending is not None:
+        return ABANDONED
+    if isinstance(event, ToolResult) and (given_up := give_up(context, event)):
+        return given_up
     if unready := decide_parents(context, event):
-        return unready
+        return decide_orphaned(context, event, unready) if isinstance(event, Approval) else unready
     match event:
         case ToolCall():
             return decide_tool_call(context, event)
         case Handoff():
-            return decide_handoff(context, event)
+            return _decide_handoff(context, event)
         case Source():
             return decide_source(event)
         case ToolStart():
             return decide_start(context, event.call_id)
         case ToolResult():
-            return decide_ending(context, event.call_id)
+            return decide_result(session, event)
         case Close():
             return allow("the session is closed")
         case _:
             return decide_order(context, event)
+
+
+def _stopped(context: DecisionContext, event: Event, refusal: Outcome) -> Outcome:
+    if isinstance(event, ToolStart):
+        return refuse_start(context, event.call_id, refusal)
+    return refusal
+
+
+def _decide_handoff(context: DecisionContext, handoff: Handoff) -> Outcome:
+    outcome = decide_handoff(context, handoff)
+    refused = outcome.verdict in (Verdict.BLOCK, Verdict.FREEZE)
+    if refused and context.policy.tables.handoffs.shadow and not handoff.dry_run:
+        return _in_shadow(context, handoff.type, outcome)
+    return outcome
 
 
 def _ends_a_known_call(session: Session, event: Event) -> bool:
@@ -146,11 +172,19 @@ def _ends_a_known_call(session: Session, event: Event) -> bool:
     return isinstance(event, Settle)
 
 
-def _as_dry_run(outcome: Outcome) -> Outcome:
+def _as_dry_run(outcome: Outcome, event: ToolCall | Handoff) -> Outcome:
     # Never `allow`, so that a consumer that knows nothing of dry runs cannot take it for a grant.
-    message = f"dry run; a real call would get {outcome.verdict}: {outcome.message}"
+    kind = "call" if isinstance(event, ToolCall) else "handoff"
+    message = f"dry run; a real {kind} would get {outcome.verdict}: {outcome.message}"
     would_be = WouldBe(outcome.verdict, outcome.reason.value)
-    return Outcome(Verdict.BLOCK, Reason.DRY_RUN, message, would_be=would_be)
+    return Outcome(
+        Verdict.BLOCK,
+        Reason.DRY_RUN,
+        message,
+        findings=outcome.findings,
+        would_be=would_be,
+        rule=outcome.rule,
+    )
 
 
 def _in_shadow(context: DecisionContext, kind: str, outcome: Outcome) -> Outcome:

@@ -1,16 +1,27 @@
 """Which events an event follows, and whether they let it go on."""
 
+from itertools import islice
+
 from handrail.core.decision_context import DecisionContext
 from handrail.core.entries import Header
 from handrail.core.envelopes import Expired
-from handrail.core.events import Approval, Event, Signed, Source, ToolResult, ToolStart
+from handrail.core.events import Approval, Event, Handoff, Signed, Source, ToolResult, ToolStart
+from handrail.core.limits import PARENTS
 from handrail.core.outcomes import Outcome, after, block, hold
 from handrail.core.session import Session
-from handrail.core.verdicts import Reason, Verdict
+from handrail.core.verdicts import ACCEPTING, Reason, Verdict
 from handrail.core.wording import quoted
+
+_LEAVES_LINKED = 16
+"""How many of the latest leaves an event is linked to, unless it is allowed and takes their place.
+
+An event that is held or refused leaves them as they are, so to link each such event to all of them
+would make the ledger quadratic. Its evidence is still all that came before it.
+"""
 
 
 def parents_of(session: Session, event: Event) -> tuple[str, ...]:
+    """The parents by which a new event is decided."""
     named = event.parents or ()
     if isinstance(event, (ToolStart, ToolResult)):
         return tuple(dict.fromkeys((event.call_id, *named)))
@@ -18,7 +29,24 @@ def parents_of(session: Session, event: Event) -> tuple[str, ...]:
         return named if len(named) == 1 else tuple(dict.fromkeys(named))
     if isinstance(event, Source) and (event.parents is not None or not session.lineage.evidence):
         return ()
-    return tuple(session.lineage.leaves)
+    return _latest_leaves(session, PARENTS if isinstance(event, Handoff) else _LEAVES_LINKED)
+
+
+def parents_to_record(context: DecisionContext, event: Event, outcome: Outcome) -> tuple[str, ...]:
+    """The parents that a new event's entry is linked to."""
+    parents = context.parents
+    if event.parents or len(parents) < _LEAVES_LINKED:
+        return parents
+    if outcome.verdict in ACCEPTING or outcome.verdict is Verdict.FREEZE:
+        return _latest_leaves(context.session, PARENTS)
+    claimed = event.claims or {} if isinstance(event, Handoff) else {}
+    earlier = [parent for parent in parents[:-_LEAVES_LINKED] if parent in claimed]
+    return (*earlier, *parents[-_LEAVES_LINKED:])
+
+
+def _latest_leaves(session: Session, most: int) -> tuple[str, ...]:
+    leaves = session.lineage.leaves
+    return tuple(leaves) if len(leaves) <= most else tuple(islice(reversed(leaves), most))[::-1]
 
 
 def decide_parents(context: DecisionContext, event: Event) -> Outcome | None:

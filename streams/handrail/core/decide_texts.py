@@ -37,7 +37,12 @@ def decide_source(source: Source) -> Outcome:
 def decide_handoff(context: DecisionContext, handoff: Handoff) -> Outcome:
     if not _VISIBLE.search(handoff.text):
         return block(Reason.BLANK_TEXT, f"{quoted(handoff.agent_id)} handed off blank text")
-    evidence, texts = context.session.lineage.behind(context.parents)
+    lineage = context.session.lineage
+    evidence, texts = lineage.behind(context.parents)
+    if context.held is not None:
+        evidence |= lineage.nodes[handoff.id].preceding
+    elif not handoff.parents:
+        evidence = lineage.evidence
     if not evidence:
         return NO_SOURCE
     if refusal := _refuse_claims(context, handoff):
@@ -64,10 +69,7 @@ def decide_handoff(context: DecisionContext, handoff: Handoff) -> Outcome:
         ]
     found = _ranked(findings)
     if found and found[0].severity.reaches(settings.block_at):
-        packet = recovery.after_drift(context.session, handoff, context.parents)
-        return Outcome(
-            Verdict.FREEZE, Reason.DRIFT, found[0].message, findings=found, recovery=packet
-        )
+        return _drift(context, handoff, found)
     if reply is None and settings.mode is not Mode.DETERMINISTIC:
         deadline = after(context.now, context.policy.tables.judge.timeout_seconds)
         return hold(Reason.AWAITING_JUDGE, "waiting for the judge", deadline)
@@ -83,12 +85,14 @@ def judge_request(session: Session, question: Question) -> JudgeRequest | None:
     if held is None:
         return None
     lineage = session.lineage
+    node = lineage.nodes[question.event_id]
     evidence, texts = lineage.behind(tuple(link.id for link in held.header.parents))
+    evidence |= node.preceding
     return JudgeRequest(
         session_id=session.id,
         event_id=question.event_id,
         agent_id=held.header.agent_id or "",
-        text=lineage.nodes[question.event_id].first.content["text"],
+        text=node.first.text or "",
         guardrail=session.guardrail,
         parents=tuple(lineage.documents[number] for number in texts),
         evidence=tuple(d for number, d in enumerate(lineage.documents) if evidence >> number & 1),
@@ -104,6 +108,14 @@ def bounded(finding: Finding) -> Finding:
         _bounded_span(finding.claim),
         _bounded_span(finding.evidence),
     )
+
+
+def _drift(context: DecisionContext, handoff: Handoff, found: tuple[Finding, ...]) -> Outcome:
+    session = context.session
+    freezes = session.drifts.get(handoff.agent_id, 0) >= context.policy.tables.handoffs.retries
+    packet = recovery.after_drift(session, handoff, context.parents, frozen=freezes)
+    verdict = Verdict.FREEZE if freezes else Verdict.BLOCK
+    return Outcome(verdict, Reason.DRIFT, found[0].message, findings=found, recovery=packet)
 
 
 def _bounded_span(span: Span | None) -> Span | None:

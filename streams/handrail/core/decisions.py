@@ -10,7 +10,7 @@ from handrail.core.verdicts import ACCEPTING, Verdict
 
 
 class Recovery(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """How to go on after a freeze: reset, then have the agent retry from the parents."""
+    """How to go on after drift: reset if it froze, then have the agent retry from the parents."""
 
     last_verified_id: str | None = None
     last_verified_text: str | None = None
@@ -50,6 +50,7 @@ class Decision(Struct, frozen=True, kw_only=True):
     tool: str | None = None
     rule: str | None = None
     """The part of the policy that held or refused a call."""
+    event_type: str | None = None
 
     @property
     def final(self) -> bool:
@@ -65,7 +66,7 @@ _recovery = Decoder(Recovery).decode
 
 
 def decision_of(entry: Entry) -> Decision:
-    header, content = entry.header, entry.content
+    header = entry.header
     would = header.would_verdict
     return Decision(
         session_id=header.session_id,
@@ -79,18 +80,19 @@ def decision_of(entry: Entry) -> Decision:
         frozen=header.frozen,
         entry_hash=entry.hash,
         expires_at=header.expires_at,
-        recovery=_recovery_of(content) if "recovery" in content else None,
+        recovery=_recovery_of(entry),
         result=entry.result,
         fence=header.fence,
         would_be=None if would is None else WouldBe(would, header.would_reason or ""),
         tool=header.tool,
         rule=entry.rule,
+        event_type=header.type,
     )
 
 
-def _recovery_of(content: dict[str, str]) -> Recovery:
+def _recovery_of(entry: Entry) -> Recovery | None:
+    if (stored := entry.recovery_json) is None:
+        return None
     return replace(
-        _recovery(content["recovery"]),
-        last_verified_text=content.get("verified_text"),
-        rejected_text=content.get("text"),
+        _recovery(stored), last_verified_text=entry.verified_text, rejected_text=entry.text
     )

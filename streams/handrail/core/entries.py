@@ -6,6 +6,7 @@ digests, so it can be removed without breaking the chain.
 """
 
 from collections.abc import Callable
+from enum import StrEnum
 from hashlib import sha256
 from typing import Generic, TypeVar
 
@@ -72,6 +73,23 @@ class Header(
     would_reason: str | None = None
 
 
+class Ending(StrEnum):
+    """How a call ended."""
+
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    UNKNOWN = "unknown"
+    NOT_RUN = "not_run"
+
+    @classmethod
+    def reported(cls, is_error: bool, unknown: bool = False, not_run: bool = False) -> "Ending":
+        if unknown:
+            return cls.UNKNOWN
+        if not_run:
+            return cls.NOT_RUN
+        return cls.FAILED if is_error else cls.SUCCEEDED
+
+
 class _Piece(Generic[T]):
     """One named piece of an entry's content, read as its type."""
 
@@ -93,6 +111,10 @@ def _optional(name: str, read: Callable[[str], T]) -> _Piece[T | None]:
     return _Piece(name, read, None)
 
 
+def _flag(name: str, absent: bool = False) -> _Piece[bool]:
+    return _Piece(name, "true".__eq__, absent)
+
+
 class Entry(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
     """Read the content through the attributes below. A redacted entry has none of it."""
 
@@ -112,6 +134,12 @@ class Entry(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
     idempotency_key = _optional("idempotency_key", str)
     output = _optional("output", str)
     token = _optional("token", str)
+    lock_scope = _optional("lock_scope", str)
+    run_by = _optional("run_by", str)
+    outcome_unknown = _flag("outcome_unknown")
+    not_run = _flag("not_run")
+    trusted = _flag("trusted", absent=True)
+    """A source's field. For a call and its result, what the policy said of the tool."""
     claims = _optional("claims", Decoder(dict[str, str]).decode)
     named_parents = _optional("parents", Decoder(tuple[str, ...]).decode)
     # What it was decided under, and on.
@@ -124,6 +152,32 @@ class Entry(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
     lease = _optional("lease", read_lease)
     completed_lease = _optional("complete", read_lease)
     released_lease = _optional("release", read_lease)
+    doubted_lease = _optional("doubt", read_lease)
+    reserved_tokens = _Piece[tuple[str, ...]]("reserved", Decoder(tuple[str, ...]).decode, ())
+    verified_text = _optional("verified_text", str)
+    # JSON whose types lie above this module: see `envelopes.reply_in` and `decisions.decision_of`.
+    answer_json = _optional("answer", str)
+    recovery_json = _optional("recovery", str)
+    # For an event over a limit that shadow mode allowed, why it would have been refused.
+    fault = _optional("fault", str)
+
+    @property
+    def is_analysed(self) -> bool:
+        return "analysis" in self.content
+
+    @property
+    def ending(self) -> Ending | None:
+        """How this entry ends the call `header.call_id`, if it does, whatever its verdict."""
+        if stored := self.content.get("ending"):
+            return Ending(stored)
+        return plain_ending(self.header.type, self.header.verdict, self.header.is_error)
+
+
+def plain_ending(event_type: str, verdict: Verdict, is_error: bool) -> Ending | None:
+    """The ending that a header implies. Any other is stored in the content."""
+    if verdict is Verdict.ALLOW and event_type in ("tool_result", "settle"):
+        return Ending.reported(is_error)
+    return None
 
 
 # Every key is ASCII and every number an integer below 2**53, so sorted JSON is RFC 8785.

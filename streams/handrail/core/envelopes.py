@@ -1,9 +1,10 @@
 """What the log holds: an event or an answer, stamped with all that is not deterministic."""
 
 from msgspec import Struct
+from msgspec.json import Decoder
 
 from handrail.core.analysis import Analysis
-from handrail.core.entries import ENGINE
+from handrail.core.entries import ENGINE, Entry
 from handrail.core.events import Event, Invalid
 from handrail.core.findings import Finding
 
@@ -50,7 +51,7 @@ class Conflict(_Reply, frozen=True, tag="conflict"):
 
 
 class InDoubt(_Reply, frozen=True, tag="in_doubt"):
-    """The named call's lease on the key or the lock ran out with no result."""
+    """The named call's lease on the key or the lock ran out, or its outcome is unknown."""
 
     session_id: str
     call_id: str
@@ -71,6 +72,14 @@ class Unavailable(_Reply, frozen=True, tag="unavailable"):
 
 LeaseReply = Free | Granted | Completed | Conflict | InDoubt | OverBudget | Unavailable
 Reply = Expired | Analysed | Judged | JudgeFailed | LeaseReply
+
+_reply: Decoder[Reply] = Decoder(Reply)
+
+
+def reply_in(entry: Entry) -> Reply | None:
+    """What the judge or Redis answered, if that is what ended the event's last hold."""
+    stored = entry.answer_json
+    return None if stored is None else _reply.decode(stored)
 
 
 class Answer(Struct, frozen=True, tag_field="type", tag="answer"):

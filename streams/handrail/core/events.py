@@ -1,7 +1,7 @@
 """What hosts and reviewers publish. `admission.admit` makes these from untrusted fields."""
 
 from hashlib import sha256
-from typing import Annotated, ClassVar, get_args
+from typing import Annotated, ClassVar, Literal, get_args
 
 from msgspec import Meta, Struct
 from msgspec.json import Encoder
@@ -52,6 +52,10 @@ class ToolCall(_Event, frozen=True, kw_only=True, tag="tool_call"):
     server: Name | None = None
     idempotency_key: Name | None = None
     dry_run: bool = False
+    lock_scope: Name | None = None
+    """Calls in different scopes, such as two tenants', share no lock and no budget with a `per`."""
+    run_by: Literal["caller", "caller_unless_approved"] | None = None
+    """Who may run it with no `tool_start`. Without this, any process may start it with one."""
 
 
 class ToolStart(_Event, frozen=True, kw_only=True, tag="tool_start"):
@@ -69,6 +73,8 @@ class ToolResult(_Event, frozen=True, kw_only=True, tag="tool_result"):
     duration_ms: Milliseconds | None = None
     outcome_unknown: bool = False
     """The tool may or may not have acted, as after a time-out."""
+    not_run: bool = False
+    """The sender gives the call up, and has not run it."""
 
 
 class Approval(_Event, frozen=True, kw_only=True, tag="approval"):
@@ -101,6 +107,9 @@ class Invalid(Struct, frozen=True, kw_only=True, tag_field="type", tag="invalid"
     digest: str
     reason: str
     message: str
+    call_id: str | None = None
+    ending: str | None = None
+    """For a result that is only too large: its call, and the `Ending` that it reports."""
 
 
 Signed = Approval | Reset | Freeze | Settle

@@ -14,28 +14,26 @@ whether the answer comes from a plain call or, a moment later, through the log.
 """
 
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from enum import StrEnum
 from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from handrail.core import decide
+from handrail.core import decide, wakeups
 from handrail.core.admission import over_limit
 from handrail.core.analysis import Analyse, Analysis, AnalysisNeeded, AnalysisRequest
-from handrail.core.calls import scope_of
-from handrail.core.decide_parents import parents_of
+from handrail.core.decide_parents import parents_of, parents_to_record
 from handrail.core.decision_context import DecisionContext
 from handrail.core.entries import Entry
 from handrail.core.envelopes import Analysed, Answer, Envelope, Expired, Reply
 from handrail.core.events import Event, Handoff, Invalid, Source, ToolCall, event_digest
-from handrail.core.holds import Cause
+from handrail.core.holds import Wait
 from handrail.core.outcomes import Outcome
 from handrail.core.policy import Policy
 from handrail.core.recording import entry_for, event_of
-from handrail.core.session import JUDGED, JUDGING, Session
-from handrail.core.tokens import read_unverified
+from handrail.core.session import Session
 from handrail.core.verdicts import Reason, Verdict
 from handrail.core.wording import quoted
 
@@ -118,6 +116,12 @@ def begin_step(
     return Step(turn.entries, None, refused)
 
 
+def _finishes_work(event: Event | Invalid, outcome: Outcome) -> bool:
+    if outcome.ending is not None:
+        return True
+    return not isinstance(event, Invalid) and outcome.verdict in (Verdict.ALLOW, Verdict.FREEZE)
+
+
 class _Turn:
     """The work on one envelope."""
 
@@ -140,7 +144,7 @@ class _Turn:
         if session.holds.entries:
             yield from self._time_out()
         full = session.seq >= limits.entries
-        if full and isinstance(event, (Source, Handoff, ToolCall, Invalid)):
+        if full and isinstance(event, (Source, Handoff, ToolCall)):
             return self._full()
         if not isinstance(event, Invalid) and (excess := decide.excess_in(session, event, limits)):
             event = over_limit(event, excess)
@@ -148,8 +152,12 @@ class _Turn:
         context = DecisionContext(session, self.policy, self.now, parents)
         outcome = yield from self._decide(context, event)
         # A full session still takes what finishes its work: results, orders and its close.
-        if full and outcome.verdict not in (Verdict.ALLOW, Verdict.FREEZE):
+        if full and not _finishes_work(event, outcome):
             return self._full()
+        if not isinstance(event, Invalid):
+            linked = parents_to_record(context, event, outcome)
+            if linked is not parents:
+                context = replace(context, parents=linked)
         entry = self._record(context, event, outcome)
         if session.holds.entries:
             yield from self._follow(entry)
@@ -190,7 +198,7 @@ class _Turn:
     def _overdue_ahead_of(self, held: Entry) -> list[Entry]:
         holds = self.session.holds
         if held.header.reason == Reason.AWAITING_HANDOFF:
-            awaited = holds.watching(JUDGING)
+            awaited = holds.watching(Wait.JUDGE)
         else:
             awaited = [link.id for link in held.header.parents]
         found = (holds.entries.get(event_id) for event_id in reversed(awaited))
@@ -228,10 +236,14 @@ class _Turn:
         context, event = self._reopen(held, reply)
         outcome = yield from self._decide(context, event)
         if reply is None and outcome.reason == held.header.reason:
-            if outcome.analysis is None:
+            # The hold goes on. It is written again only for an answer that replay will need, or
+            # because the call has become first in line and must watch a lease run out.
+            deadline = held.header.expires_at or 0
+            if outcome.reason is Reason.AWAITING_RESULT:
+                deadline = min(deadline, outcome.expires_at or 0)
+            if outcome.analysis is None and deadline == held.header.expires_at:
                 return None
-            # The hold goes on, but replay will need the answer.
-            outcome = replace(outcome, expires_at=held.header.expires_at)
+            outcome = replace(outcome, expires_at=deadline)
         return self._record(context, event, outcome)
 
     def _record(self, context: DecisionContext, event: Event | Invalid, outcome: Outcome) -> Entry:
@@ -242,28 +254,33 @@ class _Turn:
 
     def _follow(self, entry: Entry | None) -> Asking[None]:
         """Decide again whatever this entry, and each that follows from it, could release."""
-        holds = self.session.holds
-        if entry is None or not holds.entries:
+        session = self.session
+        if entry is None or not session.holds.entries or self._end_every_hold(entry):
             return
         changed = deque([entry])
         judged = False
-        while changed or judged:
+        while (changed or judged) and session.holds.entries:
             if changed:
                 entry = changed.popleft()
-                waiting = self._affected_by(entry)
                 judged |= entry.header.type == "handoff"
+                for event_id in wakeups.all_released_by(session, entry):
+                    yield from self._wake_first((event_id,), changed)
+                yield from self._wake_first(wakeups.next_in_line(session, entry), changed)
             else:
                 # Side effects go last, when every handoff that can reach the judge has done so.
-                waiting, judged = self._ahead_of_the_judge(), False
-            if self._end_every_hold(entry):
-                return
-            for event_id in waiting:
-                held = holds.entries.get(event_id)
-                reply = Expired() if held and self._overdue(held) else None
-                if held and (later := (yield from self._reconsider(held, reply))):
-                    if self._end_every_hold(later):
-                        return
+                judged = False
+                for event_id in wakeups.clear_of_the_judge(session):
+                    yield from self._wake_first((event_id,), changed)
+
+    def _wake_first(self, event_ids: Iterable[str], changed: deque[Entry]) -> Asking[None]:
+        """Decide these again in turn, until one of them gets an entry."""
+        for event_id in event_ids:
+            held = self.session.holds.entries.get(event_id)
+            reply = Expired() if held and self._overdue(held) else None
+            if held and (later := (yield from self._reconsider(held, reply))):
+                if not self._end_every_hold(later):
                     changed.append(later)
+                return
 
     def _end_every_hold(self, entry: Entry) -> bool:
         """A freeze, a reset or a close blocks all that is held."""
@@ -278,35 +295,3 @@ class _Turn:
             context, event = self._reopen(held, None)
             self._record(context, event, decide.interrupted(context, event, outcome))
         return True
-
-    def _affected_by(self, entry: Entry) -> list[str]:
-        """In their order of arrival, so that no side effect overtakes an earlier handoff."""
-        holds, nodes = self.session.holds, self.session.lineage.nodes
-        refused = entry.header.verdict is Verdict.BLOCK
-        affected = {
-            event_id
-            for cause in self._causes_changed_by(entry)
-            for event_id in holds.watching(cause)
-            if refused or not holds.awaits_a_parent(event_id)
-        }
-        return sorted(affected, key=lambda event_id: nodes[event_id].first.header.seq)
-
-    def _ahead_of_the_judge(self) -> list[str]:
-        """The waiting side effects that came before every handoff still being judged."""
-        calls = [call.first.header for call in self.session.waiting_for(JUDGED)]
-        handoffs = self.session.waiting_for(JUDGING) if calls else []
-        oldest = min((handoff.first.header.seq for handoff in handoffs), default=self.session.seq)
-        return [call.event_id for call in calls if call.seq < oldest]
-
-    def _causes_changed_by(self, entry: Entry) -> list[Cause]:
-        header, nodes = entry.header, self.session.lineage.nodes
-        causes: list[Cause] = [("event", header.event_id)]
-        if header.verdict in (Verdict.BLOCK, Verdict.HOLD):
-            return causes
-        content = nodes[header.call_id or header.event_id].first.content
-        if key := content.get("idempotency_key"):
-            causes.append(("key", key))
-        if header.type == "approval":
-            token = read_unverified(content["token"])
-            causes.append(scope_of(token.server, token.tool, token.input_digest))
-        return causes

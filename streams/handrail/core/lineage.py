@@ -1,7 +1,7 @@
 """A session's causal graph, and the evidence that lies behind each event in it."""
 
 from handrail.core.documents import Document, Kind
-from handrail.core.entries import Entry
+from handrail.core.entries import Ending, Entry
 from handrail.core.verdicts import ACCEPTING
 
 
@@ -10,17 +10,23 @@ class Node:
 
     __slots__ = (
         "analysed",
+        "budgets_passed",
         "discarded",
+        "ending",
         "evidence",
         "first",
+        "held_since",
         "last",
+        "output",
+        "preceding",
+        "queued",
         "result",
         "stage",
         "started",
         "texts",
     )
 
-    def __init__(self, entry: Entry) -> None:
+    def __init__(self, entry: Entry, preceding: int) -> None:
         self.first = entry
         """The entry that holds the event's content."""
         self.last = entry
@@ -32,10 +38,21 @@ class Node:
         """The nearest documents: its own, or else its parents'."""
         self.stage: Node | None = None
         """The nearest allowed source or handoff behind it."""
-        self.result: Node | None = None
-        """For a call, the event that ended it."""
-        self.started = False
+        self.preceding = preceding
+        """If it names no parents, the session's evidence when it arrived."""
+        self.held_since = entry.header.time
+        """When its hold took its present reason."""
         self.discarded = False
+        # The rest is for calls.
+        self.started: str | None = None
+        """The ID of the `tool_start` that was allowed."""
+        self.ending: Ending | None = None
+        self.output: str | None = None
+        self.result: Node | None = None
+        """The event that ended it for good."""
+        self.queued = False
+        """Whether it has ever waited for another call with its key."""
+        self.budgets_passed: tuple[str, ...] = ()
 
     @property
     def accepted(self) -> bool:
@@ -43,11 +60,11 @@ class Node:
 
     @property
     def is_stage(self) -> bool:
-        return self.accepted and "text" in self.first.content
+        return self.accepted and self.first.text is not None
 
 
 class Lineage:
-    __slots__ = ("documents", "evidence", "last_stage", "leaves", "nodes")
+    __slots__ = ("documents", "evidence", "grounds", "last_stage", "leaves", "nodes", "results_of")
 
     def __init__(self) -> None:
         self.nodes: dict[str, Node] = {}
@@ -55,7 +72,18 @@ class Lineage:
         """The allowed events that no allowed event follows yet."""
         self.documents: list[Document] = []
         self.evidence = 0
+        self.grounds = 0
+        """The evidence that may ground an argument: what is trusted and is no error."""
+        self.results_of: dict[str, int] = {}
+        """For each tool, its part of `grounds`."""
         self.last_stage: Node | None = None
+
+    def add(self, first: Entry) -> Node:
+        header = first.header
+        named = first.named_parents
+        follows_all = not named and header.call_id is None and bool(header.parents)
+        node = self.nodes[header.event_id] = Node(first, self.evidence if follows_all else 0)
+        return node
 
     def behind(self, parents: tuple[str, ...]) -> tuple[int, tuple[int, ...]]:
         """The evidence behind these parents, and their nearest documents."""
@@ -83,7 +111,8 @@ class Lineage:
         """Note what lies behind an event. An approval may follow one that is still held."""
         header = node.last.header
         parents = tuple([link.id for link in header.parents])
-        node.evidence, node.texts = self.behind(parents)
+        evidence, node.texts = self.behind(parents)
+        node.evidence = evidence | node.preceding
         node.stage = self.stage_behind(parents)
         if header.verdict in ACCEPTING and header.type != "tool_start":
             for parent_id in parents:
@@ -99,5 +128,10 @@ class Lineage:
         if document.kind is not Kind.HANDOFF:
             node.evidence |= 1 << number
             self.evidence |= 1 << number
+            if document.trusted and not document.is_error:
+                self.grounds |= 1 << number
+                if document.kind is Kind.RESULT:
+                    tool = document.label
+                    self.results_of[tool] = self.results_of.get(tool, 0) | 1 << number
         if document.kind is not Kind.RESULT:
             self.last_stage = node

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from handrail.core.analysis import Analysis
 from handrail.core.decisions import Recovery, WouldBe
+from handrail.core.entries import Ending
 from handrail.core.findings import Finding
 from handrail.core.leases import Lease
 from handrail.core.verdicts import Reason, Verdict
@@ -26,17 +27,24 @@ class Outcome(Struct, frozen=True, gc=False):
     settled: str | None = None
     """The call that a reviewer has settled."""
     result: str | None = None
-    """What a `reuse` hands back, or what a reviewer says that a call in doubt returned."""
+    """What a `reuse` hands back, or an ended call's output where the event has none."""
     analysis: Analysis | None = None
     """The answer that it rests on, if no earlier entry holds that."""
+    rule: str | None = None
+    """The key in the policy that holds or refuses a call."""
+    trusted: bool = True
+    ending: Ending | None = None
+    """How this ends the call that the event names."""
+    reserved: tuple[str, ...] = ()
+    """The tokens that a call will spend if it gets its lease."""
 
 
 def allow(message: str) -> Outcome:
     return Outcome(Verdict.ALLOW, Reason.ACCEPTED, message)
 
 
-def block(reason: Reason, message: str) -> Outcome:
-    return Outcome(Verdict.BLOCK, reason, message)
+def block(reason: Reason, message: str, rule: str | None = None) -> Outcome:
+    return Outcome(Verdict.BLOCK, reason, message, rule=rule)
 
 
 def unanalysed(failure: str) -> Outcome:

@@ -14,6 +14,7 @@ import tomli_w
 from handrail.core.limits import POLICY_CHARACTERS
 from handrail.core.policy_mistakes import read_tables
 from handrail.core.policy_tables import Tables
+from handrail.core.tokens import Order
 from handrail.core.tool_rules import combine
 from handrail.errors import HandrailError
 
@@ -37,7 +38,19 @@ class Policy:
         self.tables = tables
         self.limits = tables.limits
         self.reviewer_names = {key: name for name, key in tables.reviewers.items()}
-        self.rule_for = lru_cache(maxsize=4096)(lambda tool: combine(tables.tools, tool))
+        self.rule_for = lru_cache(maxsize=4096)(
+            lambda tool: combine(tables.tools, tables.budgets, tool)
+        )
+        self._everyone = frozenset(tables.reviewers)
+
+    def reviewers_for(self, order: Order, tool: str | None = None) -> frozenset[str]:
+        """The names of those who may sign this order. An approval or a refusal is for a tool."""
+        if order in (Order.APPROVE, Order.REJECT):
+            rule = self.rule_for(tool or "")
+            named = None if rule is None else rule.approvers
+        else:
+            named = getattr(self.tables.orders, order.value)
+        return self._everyone if named is None else self._everyone.intersection(named)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Policy":

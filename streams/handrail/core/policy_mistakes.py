@@ -28,7 +28,7 @@ def read_tables(document: dict[str, Any]) -> tuple[Tables, list[str]]:
 def warnings_of(tables: Tables) -> Iterator[str]:
     """Settings that are valid, but probably do not do what their author meant."""
     for pattern, table in tables.tools.items():
-        rule, key = combine(tables.tools, pattern), _key("tools", pattern)
+        rule, key = combine(tables.tools, tables.budgets, pattern), _key("tools", pattern)
         assert rule is not None
         if table.access is not None and rule.access is not table.access:
             yield f'{key}.access: another table also matches, and its "{rule.access}" is stricter'

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from handrail.core.findings import Severity
 from handrail.core.limits import MESSAGE_CHARACTERS, Count, Limits
-from handrail.core.tool_rules import Seconds, ToolTable
+from handrail.core.tool_rules import BudgetTable, Names, Seconds, ToolTable
 
 
 class Mode(StrEnum):
@@ -27,6 +27,8 @@ class Handoffs(Struct, frozen=True):
     block_at: Severity = Severity.MEDIUM
     rules: dict[str, Literal["off", "low", "medium", "high"]] = {}
     custom: dict[str, CustomRule] = {}
+    retries: Annotated[int, Meta(ge=0, le=100)] = 0
+    shadow: bool = False
 
 
 class Judging(Struct, frozen=True):
@@ -40,6 +42,15 @@ class Timeouts(Struct, frozen=True):
     lease_wait_seconds: Seconds = 60
 
 
+class Orders(Struct, frozen=True):
+    """Who may sign each order. None is every reviewer."""
+
+    reset: Names | None = None
+    freeze: Names | None = None
+    settle: Names | None = None
+    erase: Names | None = None
+
+
 class Tables(Struct, frozen=True):
     revision: Count = 1
     deployment: Annotated[str, Meta(min_length=1, max_length=128)] = "default"
@@ -49,4 +60,7 @@ class Tables(Struct, frozen=True):
     timeouts: Timeouts = Timeouts()
     limits: Limits = Limits()
     reviewers: dict[str, str] = {}
+    orders: Orders = Orders()
+    conditions: dict[str, str] = {}
     tools: dict[str, ToolTable] = {}
+    budgets: dict[str, BudgetTable] = {}

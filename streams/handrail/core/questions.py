@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from handrail.core.documents import Document
 from handrail.core.entries import Entry
-from handrail.core.leases import Lease, read_lease
+from handrail.core.leases import Lease
 from handrail.core.verdicts import Reason, Verdict
 
 JUDGE_RULES = ("judge_contradiction", "judge_unsupported", "judge_objection")
@@ -21,11 +21,13 @@ class Ask(StrEnum):
     LOOKUP = "lookup"
     """Say what has become of the key, taking nothing. Wait while another call holds it."""
     ACQUIRE = "acquire"
-    """Take the key and the lock together. Wait while another call holds either."""
+    """Take the key, the lock and the charges together. Wait while another call is in the way."""
     COMPLETE = "complete"
     """Store the key's result and free the lock. Needs no answer."""
     RELEASE = "release"
-    """Free both, and refuse this lease from now on, since its acquire may still be on its way."""
+    """Give all back, and refuse this lease from now on, since its acquire may be on its way."""
+    DOUBT = "doubt"
+    """Keep all that the lease holds, and answer `InDoubt` from now on. Needs no answer."""
 
 
 class Question(Struct, frozen=True, kw_only=True):
@@ -59,29 +61,37 @@ _ASKED_BY_HOLD: dict[str, Ask] = {
 
 
 def questions_of(entry: Entry) -> list[Question]:
-    header, content = entry.header, entry.content
+    header = entry.header
     questions = []
-    if "release" in content:
-        questions.append(_question(entry, Ask.RELEASE, content["release"]))
-    if "complete" in content:
-        questions.append(_question(entry, Ask.COMPLETE, content["complete"]))
+    if lease := entry.released_lease:
+        questions.append(_question(entry, Ask.RELEASE, lease))
+    if header.call_id is not None:
+        if lease := entry.completed_lease:
+            result = entry.output if lease.key is not None else None
+            questions.append(_question(entry, Ask.COMPLETE, lease, result=result))
+        if lease := entry.doubted_lease:
+            questions.append(_question(entry, Ask.DOUBT, lease))
     if header.verdict is Verdict.HOLD:
-        questions.append(_question(entry, Ask.DEADLINE, None))
+        questions.append(_question(entry, Ask.DEADLINE, None, header.expires_at))
         if ask := _ASKED_BY_HOLD.get(header.reason):
-            questions.append(_question(entry, ask, content.get("lease")))
+            questions.append(_question(entry, ask, entry.lease, header.expires_at))
     return questions
 
 
-def _question(entry: Entry, ask: Ask, lease_json: str | None) -> Question:
+def _question(
+    entry: Entry,
+    ask: Ask,
+    lease: Lease | None,
+    deadline: int | None = None,
+    result: str | None = None,
+) -> Question:
     header = entry.header
-    lease = None if lease_json is None else read_lease(lease_json)
-    keeps_result = ask is Ask.COMPLETE and lease is not None and lease.key is not None
     return Question(
         ask=ask,
         session_id=header.session_id,
         seq=header.seq,
         event_id=header.event_id,
-        deadline=None if ask in (Ask.COMPLETE, Ask.RELEASE) else header.expires_at,
+        deadline=deadline,
         lease=lease,
-        result=entry.content["output"] if keeps_result else None,
+        result=result,
     )

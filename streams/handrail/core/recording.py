@@ -8,19 +8,28 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
-import msgspec
-from msgspec.json import Decoder, Encoder
+from msgspec.json import Encoder
 from msgspec.structs import replace
 
 from handrail.core.decision_context import DecisionContext
-from handrail.core.entries import ENGINE, FORMAT, Entry, Header, Link, content_digests, header_hash
-from handrail.core.envelopes import Answer, Envelope, Expired, Reply
+from handrail.core.entries import (
+    ENGINE,
+    FORMAT,
+    Ending,
+    Entry,
+    Header,
+    Link,
+    content_digests,
+    header_hash,
+    plain_ending,
+)
+from handrail.core.envelopes import Answer, Envelope, Expired, reply_in
 from handrail.core.events import (
     EVENT_TYPES,
     Event,
     Handoff,
     Invalid,
-    ToolCall,
+    Source,
     ToolResult,
     event_digest,
 )
@@ -28,9 +37,18 @@ from handrail.core.outcomes import Outcome
 from handrail.core.verdicts import Reason, Verdict
 
 _encode = Encoder(order="deterministic").encode
-_read_reply: Decoder[Reply] = Decoder(Reply)
 
-_IN_CONTENT = ("text", "label", "guardrail", "input", "idempotency_key", "output", "token")
+_IN_CONTENT = (
+    "text",
+    "label",
+    "guardrail",
+    "input",
+    "idempotency_key",
+    "output",
+    "token",
+    "lock_scope",
+    "run_by",
+)
 _IN_HEADER = ("agent_id", "tool", "server", "dry_run", "call_id", "is_error", "duration_ms")
 _STORED = {
     kind: (
@@ -38,6 +56,13 @@ _STORED = {
         [name for name in (*_IN_HEADER, "timestamp") if name in kind.__struct_fields__],
     )
     for kind in EVENT_TYPES.values()
+}
+_TOLD_TO_REDIS = {
+    None: "lease",
+    Ending.SUCCEEDED: "complete",
+    Ending.UNKNOWN: "doubt",
+    Ending.FAILED: "release",
+    Ending.NOT_RUN: "release",
 }
 
 
@@ -54,11 +79,12 @@ def entry_for(
         content["event_digest"] = event_digest(event)
         traceparent = envelope.traceparent
     else:
-        content["event_digest"] = context.held.content["event_digest"]
+        content["event_digest"] = context.held.event_digest
         traceparent = context.held.header.traceparent
     fields: dict[str, Any] = {}
     if isinstance(event, Invalid):
         kind = event.event_type
+        _add_refused(content, fields, event, outcome)
     else:
         kind = event.type
         in_content, in_header = _STORED[type(event)]
@@ -71,6 +97,11 @@ def entry_for(
     ) and context.policy.text:
         content["policy"] = context.policy.text
     _add_outcome(content, fields, context, event, outcome)
+    if outcome.ending not in (
+        None,
+        plain_ending(kind, outcome.verdict, fields.get("is_error", False)),
+    ):
+        content["ending"] = str(outcome.ending)
     allowed = outcome.verdict is Verdict.ALLOW
     header = Header(
         format=FORMAT,
@@ -105,27 +136,33 @@ def entry_for(
 
 def event_of(first: Entry) -> Event | Invalid:
     """The event as it was admitted, from its first entry."""
-    header, content = first.header, first.content
+    header = first.header
     reason = header.would_reason or header.reason
     if reason in (Reason.INVALID_EVENT, Reason.OVER_LIMIT):
-        message = content["message"]
+        ending = Ending.reported(header.is_error, first.outcome_unknown, first.not_run)
         return Invalid(
             session_id=header.session_id,
             id=header.event_id,
             event_type=header.type,
-            digest=content["event_digest"],
+            digest=first.event_digest,
             reason=reason,
-            message=message.partition(": ")[2] if header.would_reason else message,
+            message=first.fault or first.message,
+            call_id=header.call_id,
+            ending=header.call_id and ending.value,
         )
     kind = EVENT_TYPES[header.type]
     in_content, in_header = _STORED[kind]
     fields: dict[str, Any] = {name: getattr(header, name) for name in in_header}
-    fields |= {name: content.get(name) for name in in_content}
-    if "claims" in content:
-        fields["claims"] = msgspec.json.decode(content["claims"])
-    if "parents" in content:
-        fields["parents"] = tuple(msgspec.json.decode(content["parents"]))
-    return kind(session_id=header.session_id, id=header.event_id, **fields)
+    fields |= {name: getattr(first, name) for name in in_content}
+    if kind is Handoff:
+        fields["claims"] = first.claims
+    elif kind is Source:
+        fields["trusted"] = first.trusted
+    elif kind is ToolResult:
+        fields.update(outcome_unknown=first.outcome_unknown, not_run=first.not_run)
+    return kind(
+        session_id=header.session_id, id=header.event_id, parents=first.named_parents, **fields
+    )
 
 
 def envelopes_of(entries: Iterable[Entry]) -> Iterator[tuple[int, Envelope]]:
@@ -142,8 +179,7 @@ def envelopes_of(entries: Iterable[Entry]) -> Iterator[tuple[int, Envelope]]:
             header = entry.header
             if header.event_id not in latest:
                 body, traceparent = event_of(entry), header.traceparent
-            elif "answer" in entry.content:
-                reply = _read_reply.decode(entry.content["answer"])
+            elif (reply := reply_in(entry)) is not None:
                 body = Answer(header.session_id, latest[header.event_id], reply)
             latest[header.event_id] = header.seq
         yield (
@@ -170,6 +206,26 @@ def _add_event(content: dict[str, str], event: Event, names: list[str]) -> None:
         content["parents"] = _json(event.parents)
     if isinstance(event, Handoff) and event.claims is not None:
         content["claims"] = _json(event.claims)
+    elif isinstance(event, Source) and not event.trusted:
+        content["trusted"] = "false"
+    elif isinstance(event, ToolResult):
+        if event.outcome_unknown:
+            content["outcome_unknown"] = "true"
+        if event.not_run:
+            content["not_run"] = "true"
+
+
+def _add_refused(
+    content: dict[str, str], fields: dict[str, Any], event: Invalid, outcome: Outcome
+) -> None:
+    if outcome.message != event.message:
+        content["fault"] = event.message
+    if event.call_id is not None:
+        fields.update(call_id=event.call_id, is_error=event.ending == Ending.FAILED)
+        if event.ending == Ending.UNKNOWN:
+            content["outcome_unknown"] = "true"
+        elif event.ending == Ending.NOT_RUN:
+            content["not_run"] = "true"
 
 
 def _add_outcome(
@@ -196,14 +252,20 @@ def _add_outcome(
             content["text"] = packet.rejected_text
     if outcome.settled is not None:
         fields.update(call_id=outcome.settled, is_error=outcome.result is None)
+    if outcome.rule is not None:
+        content["rule"] = outcome.rule
+    if not outcome.trusted:
+        content["trusted"] = "false"
+    if outcome.reserved:
+        content["reserved"] = _json(outcome.reserved)
     if outcome.result is not None:
-        content["output" if outcome.settled else "result"] = outcome.result
+        content["output" if outcome.ending else "result"] = outcome.result
     if outcome.lease is not None:
-        ending = "release" if fields.get("is_error") else "complete"
-        content["lease" if isinstance(event, ToolCall) else ending] = _json(outcome.lease)
-        if isinstance(event, ToolResult) and ending == "complete" and outcome.lease.key:
+        content[_TOLD_TO_REDIS[outcome.ending]] = _json(outcome.lease)
+        completes_a_key = outcome.ending is Ending.SUCCEEDED and outcome.lease.key
+        if completes_a_key and isinstance(event, ToolResult):
             # Redis is told the result from this entry alone, which is not the first if it was held.
             content["output"] = event.output
     if context.held and context.waited_for == Reason.AWAITING_LEASE and outcome.fence is None:
         # Redis may have granted the lease, or may yet, and nobody will use it.
-        content["release"] = context.held.content["lease"]
+        content["release"] = _json(context.held.lease)

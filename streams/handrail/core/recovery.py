@@ -1,17 +1,20 @@
-"""The packet that tells a host how to go on after a freeze."""
+"""The packet that tells a host how to go on after drift or a freeze."""
 
 from msgspec.structs import replace
 
 from handrail.core.decisions import Recovery, decision_of
 from handrail.core.events import Handoff
+from handrail.core.holds import Wait
 from handrail.core.limits import CONTAMINATED_IDS
 from handrail.core.lineage import Node
 from handrail.core.session import Session
 from handrail.core.wording import quoted
 
 
-def after_drift(session: Session, handoff: Handoff, parents: tuple[str, ...]) -> Recovery:
-    packet = _packet(session, session.lineage.stage_behind(parents))
+def after_drift(
+    session: Session, handoff: Handoff, parents: tuple[str, ...], *, frozen: bool
+) -> Recovery:
+    packet = _packet(session, session.lineage.stage_behind(parents), frozen=frozen)
     return replace(
         packet,
         rejected_id=handoff.id,
@@ -27,18 +30,20 @@ def after_order(session: Session) -> Recovery:
     if session.freeze is not None and (earlier := decision_of(session.freeze).recovery):
         return earlier
     leaves = tuple(session.lineage.leaves)[-CONTAMINATED_IDS:]
-    return replace(_packet(session, session.lineage.last_stage), retry_parents=leaves)
+    return replace(_packet(session, session.lineage.last_stage, frozen=True), retry_parents=leaves)
 
 
-def _packet(session: Session, stage: Node | None) -> Recovery:
-    steps = ["Stop the run.", "Have a reviewer read the cause and sign a reset."]
+def _packet(session: Session, stage: Node | None, *, frozen: bool) -> Recovery:
+    steps = ["Give the agent the findings."]
+    if frozen:
+        steps = ["Stop the run.", "Have a reviewer read the cause and sign a reset."]
     if stage:
         steps.append(f"Go back to the text of {quoted(stage.first.header.event_id)}.")
     if session.guardrails:
         steps.append("Give the agents the guardrail again.")
     return Recovery(
         last_verified_id=stage.first.header.event_id if stage else None,
-        last_verified_text=stage.first.content["text"] if stage else None,
+        last_verified_text=stage.first.text if stage else None,
         guardrail=session.guardrail,
         steps=tuple(steps),
     )
@@ -50,7 +55,7 @@ def _descendants(session: Session, event_id: str) -> tuple[str, ...]:
     for ancestor in found:
         if len(found) >= CONTAMINATED_IDS:
             break
-        children = [c for c in session.holds.watching(("event", ancestor)) if c not in seen]
+        children = [c for c in session.holds.watching(Wait.PARENT, ancestor) if c not in seen]
         seen.update(children)
         found += children
     return tuple(found[:CONTAMINATED_IDS])

@@ -5,25 +5,26 @@ The state is updated in place, since a copy for each event would cost more as th
 
 from collections.abc import Iterable
 
+from handrail.core.approvals import Approvals
 from handrail.core.calls import Calls, scope_of_call
 from handrail.core.documents import Document, Kind
-from handrail.core.entries import NO_HASH, Entry
-from handrail.core.holds import Cause, Holds
+from handrail.core.entries import NO_HASH, Ending, Entry
+from handrail.core.envelopes import OverBudget, reply_in
+from handrail.core.holds import Holds, Wait, Watch
 from handrail.core.lineage import Lineage, Node
 from handrail.core.policy import Policy, stored_policy
 from handrail.core.tokens import Order, read_unverified
 from handrail.core.verdicts import ACCEPTING, Reason, Verdict
 
-JUDGING: Cause = ("judging",)
-JUDGED: Cause = ("judged",)
-
 
 class Session:
     __slots__ = (
         "_refused_since_freeze",
+        "approvals",
         "calls",
         "characters",
         "closed",
+        "drifts",
         "freeze",
         "guardrails",
         "head",
@@ -34,6 +35,7 @@ class Session:
         "seq",
         "stages",
         "time",
+        "untrusted",
     )
 
     def __init__(self, session_id: str, entries: Iterable[Entry] = ()) -> None:
@@ -46,12 +48,17 @@ class Session:
         self.freeze: Entry | None = None
         """The entry that a reset must name, while the session is frozen."""
         self.closed = False
+        self.untrusted = False
+        """Whether it has taken in an untrusted source or result. Nothing clears this."""
+        self.drifts: dict[str, int] = {}
+        """For each agent whose last handoff was blocked for drift, how many were in a row."""
         self.stages = 0
         self.characters = 0
         self.guardrails: list[Document] = []
         self.lineage = Lineage()
         self.holds = Holds()
-        self.calls = Calls()
+        self.approvals = Approvals()
+        self.calls = Calls(self.approvals)
         self._refused_since_freeze: list[Node] = []
         for entry in entries:
             self.evolve(entry)
@@ -60,125 +67,187 @@ class Session:
     def guardrail(self) -> str | None:
         return "\n".join(document.text for document in self.guardrails) or None
 
-    def waiting_for(self, cause: Cause) -> list[Node]:
-        return [self.lineage.nodes[event_id] for event_id in self.holds.watching(cause)]
+    def waiting_for(self, wait: Wait) -> list[Node]:
+        return [self.lineage.nodes[event_id] for event_id in self.holds.watching(wait)]
 
     def evolve(self, entry: Entry) -> None:
-        header, content = entry.header, entry.content
+        header = entry.header
         self.seq, self.head, self.time = header.seq + 1, entry.hash, header.time
         if self.policy is None or self.policy.digest != header.policy:
-            self.policy = stored_policy(content.get("policy", ""))
+            self.policy = stored_policy(entry.policy_text or "")
         node = self.lineage.nodes.get(header.event_id)
         if node is None:
-            node = self.lineage.nodes[header.event_id] = Node(entry)
+            node = self.lineage.add(entry)
             self._count(entry)
         else:
-            node.last = entry
-            self.holds.remove(header.event_id)
-        if "analysis" in content:
+            self._end_hold(node, entry)
+        if entry.is_analysed:
             node.analysed = entry
         self.lineage.place(node)
         if header.verdict is Verdict.HOLD:
-            self.holds.add(entry, _causes_of(node), self._awaited_by(node))
+            self._hold(node)
             return
-        self.holds.decided(header.event_id)
-        if header.tokens and header.type == "tool_call":
-            self.calls.spend(scope_of_call(node.first), header.tokens)
-        elif header.tokens:
-            self.calls.seen_tokens.update(header.tokens)
-        if header.verdict is Verdict.FREEZE:
-            self.freeze = entry
-            self.calls.unspent.clear()
+        if self.holds.entries:
+            self.holds.decided(header.event_id)
+        if header.tokens:
+            self._use_tokens(node)
         if header.verdict not in ACCEPTING:
-            if self.freeze is not None:
-                self._refused_since_freeze.append(node)
+            self._refuse(node)
         elif header.would_reason != Reason.OVER_LIMIT:
             self._accept(node)
+        if header.call_id is not None and (ending := entry.ending):
+            self._end_call(self.lineage.nodes[header.call_id], node, ending)
+
+    def _count(self, first: Entry) -> None:
+        header = first.header
+        if header.type in ("source", "handoff") and first.text is not None and not header.dry_run:
+            self.stages += 1
+        self.characters += len(first.input or first.text or first.output or "")
+
+    def _hold(self, node: Node) -> None:
+        entry = node.last
+        node.queued |= entry.header.reason == Reason.AWAITING_RESULT
+        if reserved := entry.reserved_tokens:
+            self.approvals.reserve(entry.header.event_id, reserved)
+        if isinstance(reply := reply_in(entry), OverBudget):
+            node.budgets_passed += (reply.budget,)
+        self.holds.add(entry, _watches_of(node), self._awaited_by(node))
+
+    def _end_hold(self, node: Node, entry: Entry) -> None:
+        header = entry.header
+        if header.reason != node.last.header.reason:
+            node.held_since = header.time
+        node.last = entry
+        self.approvals.end_reservation(header.event_id)
+        if header.verdict is not Verdict.HOLD:
+            self.holds.remove(header.event_id)
 
     def _awaited_by(self, node: Node) -> set[str]:
         """The parents that must all be decided before this event can be allowed."""
         header, nodes = node.last.header, self.lineage.nodes
-        if header.reason != Reason.AWAITING_PARENT or "token" in node.first.content:
+        first = node.first
+        if header.reason != Reason.AWAITING_PARENT or first.token is not None or first.not_run:
             return set()
         links = header.parents[:1] if header.type == "tool_result" else header.parents
         return {p.id for p in links if p.id not in nodes or p.id in self.holds.entries}
 
-    def _count(self, first: Entry) -> None:
-        content = first.content
-        if "text" in content and "token" not in content:
-            self.stages += 1
-        text = content.get("text") or content.get("input") or content.get("output") or ""
-        self.characters += len(text)
+    def _use_tokens(self, node: Node) -> None:
+        header, approvals = node.last.header, self.approvals
+        if header.type != "tool_call":
+            approvals.seen.update(header.tokens)
+        elif header.verdict is Verdict.BLOCK:
+            approvals.spend_all(scope_of_call(node.first), header.event_id)
+        else:
+            approvals.last_approved[scope_of_call(node.first)] = node.last
+            for token_id in header.tokens:
+                approvals.spend(token_id)
+
+    def _refuse(self, node: Node) -> None:
+        header = node.last.header
+        if header.verdict is Verdict.FREEZE:
+            self.freeze = node.last
+            self.approvals.void()
+        elif header.reason == Reason.DRIFT:
+            agent = header.agent_id or ""
+            self.drifts[agent] = self.drifts.get(agent, 0) + 1
+            # A short handoff must not be able to have a long text copied again and again.
+            self.characters += len(node.last.verified_text or "")
+        if self.freeze is not None:
+            self._refused_since_freeze.append(node)
 
     def _accept(self, node: Node) -> None:
-        header, content = node.last.header, node.first.content
+        header, first = node.last.header, node.first
         match header.type:
             case "tool_call":
                 self.calls.accept(node)
                 if header.reviewers:
                     self.calls.note(header.tool or "", approved=True)
                 if header.verdict is Verdict.REUSE:
-                    self.characters += len(node.last.content["result"])
-                    self._end_call(node, node, node.last.content["result"])
+                    self.characters += len(node.last.result or "")
+                    self._end_call(node, node, Ending.SUCCEEDED)
             case "source":
-                label = content.get("label") or header.event_id
-                source = Document(header.event_id, Kind.SOURCE, label, content["text"])
-                self.lineage.add_document(node, source)
-                guardrail = content.get("guardrail", "")
-                if guardrail.strip() and all(known.text != guardrail for known in self.guardrails):
-                    self.guardrails.append(Document(header.event_id, Kind.SOURCE, label, guardrail))
+                self._add_source(node)
             case "handoff":
                 agent = header.agent_id or ""
-                handoff = Document(header.event_id, Kind.HANDOFF, agent, content["text"])
+                self.drifts.pop(agent, None)
+                handoff = Document(header.event_id, Kind.HANDOFF, agent, first.text or "")
                 self.lineage.add_document(node, handoff)
             case "tool_start":
-                self.lineage.nodes[header.call_id or ""].started = True
-            case "tool_result" | "settle":
-                call = self.lineage.nodes[header.call_id or ""]
-                self._end_call(call, node, content.get("output") or node.last.content.get("output"))
+                self.lineage.nodes[header.call_id or ""].started = header.event_id
             case "approval":
-                token = read_unverified(content["token"])
-                self.calls.keep(token)
+                token = read_unverified(first.token or "")
+                self.approvals.keep(token)
                 if token.action is Order.APPROVE:
                     self.calls.note(token.tool or "", approved=True)
             case "reset":
+                self.approvals.note_reset(self.freeze or node.last, node.last, first.token or "")
                 self.freeze = None
+                self.drifts.clear()
                 while self._refused_since_freeze:
                     self._refused_since_freeze.pop().discarded = True
             case "close":
                 self.closed = True
-                self.calls.unspent.clear()
+                self.approvals.void()
 
-    def _end_call(self, call: Node, ending: Node, output: str | None) -> None:
-        call.result = ending
-        header, tool = ending.last.header, call.first.header.tool or ""
-        if header.is_error:
-            self.calls.free_key(call)
-        else:
-            self.calls.note(tool, done=True)
-        allowed = call.last.header
+    def _add_source(self, node: Node) -> None:
+        first = node.first
+        event_id, trusted = first.header.event_id, first.trusted
+        label = first.label or event_id
+        self.untrusted |= not trusted
+        source = Document(event_id, Kind.SOURCE, label, first.text or "", trusted=trusted)
+        self.lineage.add_document(node, source)
+        guardrail = first.guardrail or ""
+        if guardrail.strip() and all(known.text != guardrail for known in self.guardrails):
+            self.guardrails.append(Document(event_id, Kind.SOURCE, label, guardrail))
+
+    def _end_call(self, call: Node, node: Node, ending: Ending) -> None:
+        """`node` is the result, the settlement or the refused start, or the call if reused."""
+        before, call.ending = call.ending, ending
+        if not call.accepted:
+            return
+        entry, allowed = node.last, call.last
+        succeeded = ending is Ending.SUCCEEDED
+        call.output = entry.result if node is call else node.first.output or entry.output
+        if node.accepted and ending is not Ending.UNKNOWN:
+            call.result = node
+        self.calls.end(call, before)
+        if entry.header.type == "tool_start":
+            return
+        self.untrusted |= not allowed.trusted and ending is not Ending.NOT_RUN
         result = Document(
-            header.event_id,
+            entry.header.event_id,
             Kind.RESULT,
-            tool,
-            output or "",
+            allowed.header.tool or "",
+            (call.output or "") if node.accepted else "",
             asked=call.first.input,
-            side_effect=allowed.side_effect,
-            is_error=header.is_error,
-            approved=bool(allowed.reviewers),
+            side_effect=allowed.header.side_effect,
+            is_error=not succeeded,
+            approved=bool(allowed.header.reviewers),
+            trusted=allowed.trusted,
         )
-        self.lineage.add_document(ending, result, quotable=bool(output) and not header.not_evidence)
+        quotable = bool(result.text) and call.result is node and not entry.header.not_evidence
+        self.lineage.add_document(node, result, quotable=quotable)
 
 
-def _causes_of(node: Node) -> list[Cause]:
+def _watches_of(node: Node) -> set[Watch]:
     header = node.last.header
-    causes: list[Cause] = [("event", link.id) for link in header.parents]
-    if header.reason == Reason.AWAITING_JUDGE:
-        causes.append(JUDGING)
-    elif header.reason == Reason.AWAITING_HANDOFF:
-        causes.append(JUDGED)
-    if header.type == "tool_call":
-        causes.append(scope_of_call(node.first))
-        if key := node.first.content.get("idempotency_key"):
-            causes.append(("key", key))
-    return causes
+    if header.reason == Reason.AWAITING_PARENT:
+        return {(Wait.PARENT, link.id) for link in header.parents}
+    if header.type != "tool_call":
+        # A dry run changes nothing, so no side effect waits for it.
+        return set() if header.dry_run else {(Wait.JUDGE, None)}
+    scope = scope_of_call(node.first)
+    watches: set[Watch] = {(Wait.SCOPE, scope)}
+    if header.reason == Reason.AWAITING_HANDOFF:
+        watches.add((Wait.EARLIER_HANDOFF, None))
+    elif header.reason == Reason.AWAITING_APPROVAL:
+        watches.add((Wait.APPROVAL, scope))
+    if key := node.first.idempotency_key:
+        watches.add((Wait.KEY, key))
+        if not node.queued:
+            watches.add((Wait.KEY_UNTAKEN, key))
+        if header.reason == Reason.AWAITING_LEASE:
+            watches.add((Wait.KEY_LEASE, key))
+        elif header.reason == Reason.AWAITING_RESULT:
+            watches.add((Wait.KEY_QUEUE, key))
+    return watches

@@ -41,7 +41,8 @@ class Token(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     id: Id = field(name="jti")
     expires: Annotated[int, Meta(ge=0, lt=2**43)] = field(name="exp")
     """Unix seconds."""
-    issued: int | None = field(name="iat", default=None)
+    issued: int | float | None = field(name="iat", default=None)
+    """Unix seconds. A fraction tells an approval from a reset that was signed in the same one."""
     action: Order
     server: Name | None = None
     tool: Name | None = None

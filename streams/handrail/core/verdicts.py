@@ -18,7 +18,7 @@ class Reason(StrEnum):
     SHADOW = "shadow"
     # reuse
     KEY_COMPLETED = "key_completed"
-    # freeze
+    # freeze; drift is a block while the agent has retries left
     DRIFT = "drift"
     FROZEN_BY_REVIEWER = "frozen_by_reviewer"
     # hold
@@ -48,11 +48,16 @@ class Reason(StrEnum):
     TOOL_DENIED = "tool_denied"
     UNGROUNDED_ARGUMENT = "ungrounded_argument"
     CAP_EXCEEDED = "cap_exceeded"
+    OVER_BUDGET = "over_budget"
+    DRIFT_UNRESOLVED = "drift_unresolved"
+    ABANDONED = "abandoned"
     DRY_RUN = "dry_run"
     REJECTED = "rejected"
     APPROVAL_TIMEOUT = "approval_timeout"
     INVALID_TOKEN = "invalid_token"
     TOKEN_SPENT = "token_spent"
+    NOT_AUTHORIZED = "not_authorized"
+    ALREADY_DECIDED = "already_decided"
     KEY_CONFLICT = "key_conflict"
     IN_DOUBT = "in_doubt"
     LEASE_TIMEOUT = "lease_timeout"
