@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from handrail.audit import export_json, history, signed_notes, verify
 from handrail.core.canonical import canonical, load_exact
-from handrail.core.entries import Header, canonical_header
+from handrail.core.entries import Entry, Header, canonical_header
 from handrail.core.envelopes import Judged
 from handrail.core.events import Source, event_digest
 from handrail.core.limits import Limits
@@ -74,7 +74,8 @@ def test_the_manuals_digests_are_ours():
 
 
 def test_the_manual_names_every_member():
-    content = {name for entry in refund_story().entries for name in entry.content}
+    content = {piece._name for piece in vars(Entry).values() if hasattr(piece, "_name")}
+    content |= {name for entry in refund_story().entries for name in entry.content}
     assert not [name for name in (*Header.__struct_fields__, *content) if f"`{name}`" not in PAGE]
 
 
