@@ -11,8 +11,16 @@ from handrail.answerers.leases import service
 from handrail.answerers.leases.service import Leases
 from handrail.core.envelopes import Completed, Granted, Unavailable
 from handrail.kafka.connection import Connection
-from handrail.runtime.embedded.process_reaper import Keeper
-from tests.answerers.leases.asking import ListLedger, acquire, complete, lease
+from handrail.runtime.embedded.process_reaper import ProcessReaper
+from tests.answerers.leases.asking import (
+    ListLedger,
+    acquire,
+    charge,
+    complete,
+    doubt,
+    lease,
+    release,
+)
 from tests.operations.commands import rows
 from tests.operations.servers import PASSWORD, start_redis
 
@@ -26,8 +34,8 @@ def url(certificates):
         query = urlencode(options) if scheme == "rediss" else ""
         return f"{scheme}://handrail:{quote(password, safe='')}@{host}:{port}/1?{query}"
 
-    with Keeper() as keeper:
-        port = start_redis(keeper, certificates)
+    with ProcessReaper() as reaper:
+        port = start_redis(reaper, certificates)
         yield made
 
 
@@ -50,6 +58,18 @@ async def test_a_key_passes_from_call_to_call_with_only_the_rights_that_ship(url
         await leases.answer(complete(lease("s1", lock="l")))
         assert await waiting == Completed("done")
     assert [row["session_id"] for row in listed] == ["s1"]
+
+
+async def test_budgets_need_only_the_rights_that_ship(url):
+    first, second = (lease(name, None, charges=(charge("60"),)) for name in ("b1", "b2"))
+    async with started(url()) as leases:
+        await leases.answer(acquire(first))
+        await leases.answer(doubt(first))
+        listed = await asyncio.to_thread(rows, "leases", "list", "--budgets", "--redis", url())
+        await leases.answer(release(first))
+        assert isinstance(await leases.answer(acquire(second)), Granted)
+        await leases.answer(release(second))
+    assert [row["used"] for row in listed] == ["60"]
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,16 @@
 """Questions about leases, and a ledger that a test writes by hand."""
 
 import asyncio
-import time
 
-from handrail.core.leases import Lease
+from handrail.clock import now_ms
+from handrail.core.envelopes import Expired
+from handrail.core.leases import Charge, Lease
 from handrail.core.questions import Ask, Question
+from tests.core.story import Story
 
 
-def now_ms():
-    return time.time_ns() // 1_000_000
+def charge(amount, limit="100", per="", budget="refunds", window_ms=60_000, **fields):
+    return Charge(budget=budget, per=per, amount=amount, limit=limit, window_ms=window_ms, **fields)
 
 
 def lease(session="s1", key="k", lock=None, **fields):
@@ -38,6 +40,10 @@ def release(lease):
     return question(Ask.RELEASE, lease)
 
 
+def doubt(lease):
+    return question(Ask.DOUBT, lease)
+
+
 async def until(condition):
     async with asyncio.timeout(60):
         while not condition():
@@ -45,7 +51,7 @@ async def until(condition):
 
 
 class ListLedger:
-    """Reads a list of entries as `LedgerTopic` reads the topic, two at a time."""
+    """Reads a list of entries as a follower reads the topic, two at a time."""
 
     def __init__(self, entries):
         self._entries, self._next = entries, 0
@@ -66,3 +72,33 @@ class ListLedger:
 
     async def close(self):
         pass
+
+
+POLICY = """
+[tools.refund]
+side_effect = true
+access = "allow"
+lock = "order:{order}"
+"""
+
+
+class Call:
+    """One session's refund, held for its lease."""
+
+    def __init__(self, ledger, session, key="k", order=1, now=None, policy=""):
+        self.story = Story(POLICY + policy, session)
+        self.story.now, self.story.entries = now or now_ms(), ledger
+        self.story.source()
+        self.decision = self.story.call("refund", {"order": order}, idempotency_key=key)
+        (self.question,) = (asked for asked in self.story.asked if asked.ask is Ask.ACQUIRE)
+
+    def hear(self, reply):
+        self.decision = self.story.answer(self.decision, reply or Expired())
+        return reply
+
+    async def ask(self, leases):
+        return self.hear(await leases.answer(self.question))
+
+    def finish(self, **fields):
+        self.story.result(self.decision, **fields)
+        return self.story.asked[0]

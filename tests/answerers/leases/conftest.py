@@ -1,10 +1,16 @@
 import pytest
 import redis
 
+from handrail.answerers.leases import primary
 from handrail.answerers.leases.service import Leases
 from handrail.kafka.connection import Connection
 from handrail.runtime.embedded.redis_server import RedisServer
 from tests.answerers.leases.asking import ListLedger
+
+
+@pytest.fixture
+def quick_rebuilds(monkeypatch):
+    monkeypatch.setattr(primary, "CONFIRMED_SECONDS", 0.05)
 
 
 @pytest.fixture

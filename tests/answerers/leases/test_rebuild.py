@@ -9,48 +9,20 @@ from hypothesis import strategies as st
 
 from handrail.answerers.leases import service, store
 from handrail.answerers.leases.memory import Busy, MemoryLeases
-from handrail.answerers.leases.rebuild import Interrupted, Rebuild
-from handrail.answerers.leases.store import Store
-from handrail.core.envelopes import Completed, Granted, InDoubt, Unavailable
-from handrail.core.questions import Ask
+from handrail.answerers.leases.rebuild import Rebuild, RebuildInterrupted
+from handrail.answerers.leases.store import RedisLeases
+from handrail.core.envelopes import Completed, Granted, InDoubt, OverBudget, Unavailable
 from handrail.errors import HandrailError
 from handrail.runtime.embedded.redis_server import RedisServer
-from tests.answerers.leases.asking import ListLedger, acquire, lease, now_ms, until
-from tests.core.story import START, Story
+from tests.answerers.leases.asking import Call, ListLedger, acquire, lease, now_ms, until
+from tests.core.story import START
 
-POLICY = """
-[tools.refund]
-side_effect = true
-access = "allow"
-lock = "order:{order}"
-"""
-
-
-class Call:
-    """One session's refund, held for its lease."""
-
-    def __init__(self, ledger, session, key="k", order=1, now=None):
-        self.story = Story(POLICY, session)
-        self.story.now, self.story.entries = now or now_ms(), ledger
-        self.story.source()
-        self.decision = self.story.call("refund", {"order": order}, idempotency_key=key)
-        (self.question,) = (asked for asked in self.story.asked if asked.ask is Ask.ACQUIRE)
-
-    def hear(self, reply):
-        self.decision = self.story.answer(self.decision, reply)
-        return reply
-
-    async def ask(self, leases):
-        return self.hear(await leases.answer(self.question))
-
-    def finish(self, **fields):
-        self.story.result(self.decision, **fields)
-        return self.story.asked[0]
+pytestmark = pytest.mark.usefixtures("quick_rebuilds")
 
 
 @pytest.fixture
 async def redis_store(server):
-    opened = Store(server.url, "handrail")
+    opened = RedisLeases(server.url, "handrail")
     yield opened
     await opened.aclose()
 
@@ -150,7 +122,7 @@ async def test_a_call_that_runs_from_start_to_end_during_the_reading_keeps_its_f
             batch = await super().read()
             if call.decision.verdict == "hold":
                 call.hear(Granted(9, now_ms() + 60_000))
-                await redis_store.end([call.finish()])
+                await redis_store.record([(call.finish(), now_ms())])
             return batch
 
     await Rebuild(redis_store, Overtaken(ledger)).run()
@@ -193,7 +165,7 @@ async def test_a_second_loss_voids_the_rebuild_under_way(redis_store, ledger, cl
     await until(lambda: client.exists("handrail:1:handrail:unresolved"))
     client.flushall()
     held.hear(Unavailable("down"))
-    with pytest.raises(Interrupted):
+    with pytest.raises(RebuildInterrupted):
         await rebuilding
     assert not await redis_store.trusted()
 
@@ -227,6 +199,90 @@ def test_the_twin_is_restored_from_sessions_in_any_order(order):
         return restored.answer(Call([], "new", key, order, now).question, now)
 
     assert reply("k", 1) == Completed("refunded")
-    assert reply("other", 1) == Busy(grant.expires_at)
+    assert reply("other", 1) == Busy(("lock",), grant.expires_at)
     assert reply("other", 1, grant.expires_at) == InDoubt("s2", call.decision.event_id)
     assert reply("other", 2).fence == 4
+
+
+BUDGET = """
+[budgets.refunds]
+tools = ["refund"]
+sum = "order"
+limit = 100
+window_seconds = 3600
+"""
+
+
+async def used(redis_store):
+    return [use.used for use in await redis_store.budgets_used(now_ms())]
+
+
+async def spent_in_every_way(ledger, leases):
+    """A call's order number is its amount, so the total says which calls count."""
+    old = Call(ledger, "old", "old", 16, now_ms() - 3_600_000, policy=BUDGET)
+    old.hear(Granted(1, old.story.now + old.question.lease.duration_ms))
+    old.finish()
+    calls = [Call(ledger, f"s{n}", f"k{n}", n, policy=BUDGET) for n in (1, 2, 4, 8)]
+    for call in calls:
+        await call.ask(leases)
+    done, _running, failed, unknown = calls
+    await leases.answer(done.finish())
+    await leases.answer(failed.finish(is_error=True))
+    await leases.answer(unknown.finish(outcome_unknown=True))
+
+
+async def test_an_emptied_redis_gets_back_its_charges_and_its_doubts(
+    leases, ledger, client, redis_store
+):
+    await spent_in_every_way(ledger, leases)
+    assert await used(redis_store) == ["11"]
+    # As a worker that recovers writes them again, with the latest left out.
+    ledger += [entry for entry in ledger if entry.header.type != "tool_result"]
+    client.flushall()
+    await rebuilt(redis_store)
+    assert await used(redis_store) == ["11"]
+    assert (await Call(ledger, "retry", "k8", 8, policy=BUDGET).ask(leases)).session_id == "s8"
+
+    await Rebuild(redis_store, ListLedger(ledger)).run(force=True)
+    assert await used(redis_store) == ["11"]
+
+
+async def test_a_guard_gets_back_its_charges_and_its_doubts(leases, ledger):
+    await spent_in_every_way(ledger, leases)
+    restored = MemoryLeases()
+    for entry in ledger:
+        restored.restore(entry)
+
+    def reply(key, amount):
+        return restored.answer(Call([], "new", key, amount, policy=BUDGET).question, now_ms())
+
+    assert (reply("new", 90), reply("k8", 8).session_id) == (OverBudget("refunds", "11"), "s8")
+
+
+async def test_a_redis_that_lost_only_a_refund_makes_it_again(
+    leases, ledger, client, server, redis_store
+):
+    call = Call(ledger, "s1", order=60, policy=BUDGET)
+    await call.ask(leases)
+    client.save()
+    await leases.answer(call.finish(is_error=True))
+    server.kill()
+    server.start()
+    await rebuilt(redis_store)
+    assert await used(redis_store) == []
+
+
+async def test_a_charge_still_on_its_way_to_the_ledger_is_not_spent_twice(
+    leases, ledger, client, redis_store
+):
+    first = Call(ledger, "s1", "k1", 60, policy=BUDGET)
+    on_its_way = await leases.answer(first.question)
+    client.flushall()
+    await until(lambda: client.exists("handrail:1:handrail:unresolved"))
+    waiting = asyncio.create_task(Call(ledger, "s2", "k2", 61, policy=BUDGET).ask(leases))
+    await asyncio.sleep(0.1)
+    first.hear(on_its_way)
+    assert not isinstance(await waiting, Granted)
+    await rebuilt(redis_store)
+    reply = await Call(ledger, "s3", "k3", 62, policy=BUDGET).ask(leases)
+    assert reply == OverBudget("refunds", "60")

@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 
 from handrail.answerers.leases.memory import Busy, MemoryLeases
 from handrail.answerers.leases.rebuild import Rebuild
-from handrail.answerers.leases.store import Store, Taken
+from handrail.answerers.leases.store import RedisLeases
 from handrail.core.envelopes import Completed, Granted, InDoubt
 from handrail.core.questions import Ask
 from handrail.runtime.embedded.redis_server import RedisServer
 from tests.answerers.leases.asking import ListLedger, lease, question
 
-ASKS = [Ask.ACQUIRE] * 4 + [Ask.LOOKUP, Ask.COMPLETE, Ask.RELEASE, Ask.RELEASE]
+ASKS = [Ask.ACQUIRE] * 4 + [Ask.LOOKUP, Ask.COMPLETE, Ask.RELEASE, Ask.RELEASE, Ask.DOUBT]
 shapes = st.fixed_dictionaries(
     {
         "key": st.sampled_from([None, "a", "a", "a:b"]),
@@ -36,10 +36,9 @@ def url():
 
 
 async def ask_redis(store, asked, now):
-    if asked.ask in (Ask.COMPLETE, Ask.RELEASE):
-        return await store.end([asked])
-    reply = await store.take(asked, now)
-    return Busy(reply.until) if isinstance(reply, Taken) else reply
+    if asked.ask in (Ask.LOOKUP, Ask.ACQUIRE):
+        return await store.take(asked, now)
+    return await store.record([(asked, now)])
 
 
 @settings(max_examples=100)
@@ -69,7 +68,7 @@ def test_both_stores_agree_and_never_give_one_thing_to_two_calls(url, shapes, st
                 assert not rivals and mine not in ended
                 assert (mine.deployment, mine.key) not in done
                 assert mine in grants or all(reply.fence > g.fence for g in grants.values())
-                assert grants.setdefault(mine, reply) == reply
+                assert grants.setdefault(mine, reply).fence == reply.fence
             elif isinstance(reply, Completed):
                 assert (mine.deployment, mine.key) in done
             elif isinstance(reply, Busy | InDoubt):
@@ -77,7 +76,7 @@ def test_both_stores_agree_and_never_give_one_thing_to_two_calls(url, shapes, st
         assert {held.lease for held in await store.held()} == grants.keys() - ended
 
     async def main():
-        store = Store(url, uuid.uuid4().hex)
+        store = RedisLeases(url, uuid.uuid4().hex)
         try:
             await play(store)
         finally:

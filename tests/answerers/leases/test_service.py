@@ -7,7 +7,7 @@ import pytest
 from handrail.answerers.leases import service
 from handrail.core.envelopes import Completed, Free, Granted, InDoubt, Unavailable
 from handrail.errors import HandrailError
-from tests.answerers.leases.asking import acquire, complete, lease, lookup, release, until
+from tests.answerers.leases.asking import acquire, complete, doubt, lease, lookup, release, until
 
 
 def scripts_run(client):
@@ -67,6 +67,30 @@ async def test_a_lease_that_runs_out_leaves_key_and_lock_in_doubt_until_it_ends(
     await leases.answer(complete(first, ""))
     assert await leases.answer(acquire(by_key)) == Completed("")
     assert isinstance(await leases.answer(acquire(by_lock)), Granted)
+
+
+async def test_an_unknown_outcome_ends_every_wait_at_once(start_leases, client, monkeypatch):
+    monkeypatch.setattr(service, "_RECHECK_SECONDS", 600)
+    one, other, first = await start_leases(), await start_leases(), lease("s1", lock="order")
+    await until(lambda: client.pubsub_numsub("handrail:1:handrail:freed")[0][1] == 2)
+    await one.answer(acquire(first))
+    wanted = [lease("s2"), lease("s3"), lease("s4", key=None, lock="order")]
+    waiting = asyncio.gather(*(other.answer(acquire(each)) for each in wanted))
+    await asyncio.sleep(0.1)
+    await one.answer(doubt(first))
+    assert await waiting == [InDoubt("s1", "c")] * 3
+
+
+async def test_400_calls_that_each_fail_on_one_key_cost_a_few_scripts_each(leases, client):
+    async def call(number):
+        # Every other call wants only the lock, and so takes it from under those with the key.
+        mine = lease(f"s{number}", key="k" if number % 2 else None, lock="order")
+        assert isinstance(await leases.answer(acquire(mine, wait_ms=600_000)), Granted)
+        await leases.answer(release(mine))
+
+    before = scripts_run(client)
+    await asyncio.gather(*map(call, range(400)))
+    assert scripts_run(client) - before < 400 * 10
 
 
 async def test_an_acquire_past_its_deadline_takes_nothing(leases):
@@ -133,6 +157,10 @@ async def test_a_wrong_password_is_named_and_never_shown(start_leases, server, c
         "redis://localhost:12#hunter2@127.0.0.1",
         "redis://localhost:12?hunter2@127.0.0.1",
         "redis://:hunter2@127.0.0.1?colour=red",
+        "redis+sentinel://:hunter2@127.0.0.1:26379",
+        "redis+sentinel://:hunter2@127.0.0.1:26379,/name",
+        "redis+sentinel://127.0.0.1:port/name?sentinel_password=hunter2",
+        "redis+sentinel://:hunter2@127.0.0.1/name/first",
     ],
 )
 async def test_a_malformed_url_is_refused_without_being_quoted(start_leases, url):

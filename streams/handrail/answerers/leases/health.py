@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing
 from typing import Literal
 
-from handrail.answerers.leases.store import Store
+from handrail.answerers.leases.store import RedisLeases
 from handrail.clock import now_ms
 
 _NEARLY_FULL = 0.9
@@ -13,10 +13,10 @@ _NEARLY_FULL = 0.9
 async def check_redis(
     url: str, prefix: str
 ) -> AsyncIterator[tuple[Literal["ok", "warning", "fault"], str]]:
-    """Raises RedisFailed if Redis cannot be reached."""
-    async with aclosing(Store(url, prefix)) as store:
-        with store.server.failures():
-            info = await store.server.client.info()
+    """Raises RedisFailed if Redis cannot be reached, or would refuse to write a grant."""
+    async with aclosing(RedisLeases(url, prefix)) as store:
+        async with store.primary.connected() as redis:
+            info = await redis.info()
         used, most = info.get("used_memory", 0), info.get("maxmemory", 0)
         evicts = most and info.get("maxmemory_policy") != "noeviction"
         memory = f"{used / 2**20:,.1f} MiB of {most / 2**20:,.1f} MiB"
@@ -26,8 +26,8 @@ async def check_redis(
         if most and used >= most and not evicts:
             yield "fault", f"it is out of memory ({memory}) and grants nothing; raise its maxmemory"
             return
-        if await store.trusted():
-            yield "ok", f"{store.server.address} is ready to grant keys and locks"
+        if await store.ready():
+            yield "ok", f"{store.primary.address} is ready to grant keys, locks and budgets"
         else:
             cure = "start a worker with this --redis, or run `handrail leases rebuild`"
             yield "fault", f"it grants nothing until it has been rebuilt; {cure}"

@@ -1,10 +1,12 @@
 """Bringing Redis back into line with the ledger. The order of the steps is the guarantee:
 
 1. Claim the rebuild. From then on Redis grants nothing.
-2. Note where the ledger ends, and read up to there. A question is asked only once its hold is in
-   the ledger, so every lease that Redis ever granted has its hold before that point.
-3. Read on until each of those holds has ended, since its grant may still be on its way.
-4. Put back the leases that have no result, raise the fence, and trust Redis again.
+2. Note where the ledger ends, and read up to there, putting back results and budgets' charges. A
+   question is asked only once its hold is in the ledger, so every lease that Redis ever granted
+   has its hold before that point.
+3. Do so once more when a former primary can no longer be asked (see `primary.py`).
+4. Read on until each of those holds has ended, since its grant may still be on its way.
+5. Put back the leases that have no result, raise the fence, and trust Redis again.
 
 Nothing is deleted that the ledger does not show as ended, so a rebuild can be repeated or given up
 at any point. Entries may come twice and out of order, as they do after a worker's crash.
@@ -16,18 +18,23 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Protocol
 
-from handrail.answerers.leases.held import Held, granted_by
-from handrail.answerers.leases.server import RedisFailed
-from handrail.answerers.leases.store import CLAIM_MS, RebuildStep, Store
+from handrail.answerers.leases.addresses import RedisFailed
+from handrail.answerers.leases.grants import OpenLease, granted_by
+from handrail.answerers.leases.store import CLAIM_MS, RebuildStep, RedisLeases
+from handrail.clock import now_ms
 from handrail.core.entries import Entry
 from handrail.core.leases import Lease
 from handrail.core.questions import Ask, Question, questions_of
 from handrail.errors import HandrailError
+from handrail.kafka.connection import Connection
+from handrail.ledger.follower import AsyncFollower, LedgerFollower
 
 _BATCH = 500
+# Every lease is stored as JSON with this member, and looking for it is far cheaper than decoding.
+_LEASE_MARK = b'"binding":'
 
 
-class Ledger(Protocol):
+class LeaseEntries(Protocol):
     behind: int
     """About how many records are still to be read; 0 only once the noted end has been reached."""
 
@@ -41,19 +48,27 @@ class Ledger(Protocol):
     async def close(self) -> None: ...
 
 
-class Interrupted(HandrailError):
-    """The claim was lost, so what has been written cannot be vouched for."""
+def lease_entries(connection: Connection) -> LeaseEntries:
+    return AsyncFollower(LedgerFollower(connection, containing=_LEASE_MARK))
+
+
+class RebuildInterrupted(HandrailError):
+    """The claim was lost, so Redis may lack some of what has been written."""
 
 
 class Rebuild:
     def __init__(
-        self, store: Store, ledger: Ledger, report: Callable[[str], None] = lambda _: None
+        self,
+        store: RedisLeases,
+        ledger: LeaseEntries,
+        report: Callable[[str], None] = lambda _: None,
     ) -> None:
         self._store, self._ledger, self._report = store, ledger, report
         self._token = secrets.token_hex(16)
         self._asked: set[Lease] = set()
-        self._granted: dict[Lease, Held] = {}
+        self._granted: dict[Lease, OpenLease] = {}
         self._fence = 0
+        self._any_lease = False
 
     async def run(self, *, force: bool = False) -> bool:
         """False if Redis needs no rebuild, or another process is at it."""
@@ -63,6 +78,10 @@ class Rebuild:
         try:
             await self._ledger.open()
             await self._read_to_the_end(note_holds=True)
+            # A deployment's first start has no former primary to wait for.
+            if self._any_lease or self._store.primary.has_changed:
+                await self._store.primary.outlast_the_former_primary()
+                await self._read_to_the_end(note_holds=True)
             await self._wait_for_open_holds()
             await self._restore()
         except BaseException:
@@ -99,22 +118,27 @@ class Rebuild:
         await self._step("finish")
 
     async def _read(self, *, note_holds: bool) -> None:
-        ends: list[Question] = []
+        outcomes: list[tuple[Question, int]] = []
+        grants: list[OpenLease] = []
         for entry in await self._ledger.read():
+            self._any_lease = True
             if held := granted_by(entry):
+                grants.append(held)
                 self._fence = max(self._fence, held.fence)
                 self._granted[held.lease] = held
                 self._asked.discard(held.lease)
             for question in questions_of(entry):
                 if question.lease is None:
                     continue
+                if question.deadline is None:
+                    outcomes.append((question, entry.header.time))
                 if question.ask in (Ask.COMPLETE, Ask.RELEASE):
-                    ends.append(question)
                     self._asked.discard(question.lease)
                     self._granted.pop(question.lease, None)
                 elif note_holds and question.ask is Ask.ACQUIRE:
                     self._note_hold(question.lease)
-        await self._store.end(ends)
+        await self._store.restore_charges(grants, now_ms())
+        await self._store.record(outcomes)
         await self._step("renew")
 
     def _note_hold(self, lease: Lease) -> None:
@@ -123,7 +147,9 @@ class Rebuild:
 
     async def _step(self, step: RebuildStep) -> None:
         if not await self._store.rebuild_step(step, self._token, self._fence):
-            raise Interrupted("Redis lost data again, or another process took over the rebuild")
+            raise RebuildInterrupted(
+                "Redis lost data again, or another process took over the rebuild"
+            )
 
     async def _renew(self) -> None:
         """Keeps the claim while Kafka is slow."""

@@ -1,4 +1,4 @@
-"""Answers the fold's questions about keys and locks from Redis, and keeps Redis trustworthy."""
+"""Answers the fold's questions about keys, locks and budgets from Redis, and keeps it rebuilt."""
 
 import asyncio
 import logging
@@ -7,11 +7,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from handrail.answerers.leases.ledger import LedgerTopic
-from handrail.answerers.leases.rebuild import Ledger, Rebuild
-from handrail.answerers.leases.server import TIMEOUT_SECONDS, RedisFailed
-from handrail.answerers.leases.store import Store, Taken, Untrusted
-from handrail.answerers.leases.wait_queue import Lines
+from handrail.answerers.leases.addresses import TIMEOUT_SECONDS, RedisFailed
+from handrail.answerers.leases.grants import Busy
+from handrail.answerers.leases.rebuild import LeaseEntries, Rebuild, lease_entries
+from handrail.answerers.leases.store import RedisLeases, Untrusted
+from handrail.answerers.leases.wait_queue import WaitQueues
 from handrail.clock import now_ms
 from handrail.core.envelopes import LeaseReply, Unavailable
 from handrail.core.questions import Ask, Question
@@ -39,13 +39,13 @@ class Leases:
         self,
         redis_url: str | None,
         connection: Connection,
-        ledger: Callable[[Connection], Ledger] = LedgerTopic,
+        ledger: Callable[[Connection], LeaseEntries] = lease_entries,
     ) -> None:
         self.fault: str | None = "Redis has not been reached yet" if redis_url else _NO_REDIS
         """Why nothing can be granted, or None."""
-        self._store = Store(redis_url, connection.prefix) if redis_url else None
+        self._store = RedisLeases(redis_url, connection.prefix) if redis_url else None
         self._ledger = partial(ledger, connection)
-        self._lines = Lines()
+        self._waiting: WaitQueues[str, asyncio.Event] = WaitQueues()
         self._tasks: list[asyncio.Task[None]] = []
         self._looked = asyncio.Event()
         self._retrying = asyncio.Lock()
@@ -54,7 +54,7 @@ class Leases:
     async def start(self) -> None:
         """Returns once Redis is ready or known not to be. A long rebuild goes on behind."""
         if self._store is None:
-            _logger.warning("calls with a key or a lock will be blocked: %s", _NO_REDIS)
+            _logger.warning("calls with a key, a lock or a budget will be blocked: %s", _NO_REDIS)
             return
         self._tasks = [asyncio.create_task(job(self._store)) for job in (self._watch, self._listen)]
         with suppress(TimeoutError):
@@ -69,11 +69,11 @@ class Leases:
 
     async def answer(self, question: Question) -> LeaseReply | None:
         """None where there is nothing to say. Safe to cancel, and to repeat at any later time."""
-        ending = question.ask in (Ask.COMPLETE, Ask.RELEASE)
+        taking = question.ask in (Ask.LOOKUP, Ask.ACQUIRE)
         if self._store is None:
-            return None if ending else Unavailable(_NO_REDIS)
-        if ending:
-            await self._end(self._store, question)
+            return Unavailable(_NO_REDIS) if taking else None
+        if not taking:
+            await self._tell(self._store, question)
             return None
         seconds_left = ((question.deadline or 0) - now_ms()) / 1000
         if seconds_left <= 0:
@@ -86,21 +86,40 @@ class Leases:
         except RedisFailed as error:
             return Unavailable(str(error))
 
-    async def _take(self, store: Store, question: Question) -> LeaseReply | None:
-        reply = await self._ask(store, question)
-        while isinstance(reply, Taken):
-            name = reply.name
-            async with self._lines.front_of(name) as line:
-                while isinstance(reply := await self._ask(store, question), Taken):
-                    if reply.name != name:
-                        break
-                    await line.wait(min(_RECHECK_SECONDS, (reply.until - now_ms()) / 1000))
-        return reply
+    async def _take(self, store: RedisLeases, question: Question) -> LeaseReply | None:
+        lease = question.lease
+        assert lease is not None
+        resources = {"key": store.names.key, "lock": store.names.lock}
+        turn = asyncio.Event()
+        try:
+            while isinstance(reply := await self._ask(store, question), Busy):
+                names = [resources[resource](lease) for resource in reply.resources]
+                name = self._waiting.place_of(turn)
+                if name is None or name not in names:
+                    name = names[0]
+                    self._leave(turn)
+                    self._waiting.join(name, turn)
+                    if self._waiting.first(name) is turn:
+                        # Word of its release may have come before there was anyone to wake.
+                        continue
+                seconds = min(_RECHECK_SECONDS, (reply.until - now_ms()) / 1000)
+                first = self._waiting.first(name) is turn
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(seconds if first else None):
+                        await turn.wait()
+                turn.clear()
+            return reply
+        finally:
+            self._leave(turn)
 
-    async def _ask(self, store: Store, question: Question) -> LeaseReply | Taken | None:
+    def _leave(self, turn: asyncio.Event) -> None:
+        if successor := self._waiting.leave(turn):
+            successor.set()
+
+    async def _ask(self, store: RedisLeases, question: Question) -> LeaseReply | Busy | None:
         patience = time.monotonic() + _REBUILD_WAIT_SECONDS
         while True:
-            with store.server.failures():
+            with store.primary.failures():
                 async with asyncio.timeout(TIMEOUT_SECONDS):
                     reply = await store.take(question, now_ms())
             if not isinstance(reply, Untrusted):
@@ -109,22 +128,24 @@ class Leases:
                 return Unavailable(self._rebuild_failure or _REBUILDING)
             await asyncio.sleep(_REBUILD_POLL_SECONDS)
 
-    async def _end(self, store: Store, question: Question) -> None:
+    async def _tell(self, store: RedisLeases, question: Question) -> None:
+        """Tells Redis how a call ended, for as long as that takes."""
+        write = partial(store.record, [(question, now_ms())])
         with suppress(RedisFailed):
-            return await store.end([question])
-        # However many are waiting for Redis to come back, only one knocks.
+            return await write()
+        # However many are waiting for Redis to come back, only one tries it.
         async with self._retrying:
             while True:
                 try:
-                    return await store.end([question])
+                    return await write()
                 except RedisFailed as error:
                     self._note(str(error))
                 await asyncio.sleep(_WATCH_SECONDS)
 
-    async def _watch(self, store: Store) -> None:
+    async def _watch(self, store: RedisLeases) -> None:
         while True:
             try:
-                trusted = await store.trusted() or await self._rebuild(store)
+                trusted = await store.ready() or await self._rebuild(store)
             except RedisFailed as error:
                 self._note(str(error))
                 self._looked.set()
@@ -135,7 +156,7 @@ class Leases:
                     self._looked.set()
             await asyncio.sleep(_WATCH_SECONDS)
 
-    async def _rebuild(self, store: Store) -> bool:
+    async def _rebuild(self, store: RedisLeases) -> bool:
         self._note(self._rebuild_failure or _REBUILDING)
         try:
             return await Rebuild(store, self._ledger()).run()
@@ -153,14 +174,18 @@ class Leases:
         await asyncio.sleep(_AFTER_FAILED_REBUILD_SECONDS)
         return False
 
-    async def _listen(self, store: Store) -> None:
+    async def _listen(self, store: RedisLeases) -> None:
         while True:
-            with suppress(RedisFailed), store.server.failures():
-                async with store.server.client.pubsub(ignore_subscribe_messages=True) as news:
-                    await news.subscribe(store.channel)
-                    while True:
-                        if message := await news.get_message(timeout=_RECHECK_SECONDS):
-                            self._lines.wake(message["data"])
+            with suppress(RedisFailed):
+                async with (
+                    store.primary.connected() as redis,
+                    redis.pubsub(ignore_subscribe_messages=True) as freed,
+                ):
+                    await freed.subscribe(store.channel)
+                    while redis is store.primary.client:
+                        message = await freed.get_message(timeout=_RECHECK_SECONDS)
+                        if message and (turn := self._waiting.first(message["data"])):
+                            turn.set()
             await asyncio.sleep(_RECHECK_SECONDS)
 
     def _note(self, fault: str | None) -> None:
@@ -168,6 +193,6 @@ class Leases:
             return
         self.fault = fault
         if fault is None:
-            _logger.info("Redis is ready to grant keys and locks")
+            _logger.info("Redis is ready to grant keys, locks and budgets")
         else:
-            _logger.warning("calls with a key or a lock are blocked for now: %s", fault)
+            _logger.warning("calls with a key, a lock or a budget are blocked for now: %s", fault)

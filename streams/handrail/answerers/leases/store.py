@@ -1,19 +1,30 @@
-"""The leases in Redis: one method for each script. None waits, and each raises RedisFailed."""
+"""Keys, locks and budgets in Redis: one method for each script. Each raises RedisFailed."""
 
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from enum import Enum
 from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct
-from msgspec.json import encode
+from msgspec.json import decode, encode
+from msgspec.structs import replace
 from redis.commands.core import AsyncScript
 
-from handrail.answerers.leases.held import Held
-from handrail.answerers.leases.names import Names, lease_id
-from handrail.answerers.leases.server import Server
-from handrail.core.envelopes import Completed, Conflict, Free, Granted, InDoubt, LeaseReply
-from handrail.core.leases import Lease, read_lease
+from handrail.answerers.leases.budgets import EXACT, plain
+from handrail.answerers.leases.grants import Busy, OpenLease, granted_at
+from handrail.answerers.leases.names import RedisNames, lease_id
+from handrail.answerers.leases.primary import Primary
+from handrail.core.envelopes import (
+    Completed,
+    Conflict,
+    Free,
+    Granted,
+    InDoubt,
+    LeaseReply,
+    OverBudget,
+)
+from handrail.core.leases import Charge, Lease, read_lease
 from handrail.core.questions import Ask, Question
 
 CLAIM_MS = 10_000
@@ -21,16 +32,11 @@ CLAIM_MS = 10_000
 ENDED_MS = 7 * 24 * 3600 * 1000
 """How long a lease that has ended is remembered, so that its late acquire takes nothing."""
 
-RebuildStep = Literal["trusted", "claim", "force", "renew", "finish", "abandon"]
+RebuildStep = Literal["trusted", "ready", "claim", "force", "renew", "finish", "abandon"]
 
+_ScriptCall = tuple[AsyncScript, Lease, list[Any]]
 _SCRIPTS = Path(__file__).with_name("scripts")
-
-
-class Taken(Struct, frozen=True):
-    """Another call holds the key or the lock of this name."""
-
-    name: str
-    until: int
+_WITH_BUDGETS = ("lease", "decimals", "budgets")
 
 
 class Untrusted(Enum):
@@ -41,23 +47,39 @@ class Untrusted(Enum):
     """The rebuild is waiting for this very hold to end."""
 
 
-class Store:
-    def __init__(self, url: str, prefix: str) -> None:
-        self.server = Server(url)
-        self.names = Names(prefix)
-        self.channel = self.names.of("freed")
-        self._redis: Any = self.server.client
-        self._take, self._end, self._restore, self._rebuild = map(
-            self._script, ("take", "end", "restore", "rebuild")
-        )
+class BudgetUse(Struct, frozen=True, omit_defaults=True):
+    """One account, with the limit and the window of its newest charge."""
 
-    async def take(self, question: Question, now_ms: int) -> LeaseReply | Taken | Untrusted | None:
+    deployment: str
+    budget: str
+    per: str
+    limit: str
+    window_ms: int
+    used: str = "0"
+
+
+class RedisLeases:
+    def __init__(self, url: str, prefix: str) -> None:
+        self.primary = Primary(url)
+        self.names = RedisNames(prefix)
+        self.channel = self.names.of("freed")
+        self._take = self._script(*_WITH_BUDGETS, "take")
+        self._end = self._script(*_WITH_BUDGETS, "end")
+        self._doubt = self._script("lease", "doubt")
+        self._restore = self._script("lease", "restore")
+        self._restore_charges = self._script(*_WITH_BUDGETS, "restore_charges")
+        self._rebuild = self._script("rebuild")
+
+    async def take(self, question: Question, now_ms: int) -> LeaseReply | Busy | Untrusted | None:
+        """A look-up or an acquire. None if the lease has already ended."""
         lease = question.lease
         assert lease is not None
         looking = int(question.ask is Ask.LOOKUP)
         arguments = [*_about(lease), encode(lease), looking, now_ms, now_ms + lease.duration_ms]
-        with self.server.failures():
-            kind, *values = await self._take(self.names.for_script(lease), arguments)
+        kind = "again"
+        async with self.primary.connected() as redis:
+            while kind == "again":
+                kind, *values = await self._take(self.names.for_script(lease), arguments, redis)
         match kind:
             case "granted":
                 own = _held(*values)
@@ -65,10 +87,14 @@ class Store:
             case "in_doubt":
                 holder = _held(*values).lease
                 return InDoubt(holder.session_id, holder.call_id)
+            case "over_budget":
+                number, used = values
+                return OverBudget(lease.charges[number - 1].budget, used)
             case "completed":
                 return Completed(*values)
             case "busy":
-                return Taken(*values)
+                resources, until = values
+                return Busy(tuple(resources), until)
             case "conflict":
                 return Conflict()
             case "free":
@@ -77,64 +103,127 @@ class Store:
                 return None
         return Untrusted(kind)
 
-    async def end(self, questions: Iterable[Question]) -> None:
-        """Completes and releases."""
-        calls = []
-        for question in questions:
+    async def record(self, outcomes: Iterable[tuple[Question, int]]) -> None:
+        """Completes, releases and doubts, each with its time."""
+        calls: list[_ScriptCall] = []
+        for question, time_ms in outcomes:
             assert question.lease is not None
-            result = [] if question.result is None else [question.result]
-            calls.append((question.lease, [ENDED_MS, self.channel, *result]))
-        await self._each(self._end, calls)
+            arguments = [ENDED_MS, self.channel, time_ms, int(question.ask is Ask.RELEASE)]
+            arguments += [] if question.result is None else [question.result]
+            script = self._doubt if question.ask is Ask.DOUBT else self._end
+            calls.append((script, question.lease, arguments))
+        await self._run(calls)
 
-    async def restore(self, grants: Iterable[Held], token: str) -> None:
-        calls = [(g.lease, [encode(g.lease), g.fence, g.expires_at, token]) for g in grants]
-        await self._each(self._restore, calls)
+    async def restore(self, grants: Iterable[OpenLease], token: str) -> None:
+        await self._run(
+            [
+                (self._restore, g.lease, [encode(g.lease), g.fence, g.expires_at, token])
+                for g in grants
+            ]
+        )
+
+    async def restore_charges(self, grants: Iterable[OpenLease], now_ms: int) -> None:
+        """Puts back those of the grants' charges that are still in their windows."""
+        calls: list[_ScriptCall] = []
+        for grant in grants:
+            time_ms = granted_at(grant)
+            recent = tuple(c for c in grant.lease.charges if now_ms < time_ms + c.window_ms)
+            if recent:
+                calls.append(
+                    (self._restore_charges, replace(grant.lease, charges=recent), [time_ms])
+                )
+        await self._run(calls)
 
     async def rebuild_step(self, step: RebuildStep, token: str = "", fence: int = 0) -> bool:
-        with self.server.failures():
+        async with self.primary.connected() as redis:
             arguments: list[str | int] = [step, token, CLAIM_MS, fence]
-            return bool(await self._rebuild(self.names.for_script(), arguments))
+            return bool(await self._rebuild(self.names.for_script(), arguments, redis))
 
     async def trusted(self) -> bool:
+        """Whether Redis has lost nothing since it was last rebuilt."""
         return await self.rebuild_step("trusted")
 
+    async def ready(self) -> bool:
+        """The same, but it raises if a grant could not be written."""
+        return await self.rebuild_step("ready")
+
     async def not_ended(self, leases: Sequence[Lease]) -> list[Lease]:
-        with self.server.failures():
-            marks = await self._redis.mget(map(self.names.ended, leases)) if leases else []
+        async with self.primary.connected() as redis:
+            marks = await redis.mget(list(map(self.names.ended, leases))) if leases else []
         return [lease for lease, mark in zip(leases, marks, strict=True) if mark is None]
 
     async def mark_unresolved(self, leases: Sequence[Lease]) -> None:
         if leases:
-            with self.server.failures():
-                await self._redis.sadd(self.names.of("unresolved"), *map(lease_id, leases))
+            async with self.primary.connected() as redis:
+                await redis.sadd(self.names.of("unresolved"), *map(lease_id, leases))
 
-    async def held(self) -> list[Held]:
+    async def held(self) -> list[OpenLease]:
         """Every lease that has not ended, the oldest first."""
-        with self.server.failures():
-            found = {value async for _, value in self._redis.hscan_iter(self.names.of("held"))}
+        async with self.primary.connected() as redis:
+            found = {value async for _, value in redis.hscan_iter(self.names.of("held"))}
         return sorted(map(_held, found), key=lambda held: held.fence)
 
+    async def budgets_used(self, now_ms: int) -> list[BudgetUse]:
+        """Writes nothing, so a wrong clock here cannot drop a charge."""
+        index = self.names.of("budgets")
+        async with self.primary.connected() as redis:
+            accounts: Any = await redis.exists(index) and await redis.zrangebyscore(
+                index, f"({now_ms}", "+inf"
+            )
+            found = [await _use_of(redis, account, now_ms) for account in accounts or ()]
+        uses = [use for use in found if use and use.used != "0"]
+        return sorted(uses, key=lambda use: (use.deployment, use.budget, use.per))
+
     async def aclose(self) -> None:
-        await self.server.client.aclose()
+        await self.primary.aclose()
 
-    def _script(self, name: str) -> AsyncScript:
-        text = "".join((_SCRIPTS / f"{part}.lua").read_text() for part in ("prelude", name))
-        return self.server.client.register_script(text)
+    def _script(self, *parts: str) -> AsyncScript:
+        text = "".join((_SCRIPTS / f"{part}.lua").read_text() for part in ("prelude", *parts))
+        return self.primary.client.register_script(text)
 
-    async def _each(self, script: AsyncScript, calls: list[tuple[Lease, list[Any]]]) -> None:
-        with self.server.failures():
-            async with self._redis.pipeline(transaction=False) as pipeline:
-                # A pipeline first asks whether the script is loaded, which one call need not.
-                client = pipeline if len(calls) > 1 else None
-                for lease, arguments in calls:
-                    await script(self.names.for_script(lease), _about(lease) + arguments, client)
-                await pipeline.execute()
+    async def _run(self, calls: Sequence[_ScriptCall]) -> None:
+        if not calls:
+            return
+        async with self.primary.connected() as redis, redis.pipeline(transaction=False) as pipeline:
+            # A pipeline first asks whether the script is loaded, which one call need not.
+            client = pipeline if len(calls) > 1 else redis
+            for script, lease, arguments in calls:
+                await script(self.names.for_script(lease), _about(lease) + arguments, client)
+            await pipeline.execute()
 
 
 def _about(lease: Lease) -> list[Any]:
-    return [lease_id(lease), lease.binding, int(lease.key is not None), int(lease.lock is not None)]
+    """The arguments that `scripts/lease.lua` reads."""
+    charges = encode([_for_script(lease, charge) for charge in lease.charges])
+    has_key, has_lock = int(lease.key is not None), int(lease.lock is not None)
+    return [lease_id(lease), lease.binding, has_key, has_lock, charges]
 
 
-def _held(record: str) -> Held:
+def _for_script(lease: Lease, charge: Charge) -> dict[str, object]:
+    limit = plain(charge.limit)
+    about = BudgetUse(lease.deployment, charge.budget, charge.per, limit, charge.window_ms)
+    return {
+        "amount": plain(charge.amount),
+        "limit": limit,
+        "window_ms": charge.window_ms,
+        "approved": charge.approved,
+        "about": encode(about).decode(),
+    }
+
+
+def _held(record: Any) -> OpenLease:
     fence, expires_at, lease = record.split(" ", 2)
-    return Held(read_lease(lease), int(fence), int(expires_at))
+    return OpenLease(read_lease(lease), int(fence), int(expires_at))
+
+
+async def _use_of(redis: Any, account: str, now_ms: int) -> BudgetUse | None:
+    summary = await redis.zrangebyscore(account, -1, -1)
+    if not summary:
+        return None
+    use = decode(summary[0].split(" ", 2)[2], type=BudgetUse)
+    # One command gives the total and the charges that have left the window but are still in it.
+    members = await redis.zrangebyscore(account, -1, max(-1, now_ms - use.window_ms))
+    used = Decimal(members[0].split(" ")[0] if members else 0)
+    for member in members[1:]:
+        used = EXACT.subtract(used, Decimal(member.split(" ")[1]))
+    return replace(use, used=plain(used))

@@ -1,39 +1,57 @@
-"""Where calls wait for a key or a lock. Only the first in each line asks Redis again."""
+"""Where calls wait for a key or a lock, in their order of arrival.
 
-import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+Only the first in each queue asks the store again, so that N waiters cost N questions, and not N for
+each one that gets its turn. A call that needs both joins its key's queue, since the key's result
+may end its wait. It changes queue only when what it is queueing for is free and the other is not.
+"""
+
+from collections import OrderedDict
+from collections.abc import Hashable
+from typing import Generic, TypeVar
+
+from handrail.answerers.leases.grants import Resource
+from handrail.core.leases import Lease
+
+Name = TypeVar("Name", bound=Hashable)
+Waiter = TypeVar("Waiter", bound=Hashable)
+
+ResourceName = tuple[str, Resource, str | None]
 
 
-class Line:
+def name_of(lease: Lease, resource: Resource) -> ResourceName:
+    return lease.deployment, resource, lease.key if resource == "key" else lease.lock
+
+
+def resources_of(lease: Lease) -> list[ResourceName]:
+    names = (name_of(lease, "key"), name_of(lease, "lock"))
+    return [name for name in names if name[2] is not None]
+
+
+class WaitQueues(Generic[Name, Waiter]):
+    """A waiter is in one queue at a time."""
+
     def __init__(self) -> None:
-        self.length = 0
-        self.front = asyncio.Lock()
-        self.freed = asyncio.Event()
+        # A plain dict takes longer to find its first item with each one that has been removed.
+        self._queues: dict[Name, OrderedDict[Waiter, None]] = {}
+        self._places: dict[Waiter, Name] = {}
 
-    async def wait(self, seconds: float) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self.freed.wait()
-        self.freed.clear()
+    def first(self, name: Name) -> Waiter | None:
+        return next(iter(self._queues.get(name, ())), None)
 
+    def place_of(self, waiter: Waiter) -> Name | None:
+        return self._places.get(waiter)
 
-class Lines:
-    def __init__(self) -> None:
-        self._lines: dict[str, Line] = {}
+    def join(self, name: Name, waiter: Waiter) -> None:
+        self._places[waiter] = name
+        self._queues.setdefault(name, OrderedDict())[waiter] = None
 
-    @asynccontextmanager
-    async def front_of(self, name: str) -> AsyncIterator[Line]:
-        line = self._lines.setdefault(name, Line())
-        line.length += 1
-        try:
-            async with line.front:
-                yield line
-        finally:
-            line.length -= 1
-            if not line.length:
-                del self._lines[name]
-
-    def wake(self, name: str) -> None:
-        if line := self._lines.get(name):
-            line.freed.set()
+    def leave(self, waiter: Waiter) -> Waiter | None:
+        """The waiter that this makes the first of its queue, if any."""
+        name = self._places.pop(waiter, None)
+        if name is None:
+            return None
+        was_first = self.first(name) == waiter
+        del self._queues[name][waiter]
+        if not self._queues[name]:
+            del self._queues[name]
+        return self.first(name) if was_first else None

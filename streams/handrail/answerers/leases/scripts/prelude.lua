@@ -1,5 +1,7 @@
 -- Comes before each script. docs/redis.md describes what these keys hold.
-local STATE, REBUILDER, UNRESOLVED, FENCE, HELD, KEY, LOCK, ENDED = unpack(KEYS)
+local STATE, REBUILDER, UNRESOLVED, FENCE, HELD, BUDGETS, KEY, LOCK, ENDED, DOUBTED = unpack(KEYS)
+-- The rest are the accounts of the lease's charges.
+local FIXED_KEYS = 10
 
 -- Changes whenever the server may have lost a write: with a restart, a failover or an eviction.
 -- It is read inside each script, so nothing can be granted between a loss and its discovery.
@@ -21,13 +23,8 @@ local function rebuilding(token)
   return redis.call('GET', REBUILDER) == lifetime() .. ':' .. token
 end
 
-local function hold(id, lease, fence, expires_at, binding, has_key, has_lock)
-  redis.call('HSET', HELD, id, fence .. ' ' .. expires_at .. ' ' .. lease)
-  if has_key and redis.call('HEXISTS', KEY, 'result') == 0 then
-    redis.call('HSET', KEY, 'binding', binding, 'holder', id)
-  end
-  if has_lock then
-    redis.call('SET', LOCK, id)
-  end
+-- Left to itself, Lua writes a large number with an exponent.
+local function whole(number)
+  return string.format('%.0f', number)
 end
 

@@ -4,6 +4,14 @@ local step, token, claim_ms, fence = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 if step == 'trusted' then
   return trusted() and 1 or 0
 end
+if step == 'ready' then
+  if not trusted() then
+    return 0
+  end
+  -- This changes nothing, but fails as a grant would on a server that is full or read-only.
+  redis.call('SET', STATE, '', 'NX')
+  return 1
+end
 if step == 'force' or step == 'claim' and not rebuilding(token) then
   local rival = redis.call('GET', REBUILDER)
   local start = lifetime() .. ':'

@@ -1,6 +1,5 @@
--- A look-up or an acquire. Only the last three lines write.
-local id, binding, has_key, has_lock = ARGV[1], ARGV[2], ARGV[3] == '1', ARGV[4] == '1'
-local lease, looking, now, expires_at = ARGV[5], ARGV[6] == '1', tonumber(ARGV[7]), ARGV[8]
+-- A look-up or an acquire. Only the last four lines take anything.
+local lease, looking, now, expires_at = ARGV[6], ARGV[7] == '1', tonumber(ARGV[8]), ARGV[9]
 
 local bound, user, result = unpack(redis.call('HMGET', KEY, 'binding', 'holder', 'result'))
 -- A result is for ever, so it is true even of a server that has lost other things.
@@ -21,25 +20,28 @@ if user and bound ~= binding then
   return {'conflict'}
 end
 
-local holders = {[KEY] = user, [LOCK] = not looking and redis.call('GET', LOCK)}
-local busy, soonest
-for _, name in ipairs({KEY, LOCK}) do
-  if holders[name] then
-    local held = redis.call('HGET', HELD, holders[name])
+local holders = {key = user, lock = not looking and redis.call('GET', LOCK)}
+local busy, soonest = {}, math.huge
+for _, resource in ipairs({'key', 'lock'}) do
+  if holders[resource] then
+    local held = redis.call('HGET', HELD, holders[resource])
     local ends = tonumber(string.match(held, '^%d+ (%d+)'))
     if ends <= now then
       return {'in_doubt', held}
     end
-    busy, soonest = busy or name, math.min(soonest or ends, ends)
+    table.insert(busy, resource)
+    soonest = math.min(soonest, ends)
   end
 end
-if busy then
+if #busy > 0 then
   return {'busy', busy, soonest}
 end
-if looking then
-  return {'free'}
+local refusal = budget_refusal(now)
+if refusal or looking then
+  return refusal or {'free'}
 end
 
-local fence = string.format('%d', redis.call('INCR', FENCE))
-hold(id, lease, fence, expires_at, binding, has_key, has_lock)
+local fence = whole(redis.call('INCR', FENCE))
+charge_all(now)
+hold(lease, fence, expires_at)
 return {'granted', redis.call('HGET', HELD, id)}
