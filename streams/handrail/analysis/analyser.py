@@ -1,6 +1,7 @@
 """Answers the fold's questions about language, keeping an index of each recent session."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from cachetools import LRUCache
 
@@ -41,8 +42,10 @@ class SessionIndex:
     def _answer(self, check: CheckHandoff | CheckGrounds) -> Analysis:
         if isinstance(check, CheckHandoff):
             return Analysis(VERSION, tuple(self._corpus.check(check.handoff, check.context)))
-        for position, (value, evidence) in enumerate(check.values):
-            if not self._corpus.grounds(value, evidence):
+        for position, ((value, evidence), name) in enumerate(
+            zip_longest(check.values, check.names)
+        ):
+            if not self._corpus.grounds(value, evidence, name or ""):
                 return Analysis(VERSION, ungrounded=position)
         return Analysis(VERSION)
 

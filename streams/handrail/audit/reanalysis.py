@@ -47,7 +47,10 @@ class Reanalysis:
 
     def _bearing_on_analysis(self, policy: Policy) -> object:
         rules = [policy.rule_for(tool or "") for tool in self._tools]
-        tools = [rule and (rule.side_effect, rule.evidence, rule.grounded) for rule in rules]
+        tools = [
+            rule and (rule.side_effect, rule.evidence, rule.trusted, rule.grounded)
+            for rule in rules
+        ]
         return policy.tables.handoffs.rules, tools
 
 

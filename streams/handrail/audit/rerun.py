@@ -199,4 +199,4 @@ class Rerun:
                 input_digest=input_digest(first.content["input"]),
                 call_id=call_id,
             )
-            self._session.calls.keep(token)
+            self._session.approvals.keep(token)

@@ -27,6 +27,8 @@ class CheckGrounds(Struct, frozen=True):
 
     values: tuple[tuple[Scalar, int], ...]
     """Each value, with a bit for every document that may ground it."""
+    names: tuple[str, ...] = ()
+    """Each value's argument, whose name may say what unit it is in."""
 
 
 class AnalysisRequest(Struct, frozen=True):
