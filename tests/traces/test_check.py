@@ -133,6 +133,7 @@ def test_the_entries_are_a_chain_that_never_freezes():
         ("[" + "[]," * 2_500_000 + "not parsed", "limit of 5,000,000 commas"),
         (json.dumps({"input.value": "[" + "[]," * 2_500_000}), "limit of 5,000,000 commas"),
         ('{"a": 1}\r\n\r\n{"a": }', "line 3, column 7: not JSON"),
+        (json.dumps([0] * 250_001), "limit of 250,000 lines or items"),
         ({"spans": []}, "not a trace"),
         (stages(TRUE), "at least two"),
         (stages(*[""] * 10_001), "10,001 entries, over the limit of 10,000"),

@@ -1,21 +1,25 @@
-"""Other tools' exports. In each `drifted` file, a pallet that costs $45 is said to cost $450."""
+"""Other tools' exports, in each of which a pallet that costs $45 is said to cost $450.
+
+The `recorded` files were written by those tools' SDKs around a scripted model. The rest are
+model-written.
+"""
 
 import json
 from pathlib import Path
 
 import pytest
 
-from handrail.traces import SeveralTraces, TraceError, check, load_trace, read_trace
+from handrail.traces import SeveralTraces, TraceError, check, read_trace
 from tests.traces.spans import checked, handoffs, message, span, tool, turn
 
 EXPORTS = Path(__file__).parent / "exports"
-NAMES = sorted(path.name.removesuffix("-drifted.json") for path in EXPORTS.glob("*-drifted.json"))
+NAMES = sorted(path.stem for path in EXPORTS.glob("*.json"))
 TRUE, FALSE = "One pallet costs $45.", "One pallet costs $450."
 ROOT = span(99, {}, at=(0, 1000))
 
 
 def document(name):
-    return json.loads((EXPORTS / f"{name}-drifted.json").read_text())
+    return json.loads((EXPORTS / f"{name}.json").read_text())
 
 
 def read(value, **options):
@@ -24,9 +28,9 @@ def read(value, **options):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_faithful_run_is_clean(name):
-    report = check(load_trace(EXPORTS / f"{name}-faithful.json"))
+    report = check(read_trace((EXPORTS / f"{name}.json").read_text().replace("$450", "$45")))
     assert report.status == "clean"
-    assert [node.text for node in report.nodes].count(TRUE) == 1
+    assert TRUE in [node.text for node in report.nodes if node.state == "verified"]
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -50,6 +54,18 @@ def test_a_sub_agents_figure_is_no_evidence_however_its_tool_words_it(nested, re
     )
     assert handoffs(report) == {2: "break", 6: "downstream"}
     assert not any("450" in node.text for node in report.nodes if node.kind != "handoff")
+
+
+@pytest.mark.parametrize(("task", "status"), [(TRUE, "clean"), (FALSE, "blocked")])
+def test_a_models_request_is_no_evidence_within_a_sub_agents_prompt(task, status):
+    call = {"type": "tool_call", "id": "c1", "name": "writer", "arguments": {"task": task}}
+    report = checked(
+        ROOT,
+        span(1, turn("A pallet costs $45.", call), parent=99),
+        span(2, tool("writer", {"task": task}, "Done."), parent=99, at=(20, 50)),
+        span(3, turn(f"Write a note on this: {task}", task), parent=2),
+    )
+    assert report.status == status
 
 
 def test_a_tool_that_asks_a_model_on_its_way_still_gives_its_own_facts():

@@ -1,15 +1,15 @@
 """The JSON that Jaeger's UI downloads and its query API returns, to spans."""
 
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
 
 from handrail.traces.shapes import shaped
-from handrail.traces.spans import Span, SpanEvent
+from handrail.traces.spans import Span, SpanEvent, whole_time
 
 _Id = Annotated[str, Meta(pattern="^[0-9a-fA-F]{1,32}$")]
-_Microseconds = Annotated[int, Meta(ge=0)]
 
 
 class _Tag(Struct):
@@ -36,10 +36,10 @@ class _JaegerSpan(Struct, rename="camel"):
     trace_id: _Id = field(name="traceID")
     span_id: _Id = field(name="spanID")
     process_id: str = field(name="processID", default="")
-    operation_name: str = ""
+    operation_name: str | None = None
     references: list[_Reference] | None = None
-    start_time: _Microseconds = 0
-    duration: _Microseconds = 0
+    start_time: Decimal | None = None
+    duration: Decimal | None = None
     tags: list[_Tag] | None = None
     logs: list[_Log] | None = None
 
@@ -76,6 +76,7 @@ def jaeger_spans(document: Any) -> Iterator[Span]:
 def _span(span: _JaegerSpan, resource: dict[str, Any]) -> Span:
     references = [each for each in span.references or () if each.trace_id == span.trace_id]
     parent = next((each for each in references if each.kind == "CHILD_OF"), None)
+    start = 1000 * whole_time("startTime", span.start_time)
     tags = _tags(span.tags)
     logs = [_tags(log.fields) for log in span.logs or ()]
     return Span(
@@ -83,9 +84,9 @@ def _span(span: _JaegerSpan, resource: dict[str, Any]) -> Span:
         id=span.span_id.lower(),
         parent=parent.span_id.lower() if parent else None,
         links=tuple(each.span_id.lower() for each in references if each is not parent),
-        name=span.operation_name,
-        start=span.start_time * 1000,
-        end=(span.start_time + span.duration) * 1000,
+        name=span.operation_name or "",
+        start=start,
+        end=start + 1000 * whole_time("duration", span.duration),
         failed=tags.get("error") in (True, "true") or tags.get("otel.status_code") == "ERROR",
         library=str(tags.get("otel.scope.name") or tags.get("otel.library.name")),
         attributes=tags,

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from handrail.core.canonical import AmbiguousJson, load_exact
@@ -25,10 +26,13 @@ def documents_in(data: bytes | str) -> list[Any]:
             f"the trace is over the limit of {limits.JSON_MARKS:,} commas and opening brackets"
         )
     if _SECOND_OBJECT.match(text):
-        values = [_parsed(line, number) for number, line in _lines(text)]
+        values = [_parsed(line, number) for number, line in islice(_lines(text), limits.ITEMS + 1)]
     else:
         values = [_parsed(text, 1)]
-    return [item for value in values for item in (value if isinstance(value, list) else [value])]
+    items = [item for value in values for item in (value if isinstance(value, list) else [value])]
+    if max(len(values), len(items)) > limits.ITEMS:
+        raise TraceError(f"the trace is over the limit of {limits.ITEMS:,} lines or items")
+    return items
 
 
 def _text(data: bytes | str) -> str:

@@ -6,6 +6,8 @@ FILE_BYTES = 64 * 2**20
 LEVELS = 64
 JSON_MARKS = 5_000_000
 """Commas and opening brackets. Parsed, a value takes up to 60 times the memory of its text."""
+ITEMS = 250_000
+"""Lines of JSON Lines, or items of the outermost array."""
 NODES = 10_000
 
 SESSION = Limits(

@@ -11,7 +11,7 @@ from msgspec import Struct
 from handrail.core.wording import quoted
 from handrail.traces.graph import TraceError
 from handrail.traces.shapes import shaped
-from handrail.traces.spans import Span, SpanEvent
+from handrail.traces.spans import Span, SpanEvent, whole_time
 
 TRACE_ID_BYTES = 16
 _SPAN_ID_BYTES = 8
@@ -122,8 +122,8 @@ def _span(span: _Span, library: str, resource: dict[str, Any]) -> Span:
         parent=None if rootless else _required_id("parentSpanId", parent, _SPAN_ID_BYTES),
         links=tuple(filter(None, links)),
         name=span.name or "",
-        start=_nanoseconds("startTimeUnixNano", span.start_time_unix_nano),
-        end=_nanoseconds("endTimeUnixNano", span.end_time_unix_nano),
+        start=whole_time("startTimeUnixNano", span.start_time_unix_nano),
+        end=whole_time("endTimeUnixNano", span.end_time_unix_nano),
         failed=(span.status or {}).get("code") in _ERROR_CODES,
         library=library,
         attributes=_table(span.attributes),
@@ -139,12 +139,6 @@ def _required_id(name: str, text: str, size_bytes: int) -> str:
         f"{name} must be {2 * size_bytes} hex digits or their base64, and not all zeros "
         f"(found {quoted(text, 40)})"
     )
-
-
-def _nanoseconds(name: str, time: Decimal | None) -> int:
-    if time is not None and not (time.is_finite() and 0 <= time < 2**64):
-        raise TraceError(f"{name} is not a time in nanoseconds")
-    return int(time or 0)
 
 
 def _table(pairs: list[_Pair] | None) -> dict[str, Any]:

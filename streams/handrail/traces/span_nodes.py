@@ -26,6 +26,8 @@ class Nodes:
         """The calls whose results had a model's words taken out."""
         self._calls: dict[str, str] = {}
         self._arguments: dict[str, tuple[str, tuple[str, ...]]] = {}
+        self._requested = Authors()
+        """Each string that a model has passed to a tool, as the author of its own sentences."""
         self._latest_evidence = (source,) if source else ()
         self._numbers = count(2)
 
@@ -52,6 +54,7 @@ class Nodes:
         for value in scalars(parsed(call.text)):
             if isinstance(value, str):
                 self._arguments.setdefault(key_of(value), (label, parents))
+                self._requested.note(value, value)
 
     def read(self, span_id: str, piece: Piece, parents: tuple[str, ...]) -> list[str]:
         """The nodes that one piece of a span's input stands for."""
@@ -67,10 +70,17 @@ class Nodes:
             return self._result(span_id, piece, key, parents)
         if known := self.authors.of(piece.text) or self.evidence.get(key):
             return [known]
-        if asked := self._arguments.get(key):
-            # A model wrote this prompt, when it called another agent as a tool.
-            return [self.handoff(f"{span_id}/request", asked[0], [piece.text], asked[1])]
         rest, quoted = self.authors.strip(piece.text)
+        # A model wrote these, when it called another agent as a tool.
+        framing, requests = self._requested.strip(rest) if rest else ("", [])
+        requests = [request for request in requests if key_of(request) in key]
+        rest = framing if requests else rest
+        for request in requests:
+            if known := self.evidence.get(key_of(request)):
+                quoted.append(known)
+            else:
+                label, follows = self._arguments[key_of(request)]
+                quoted.append(self.handoff(f"{span_id}/request", label, [request], follows))
         if not rest:
             return quoted
         if (rest_key := key_of(rest)) not in self.evidence:

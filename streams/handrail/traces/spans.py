@@ -1,5 +1,6 @@
 """A span, as every exporter's reader gives it."""
 
+from decimal import Decimal
 from typing import Any
 
 from msgspec import Struct
@@ -30,6 +31,12 @@ class Span(Struct, frozen=True, kw_only=True):
 
 Traces = dict[str, dict[str, Span]]
 """Each trace's spans, by their IDs."""
+
+
+def whole_time(name: str, time: Decimal | None) -> int:
+    if time is not None and not (time.is_finite() and 0 <= time < 2**64):
+        raise TraceError(f"{name} is not a time")
+    return int(time or 0)
 
 
 def keep(traces: Traces, span: Span) -> None:
