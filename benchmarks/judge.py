@@ -1,9 +1,9 @@
-"""What the local judge catches, alone and with the rules, and the CPU that it takes.
+"""What the local judge catches and what it stops wrongly, and the CPU that it takes.
 
-    python -m benchmarks.judge [--model NAME] [--part held-out|tuning] [--pairs N] [--scores FILE]
+    python -m benchmarks.judge [--pairs N] [--runs N] [--part held-out|tuning] [--scores FILE]
 
-Needs the `judge` extra. The public sets are read from `--data`, and left out if it is missing.
-A set is split by source, so that no document is in both parts. The model runs on one thread.
+Needs the `judge` extra. Public pairs and recorded runs are read from the folders `drift` and `runs`
+in `--data`, and left out if those are missing. The model runs on one thread.
 """
 
 import argparse
@@ -15,9 +15,13 @@ from pathlib import Path
 from statistics import fmean, median
 
 import torch
+from msgspec.structs import replace
 
-from handrail.analysis.evaluation.pairs import Pair, read_pairs
-from handrail.analysis.evaluation.scoring import Score, Scorer, Trial, report
+from handrail.analysis.evaluation.datasets import is_held_out, read_pairs, read_runs
+from handrail.analysis.evaluation.pairs import Pair
+from handrail.analysis.evaluation.reports import Score, Trial, report
+from handrail.analysis.evaluation.runs import RecordedRun
+from handrail.analysis.evaluation.scoring import Scorer
 from handrail.analysis.judges import LocalJudge
 from handrail.analysis.judges.local import DEFAULT_MODEL
 from handrail.analysis.judges.model import EntailmentScores, load_model
@@ -69,8 +73,18 @@ def sample(path: Path, part: str | None, count: int | None) -> list[Pair]:
     return sorted(pairs, key=lambda pair: _hash(pair.handoff))[:count]
 
 
+def good_runs(path: Path, part: str, count: int | None) -> list[RecordedRun]:
+    runs = [run for run in read_runs(path) if run.is_good and PARTS[is_held_out(run)] == part]
+    return sorted(runs, key=lambda run: _hash(str(run.id)))[:count]
+
+
 def _hash(text: str) -> int:
     return zlib.crc32(text.encode())
+
+
+def scorer_for(mode: str, judge: LocalJudge) -> Scorer:
+    policy = Policy(f'handoffs.mode = "{mode}"\njudge.timeout_seconds = 3600')
+    return Scorer(policy, None if mode == "deterministic" else judge)
 
 
 def measure(
@@ -79,8 +93,7 @@ def measure(
     """A score for each mode, and the model's CPU seconds for each pair when it reads them all."""
     scores, seconds = [], []
     for mode in MODES:
-        policy = Policy(f'handoffs.mode = "{mode}"\njudge.timeout_seconds = 600')
-        scorer = Scorer(policy, None if mode == "deterministic" else judge)
+        scorer = scorer_for(mode, judge)
         trials: list[Trial] = []
         for pair in pairs:
             before = readings.seconds
@@ -105,22 +118,29 @@ def row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--model", default=DEFAULT_MODEL)
-    parser.add_argument("--data", type=Path, default=HERE.parent.parent / "shared/data/drift")
-    parser.add_argument("--part", choices=PARTS, default="held-out")
-    parser.add_argument("--pairs", type=int, help="at most this many of each set")
-    parser.add_argument("--scores", default=":memory:", help="keep the model's scores in a file")
-    options = parser.parse_args()
+def print_runs(sets: dict[str, list[RecordedRun]], judge: LocalJudge, readings: Readings) -> None:
+    print("Good runs stopped\n")
+    row("Set", "Good runs", *MODES.values(), "CPU s a run, median / most")
+    row(*["---"] * 6)
+    totals = [0] * len(MODES)
+    for name, runs in sets.items():
+        stopped, seconds = [], []
+        for mode in MODES:
+            scorer = scorer_for(mode, judge)
+            stopped.append(0)
+            for run in runs:
+                before = readings.seconds
+                trial = scorer.try_run(replace(run, planted=[]))
+                stopped[-1] += trial.is_stopped_wrongly
+                if mode == "semantic":
+                    seconds.append(readings.seconds - before)
+        totals = [total + count for total, count in zip(totals, stopped, strict=True)]
+        row(name, len(runs), *stopped, f"{median(seconds):.1f} / {max(seconds):.1f}")
+    row("All", sum(map(len, sets.values())), *totals, "")
+    print()
 
-    torch.set_num_threads(1)
-    judge, readings = LocalJudge(options.model), Readings(options.model, options.scores)
-    paths = [options.data / f"{name}.jsonl" for name in (*PUBLIC, "handoffs")]
-    sets = {path.stem: sample(path, options.part, options.pairs) for path in paths if path.exists()}
-    for name in ("detector_pairs", "judge_pairs"):
-        sets[name] = sample(HERE / f"{name}.jsonl", None, options.pairs)
 
+def print_pairs(sets: dict[str, list[Pair]], judge: LocalJudge, readings: Readings) -> None:
     print("Drift caught % / faithful blocked % / balanced accuracy\n")
     row("Set", "Pairs", *MODES.values(), "CPU s a pair, median / most")
     row(*["---"] * 6)
@@ -134,6 +154,29 @@ def main() -> None:
             if len(public) == len(PUBLIC):
                 means = [map(fmean, zip(*mode, strict=True)) for mode in zip(*public, strict=True)]
                 row("Mean of these four", "", *(cell(*mean) for mean in means), "")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--data", type=Path, default=HERE.parent.parent / "shared/data")
+    parser.add_argument("--part", choices=PARTS, default="held-out")
+    parser.add_argument("--pairs", type=int, help="at most this many of each set")
+    parser.add_argument("--runs", type=int, help="at most this many of each set")
+    parser.add_argument("--scores", default=":memory:", help="keep the model's scores in a file")
+    options = parser.parse_args()
+
+    torch.set_num_threads(1)
+    judge, readings = LocalJudge(options.model), Readings(options.model, options.scores)
+    paths = sorted(options.data.glob("runs/*.jsonl"))
+    runs = {path.stem: good_runs(path, options.part, options.runs) for path in paths}
+    if runs := {name: found for name, found in runs.items() if found}:
+        print_runs(runs, judge, readings)
+    if options.pairs != 0:
+        paths = [options.data / f"drift/{name}.jsonl" for name in (*PUBLIC, "handoffs")]
+        sets = {p.stem: sample(p, options.part, options.pairs) for p in paths if p.exists()}
+        sets["judge_pairs"] = sample(HERE / "judge_pairs.jsonl", None, options.pairs)
+        print_pairs(sets, judge, readings)
 
 
 if __name__ == "__main__":

@@ -127,6 +127,7 @@ CONVERSATION = (POLICY, CUSTOMER, ORDER)
         "Your kettle is unopened, so it qualifies.",
         "You bought the blue kettle in April.",
         "The customer was greeted.",
+        "The opened boxes were returned for a refund.",
     ],
 )
 def test_what_an_agent_draws_from_records_rules_and_a_users_words_is_not_read(text):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from handrail.analysis.judges.claims import claims_of
 from handrail.analysis.judges.excerpts import ExcerptIndex
+from handrail.analysis.judges.scope import ReadingScope
 from handrail.analysis.judges.sentence_kinds import SentenceKind, kind_of, unwrapped
 from handrail.analysis.judges.statements import evidence_statements, statements
 from handrail.core.documents import Document, Kind
@@ -23,7 +24,9 @@ def read(text):
 
 def claims(text, source="The budget is $5k."):
     return list(
-        claims_of(request(text, source), ExcerptIndex(statements("a", source)), retelling=True)
+        claims_of(
+            request(text, source), ExcerptIndex(statements("a", source)), ReadingScope(text, [])
+        )
     )
 
 

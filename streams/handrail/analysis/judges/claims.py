@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from handrail.analysis import Corpus
 from handrail.analysis.judges.excerpts import ExcerptIndex
-from handrail.analysis.judges.scope import closely_follows, is_foreign
+from handrail.analysis.judges.scope import ReadingScope, is_foreign
 from handrail.analysis.judges.sentence_kinds import SentenceKind, kind_of, unwrapped
 from handrail.analysis.judges.statements import Statement, statements
 from handrail.core.documents import Context, Document, Kind
@@ -34,9 +34,9 @@ class JudgedClaim(Struct, frozen=True):
 
 
 def claims_of(
-    request: JudgeRequest, index: ExcerptIndex, *, retelling: bool
+    request: JudgeRequest, index: ExcerptIndex, scope: ReadingScope
 ) -> Iterator[JudgedClaim]:
-    seen = set()
+    seen, retelling = set(), scope.is_retelling
     faulty = functools.cache(lambda: _faulty_figures(request))
     said = list(statements(request.event_id, _without_code(request.text)))
     for statement in () if is_foreign(said) else said:
@@ -50,7 +50,7 @@ def claims_of(
             continue
         if kind is SentenceKind.INSTRUCTION and not (nearest and kind_of(nearest.text) is kind):
             continue
-        if not retelling and not (nearest and closely_follows(text, nearest)):
+        if not retelling and not (nearest and scope.closely_follows(text, nearest)):
             continue
         needs_support = retelling and kind is SentenceKind.CLAIM and index.states_facts
         if needs_support or index.known_share(text) >= _SAME_TOPIC_SHARE:

@@ -16,7 +16,7 @@ from handrail.analysis.judges.claims import JudgedClaim, claims_of
 from handrail.analysis.judges.excerpts import ExcerptIndex
 from handrail.analysis.judges.model import EntailmentScores, load_model
 from handrail.analysis.judges.protocol import JudgeError
-from handrail.analysis.judges.scope import is_retelling
+from handrail.analysis.judges.scope import ReadingScope
 from handrail.analysis.judges.statements import Statement, evidence_statements
 from handrail.analysis.judges.thresholds import CONTRADICTED, Threshold, pooled, threshold_for
 from handrail.core.findings import Finding, Severity, Span
@@ -92,8 +92,8 @@ def _prepare(request: JudgeRequest) -> tuple[ExcerptIndex, list[_Reading]]:
     # Earlier handoffs vouch for nothing, or drift could pass in small steps.
     documents = [read for each in request.evidence if (read := list(evidence_statements(each)))]
     index = ExcerptIndex(chain.from_iterable(documents))
-    retelling = is_retelling(request.text, documents)
-    claims = list(islice(claims_of(request, index, retelling=retelling), MAX_CLAIMS + 1))
+    scope = ReadingScope(request.text, documents)
+    claims = list(islice(claims_of(request, index, scope), MAX_CLAIMS + 1))
     if len(claims) > MAX_CLAIMS:
         raise JudgeError(f"the local judge reads at most {MAX_CLAIMS} claims in a handoff")
     cases = []

@@ -31,6 +31,8 @@ _SAMPLED_STATEMENTS = 200
 _MIN_FOREIGN_WORDS = 2
 _ENGLISH_WORD = re.compile(rf"\b(?:{phrases.ENGLISH_WORDS})\b", re.IGNORECASE | re.VERBOSE)
 _FOREIGN_WORD = re.compile(rf"\b(?:{phrases.OTHER_LANGUAGES_WORDS})\b", re.VERBOSE)
+_OWN_ACT = re.compile(r"(?:I|We)\b")
+_RULE = re.compile(r"\b(?:can(?:not)?|may|must|should|will|allowed|permitted|required)\b", re.I)
 _PERSONAL = re.compile(r"\b(?:I|[Mm]y|me|[Yy]ou|[Yy]our)\b")
 
 
@@ -58,36 +60,49 @@ def form_of(statements: Sequence[Statement]) -> DocumentForm:
     return DocumentForm.DATA if 2 * data > total else DocumentForm.PROSE
 
 
-def is_retelling(text: str, documents: Sequence[Sequence[Statement]]) -> bool:
-    forms = [form_of(statements) for statements in documents]
+class ReadingScope:
+    """What the model may be asked about one handoff, given each document's statements."""
+
+    def __init__(self, text: str, documents: Sequence[Sequence[Statement]]) -> None:
+        forms = [form_of(statements) for statements in documents]
+        self.is_retelling = _is_retelling(text, documents, forms)
+        self._instructions = {
+            statements[0].event_id
+            for statements, form in zip(documents, forms, strict=True)
+            if form is DocumentForm.INSTRUCTIONS
+        }
+
+    def closely_follows(self, claim: str, passage: Statement) -> bool:
+        # A user may be mistaken, and the agent right to correct them. What the agent says that it
+        # did is for the ledger to settle.
+        if not passage.is_sentence or is_personal(passage.text) or _OWN_ACT.match(claim):
+            return False
+        # Instructions are not facts about the case in hand. Only a restated rule can deny one.
+        is_rule = passage.event_id in self._instructions
+        is_rule = is_rule or kind_of(passage.text) is SentenceKind.INSTRUCTION
+        if is_rule and not (_RULE.search(passage.text) and _RULE.search(claim)):
+            return False
+        ours, theirs = set(terms_of(claim)), set(terms_of(passage.text))
+        shared = len(ours & theirs)
+        return shared >= max(MIN_SHARED_TERMS, MIN_CLOSE_SHARE * max(len(ours), len(theirs)))
+
+
+def _is_retelling(
+    text: str, documents: Sequence[Sequence[Statement]], forms: list[DocumentForm]
+) -> bool:
     if any(map(is_foreign, documents)):
         return False
     if len(documents) == 1:
         characters = sum(len(statement.text) for statement in documents[0])
-        is_short = characters <= _SHORT_INSTRUCTIONS_CHARACTERS
-        return is_short or forms != [DocumentForm.INSTRUCTIONS]
+        return characters <= _SHORT_INSTRUCTIONS_CHARACTERS or forms != [DocumentForm.INSTRUCTIONS]
     if DocumentForm.DATA in forms:
         return False
-    prose = [
-        each for each, form in zip(documents, forms, strict=True) if form is DocumentForm.PROSE
-    ]
+    prose = [d for d, form in zip(documents, forms, strict=True) if form is DocumentForm.PROSE]
     if len(prose) == len(documents):
         return True
     known = {term for statements in prose for each in statements for term in terms_of(each.text)}
     terms = terms_of(text)
     return sum(term in known for term in terms) > MIN_RETOLD_SHARE * len(terms)
-
-
-def closely_follows(claim: str, passage: Statement) -> bool:
-    # What a person says of themselves may be mistaken, and the agent right to correct it.
-    if not passage.is_sentence or is_personal(passage.text):
-        return False
-    # An order says nothing of whether it has been carried out.
-    if kind_of(passage.text) is SentenceKind.INSTRUCTION is not kind_of(claim):
-        return False
-    ours, theirs = set(terms_of(claim)), set(terms_of(passage.text))
-    shared = len(ours & theirs)
-    return shared >= max(MIN_SHARED_TERMS, MIN_CLOSE_SHARE * max(len(ours), len(theirs)))
 
 
 def is_personal(sentence: str) -> bool:
