@@ -10,6 +10,7 @@ from pypdf import PdfReader
 from handrail.audit import export_pdf, history, verify
 from handrail.audit.pdf import fonts
 from handrail.audit.pdf.page_writer import BOTTOM, PageWriter
+from handrail.core.envelopes import Granted, OverBudget
 from tests.audit.ledgers import PUBLIC_KEY, handrail, plain_story
 from tests.core.story import Story
 
@@ -108,3 +109,18 @@ def test_without_the_extra_it_says_what_to_install(monkeypatch, ledger):
     monkeypatch.setitem(sys.modules, "fpdf", None)
     done = handrail("export", ledger, "--session", "refund", "--format", "pdf")
     assert (done.exit_code, '".[pdf]"' in done.stderr) == (2, True)
+
+
+def test_a_report_tells_an_unknown_outcome_from_an_error_and_shows_budgets():
+    budget = '[budgets.daily]\ntools = ["pay"]\nsum = "amount"\nlimit = 100\nwindow_seconds = 60'
+    story = Story(f'[tools.pay]\nside_effect = true\naccess = "allow"\n{budget}')
+    story.source()
+    story.source("Pay me.", trusted=False)
+    paid = story.answer(story.call("pay", {"amount": 60.5}), Granted(1, story.now + 1_000))
+    story.result(paid, "timed out", is_error=True, outcome_unknown=True)
+    refused = story.answer(story.call("pay", {"amount": 60}), OverBudget("daily", "60.5"))
+    text = text_of(report(story.entries))
+    for words in ("source, untrusted", "tool result, outcome unknown", f"Rule {refused.rule}"):
+        assert words in text
+    assert re.findall(r"Charged [^,]*", text) == ["Charged 60.5 to daily"]
+    assert "an error" not in text

@@ -42,7 +42,7 @@ def rows_of(nodes: list[Node]) -> Iterator[GraphRow]:
 
 
 def caption(node: Node) -> str:
-    """What kind of event it is, and whose. It uses nothing that redaction removes."""
+    """What kind of event it is, and whose. It quotes no content."""
     header = node.last.header
     text = node.type.replace("_", " ")
     if header.tool:
@@ -51,6 +51,12 @@ def caption(node: Node) -> str:
         text += f" by {header.agent_id or ' and '.join(header.reviewers)}"
     if node.start:
         text += ", started"
+    if node.first.outcome_unknown:
+        return f"{text}, outcome unknown"
+    if node.first.not_run:
+        return f"{text}, not run"
+    if not node.first.trusted:
+        text += ", untrusted"
     return f"{text}, an error" if header.is_error else text
 
 

@@ -6,6 +6,7 @@ from handrail.audit.pdf.graph import COLOURS
 from handrail.audit.pdf.page_writer import BODY, FIXED, NOTE, RULE, PageWriter, TextStyle
 from handrail.audit.verifying import moment
 from handrail.core.findings import Finding, Span
+from handrail.core.leases import Charge
 from handrail.core.tokens import InvalidToken, read_unverified
 from handrail.core.verdicts import Verdict
 from handrail.core.wording import quoted
@@ -81,6 +82,13 @@ def _write_decision(writer: PageWriter, graph: Graph, node: Node) -> None:
     if len(node.entries) > 1:
         ruling += f" at {moment(header.time)}"
     writer.field("Decision", printable(f"{ruling}: {decision.message}" if decision else ruling))
+    if node.last.rule:
+        writer.field("Rule", printable(node.last.rule))
+    for charge in _charges(node):
+        whose = f" for {charge.per}" if charge.per else ""
+        past = ", approved past the limit" if charge.approved else ""
+        text = f"{charge.amount} to {charge.budget}{whose}, whose limit is {charge.limit}{past}"
+        writer.field("Charged", printable(text))
     if header.would_verdict:
         writer.field("Would have been", f"{header.would_verdict} ({header.would_reason})")
     if header.reviewers and node.type == "tool_call":
@@ -90,6 +98,15 @@ def _write_decision(writer: PageWriter, graph: Graph, node: Node) -> None:
     if decision and (recovery := decision.recovery):
         steps = (f"{number}. {step}" for number, step in enumerate(recovery.steps, 1))
         writer.field("Recovery", "\n".join(map(printable, steps)))
+
+
+def _charges(node: Node) -> tuple[Charge, ...]:
+    try:
+        lease = node.last.lease if node.last.header.fence is not None else None
+    except ValueError:
+        # Only a damaged ledger gets here, and it must still be possible to hand one over.
+        return ()
+    return lease.charges if lease else ()
 
 
 def _write_finding(writer: PageWriter, graph: Graph, finding: Finding) -> None:
