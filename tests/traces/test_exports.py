@@ -84,6 +84,12 @@ def test_a_figure_from_a_tool_whose_result_is_not_recorded_is_unchecked():
     assert (report.status, "get_price" in report.message) == ("unchecked", True)
 
 
+@pytest.mark.parametrize(("price", "status"), [("$45", "unchecked"), ("$450", "blocked")])
+def test_a_figure_from_a_turn_before_the_trace_began_is_unchecked(price, status):
+    history = [message("assistant", TRUE), message("user", "Say that again?")]
+    assert checked(span(1, turn(history, f"It is {price}."))).status == status
+
+
 def test_success_may_not_be_claimed_after_a_span_that_failed():
     for status, expected in (({}, "clean"), ({"code": 2}, "blocked")):
         call = span(1, tool("cancel_order", {"id": "A-17"}, "A-17"), parent=99) | {"status": status}

@@ -7,7 +7,7 @@ from handrail.core.canonical import canonical
 from handrail.core.limits import ID_CHARACTERS, NAME_CHARACTERS
 from handrail.core.wording import quoted
 from handrail.traces import limits
-from handrail.traces.graph import Node, NodeKind, Trace, TraceError, in_causal_order
+from handrail.traces.graph import NodeKind, Trace, TraceError, TraceNode, in_causal_order
 
 
 class TraceBuilder:
@@ -15,11 +15,11 @@ class TraceBuilder:
 
     def __init__(self, name: str | None = None, *, guardrail: str | None = None) -> None:
         self._name, self._guardrail = name, guardrail
-        self._nodes: dict[str, Node] = {}
+        self._nodes: dict[str, TraceNode] = {}
 
     def source(self, id: str, text: str, *, label: str | None = None) -> Self:
         """Add a prompt or a trusted document."""
-        return self._add(Node(id, NodeKind.SOURCE, label or id, text))
+        return self._add(TraceNode(id, NodeKind.SOURCE, label or id, text))
 
     def handoff(
         self,
@@ -31,7 +31,9 @@ class TraceBuilder:
         claims: Mapping[str, str] | None = None,
     ) -> Self:
         """Add an agent's words. `claims` maps a parent to the part of the text that it gave."""
-        node = Node(id, NodeKind.HANDOFF, label or id, text, _ids(parents), (), dict(claims or {}))
+        node = TraceNode(
+            id, NodeKind.HANDOFF, label or id, text, _ids(parents), (), dict(claims or {})
+        )
         return self._add(node)
 
     def tool(
@@ -47,19 +49,21 @@ class TraceBuilder:
         """Add a call that ran. Its output is evidence for the nodes that follow it."""
         arguments = canonical(dict(input), limits.SESSION)
         return self._add(
-            Node(id, NodeKind.TOOL, tool, output, _ids(parents), input=arguments, is_error=is_error)
+            TraceNode(
+                id, NodeKind.TOOL, tool, output, _ids(parents), input=arguments, is_error=is_error
+            )
         )
 
     def build(self) -> Trace:
         return Trace(in_causal_order(self._nodes), self._name, self._guardrail)
 
-    def _add(self, node: Node) -> Self:
+    def _add(self, node: TraceNode) -> Self:
         if mistake := self._mistake_in(node):
             raise TraceError(f"node {quoted(node.id)}: {mistake}")
         self._nodes[node.id] = node
         return self
 
-    def _mistake_in(self, node: Node) -> str | None:
+    def _mistake_in(self, node: TraceNode) -> str | None:
         if len(self._nodes) >= limits.NODES:
             return f"a trace may have at most {limits.NODES:,} nodes"
         if not node.id.strip() or len(node.id) > ID_CHARACTERS:

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from handrail.traces import crewai, span_events
 from handrail.traces.graph import TraceError
 from handrail.traces.messages import pieces_of
-from handrail.traces.pieces import Piece, Role, parsed, text_of
-from handrail.traces.spans import Span
+from handrail.traces.pieces import Piece, PieceRole, parsed, text_of
+from handrail.traces.spans import TraceSpan
 from handrail.traces.tool_messages import result_text
 
 
@@ -109,7 +109,7 @@ _JSON_ENCODED = ("ai.toolCall.result", "langfuse.observation.input", "langfuse.o
 _INDEXED = re.compile(r"(.+?)\.([0-9]{1,9}(?:\.[^.]+){0,12})")
 
 
-def content_of(span: Span, keys: Attributes) -> Content:
+def content_of(span: TraceSpan, keys: Attributes) -> Content:
     work = _work(_with_lists(span.attributes))
     from_events = span_events.attributes_of(span.events, is_tool=work is Work.TOOL)
     found = _with_lists(from_events | span.attributes)
@@ -120,25 +120,25 @@ def content_of(span: Span, keys: Attributes) -> Content:
         return Content(work, agent)
     if work is Work.TOOL:
         return _tool(span, found, keys, agent)
-    _, inputs = _read([found, span.resource], keys.source, Role.USER)
-    inputs[:0] = pieces_of(found.get("gen_ai.system_instructions"), Role.SYSTEM)
-    output, outputs = _read([found], keys.output, Role.MODEL)
-    outputs += pieces_of(found.get("ai.response.toolCalls"), Role.MODEL)
+    _, inputs = _read([found, span.resource], keys.source, PieceRole.USER)
+    inputs[:0] = pieces_of(found.get("gen_ai.system_instructions"), PieceRole.SYSTEM)
+    output, outputs = _read([found], keys.output, PieceRole.MODEL)
+    outputs += pieces_of(found.get("ai.response.toolCalls"), PieceRole.MODEL)
     inputs += crewai.task_wording(found.get("crew_tasks"))
     if task := crewai.task_output(output):
         agent, output, inputs = agent or task.agent, task.answer, inputs + task.wording
-        outputs = [Piece(Role.MODEL, task.answer)] if task.answer else []
+        outputs = [Piece(PieceRole.MODEL, task.answer)] if task.answer else []
     if all(piece.incomplete for piece in inputs):
         inputs = []
     structured = isinstance(parsed(output), dict | list)
     return Content(work, agent, inputs, outputs, None, structured, text_of(output))
 
 
-def has_output(spans: Mapping[str, Span], keys: Attributes) -> bool:
+def has_output(spans: Mapping[str, TraceSpan], keys: Attributes) -> bool:
     return any(content_of(span, keys).outputs for span in spans.values())
 
 
-def as_tool(span: Span, keys: Attributes) -> Content:
+def as_tool(span: TraceSpan, keys: Attributes) -> Content:
     """The content of a span that ran a tool without saying so."""
     kind = {_KIND_KEYS[0]: "tool"}
     return content_of(replace(span, attributes=span.attributes | kind), keys)
@@ -167,22 +167,22 @@ def _work(found: dict[str, Any]) -> Work:
     return Work.MODEL if "gen_ai.request.model" in found else Work.AGENT
 
 
-def _tool(span: Span, found: dict[str, Any], keys: Attributes, agent: str | None) -> Content:
+def _tool(span: TraceSpan, found: dict[str, Any], keys: Attributes, agent: str | None) -> Content:
     name = setting([found], _TOOL_NAMES) or span.name or "tool"
     arguments = setting([found], (*_ARGUMENTS, *keys.source))
-    call = Piece(Role.CALL, arguments or "{}", setting([found], _CALL_IDS), name)
+    call = Piece(PieceRole.CALL, arguments or "{}", setting([found], _CALL_IDS), name)
     texts = [result_text(body) for key in _DOCUMENTS for body in _documents(found.get(key))]
     if not any(texts):
         results = (_result(found[key]) for key in (*_RESULTS, *keys.output) if key in found)
         texts = [next(filter(None, results), "")]
-    outputs = [Piece(Role.RESULT, text) for text in dict.fromkeys(texts) if text]
+    outputs = [Piece(PieceRole.RESULT, text) for text in dict.fromkeys(texts) if text]
     return Content(Work.TOOL, agent, (), outputs, call)
 
 
 def _result(value: Any) -> str:
     """Some exporters record a result as the message that the model will be given."""
-    pieces = pieces_of(value, Role.MODEL)
-    if pieces and all(piece.role is Role.RESULT for piece in pieces):
+    pieces = pieces_of(value, PieceRole.MODEL)
+    if pieces and all(piece.role is PieceRole.RESULT for piece in pieces):
         return "\n".join(piece.text for piece in pieces)
     return result_text(value)
 
@@ -197,7 +197,7 @@ def _documents(value: Any) -> list[Any]:
 
 
 def _read(
-    tables: Sequence[Mapping[str, Any]], keys: Sequence[str], role: Role
+    tables: Sequence[Mapping[str, Any]], keys: Sequence[str], role: PieceRole
 ) -> tuple[Any, list[Piece]]:
     for table in tables:
         for key in keys:

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from handrail.traces.pieces import Piece, Role, parsed, text_of
+from handrail.traces.pieces import Piece, PieceRole, parsed, text_of
 
 
 class TaskOutput(NamedTuple):
@@ -26,7 +26,7 @@ def task_output(output: Any) -> TaskOutput | None:
 def task_wording(tasks: Any) -> list[Piece]:
     listed = parsed(tasks)
     return [
-        Piece(Role.USER, text)
+        Piece(PieceRole.USER, text)
         for task in (listed if isinstance(listed, list) else ())
         if isinstance(task, dict)
         for key in ("description", "expected_output")

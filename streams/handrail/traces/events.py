@@ -9,7 +9,7 @@ from handrail.core.events import Event, Invalid
 from handrail.core.limits import GUARDRAIL_CHARACTERS, ID_CHARACTERS, NAME_CHARACTERS, PARENTS
 from handrail.core.wording import clipped, quoted
 from handrail.traces import limits
-from handrail.traces.graph import Node, NodeKind, Trace, TraceError, encodable
+from handrail.traces.graph import NodeKind, Trace, TraceError, TraceNode, encodable
 
 _AGENT = "trace"
 GATHER = "handrail.gather"
@@ -65,7 +65,7 @@ def _fields(trace: Trace) -> Iterator[dict[str, Any]]:
                     }
 
 
-def _gathered(node: Node, parents: list[str]) -> Iterator[dict[str, Any]]:
+def _gathered(node: TraceNode, parents: list[str]) -> Iterator[dict[str, Any]]:
     for start in range(0, len(parents), PARENTS):
         id = _derived(node.id, f"parents-{start // PARENTS + 1}")
         yield _call(GATHER, "{}") | {"id": id, "parents": parents[start : start + PARENTS]}

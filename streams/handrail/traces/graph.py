@@ -29,7 +29,7 @@ class NodeKind(StrEnum):
     TOOL = "tool"
 
 
-class Node(Struct, frozen=True, omit_defaults=True):
+class TraceNode(Struct, frozen=True, omit_defaults=True):
     id: str
     kind: NodeKind
     label: str
@@ -49,7 +49,7 @@ class Node(Struct, frozen=True, omit_defaults=True):
 class Trace(Struct, frozen=True):
     """What `read_trace`, `load_trace` and `TraceBuilder.build` give, and `check` takes."""
 
-    nodes: tuple[Node, ...]
+    nodes: tuple[TraceNode, ...]
     """Parents come first, and ties are ordered by ID."""
     name: str | None = None
     guardrail: str | None = None
@@ -57,9 +57,11 @@ class Trace(Struct, frozen=True):
     """What the reader found missing."""
     side_effects: dict[str, bool] = {}
     """Whether a tool acts, for those that the trace says it of."""
+    earlier_turns: tuple[str, ...] = ()
+    """What a model said before the trace began. It is no evidence, and its own is not here."""
 
 
-def in_causal_order(nodes: Mapping[str, Node]) -> tuple[Node, ...]:
+def in_causal_order(nodes: Mapping[str, TraceNode]) -> tuple[TraceNode, ...]:
     for node in nodes.values():
         for parent in node.parents:
             if parent not in nodes:
@@ -69,7 +71,7 @@ def in_causal_order(nodes: Mapping[str, Node]) -> tuple[Node, ...]:
         sorter.prepare()
     except CycleError as error:
         raise cycle("nodes", error.args[1]) from None
-    ordered: list[Node] = []
+    ordered: list[TraceNode] = []
     ready: list[str] = []
     while sorter.is_active():
         for id in sorter.get_ready():

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct, field
 
 from handrail.traces.shapes import shaped
-from handrail.traces.spans import Span, SpanEvent, whole_time
+from handrail.traces.spans import SpanEvent, TraceSpan, whole_time
 
 _Id = Annotated[str, Meta(pattern="^[0-9a-fA-F]{1,32}$")]
 
@@ -17,7 +17,7 @@ class _Tag(Struct):
     value: Any = None
 
 
-class _Log(Struct):
+class _JaegerLog(Struct):
     fields: list[_Tag] | None = None
 
 
@@ -41,7 +41,7 @@ class _JaegerSpan(Struct, rename="camel"):
     start_time: Decimal | None = None
     duration: Decimal | None = None
     tags: list[_Tag] | None = None
-    logs: list[_Log] | None = None
+    logs: list[_JaegerLog] | None = None
 
 
 class _JaegerTrace(Struct):
@@ -61,7 +61,7 @@ def is_jaeger(document: Any) -> bool:
     return isinstance(first, dict) and "traceID" in first and "spans" in first
 
 
-def jaeger_spans(document: Any) -> Iterator[Span]:
+def jaeger_spans(document: Any) -> Iterator[TraceSpan]:
     is_download = isinstance(document, dict) and "data" in document
     traces = shaped(document, _Download).data if is_download else [shaped(document, _JaegerTrace)]
     for trace in traces:
@@ -73,13 +73,13 @@ def jaeger_spans(document: Any) -> Iterator[Span]:
             yield _span(span, resources.get(span.process_id, {}))
 
 
-def _span(span: _JaegerSpan, resource: dict[str, Any]) -> Span:
+def _span(span: _JaegerSpan, resource: dict[str, Any]) -> TraceSpan:
     references = [each for each in span.references or () if each.trace_id == span.trace_id]
     parent = next((each for each in references if each.kind == "CHILD_OF"), None)
     start = 1000 * whole_time("startTime", span.start_time)
     tags = _tags(span.tags)
     logs = [_tags(log.fields) for log in span.logs or ()]
-    return Span(
+    return TraceSpan(
         trace_id=span.trace_id.lower(),
         id=span.span_id.lower(),
         parent=parent.span_id.lower() if parent else None,

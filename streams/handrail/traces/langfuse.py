@@ -14,7 +14,7 @@ from handrail.core.wording import quoted
 from handrail.traces.graph import TraceError
 from handrail.traces.pieces import parsed
 from handrail.traces.shapes import shaped
-from handrail.traces.spans import Span
+from handrail.traces.spans import TraceSpan
 
 _ROOT = "langfuse-trace"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -54,9 +54,9 @@ def is_langfuse(document: Any) -> bool:
     return _observations_in(document) is not None
 
 
-def langfuse_spans(documents: Sequence[Any]) -> Iterator[Span]:
+def langfuse_spans(documents: Sequence[Any]) -> Iterator[TraceSpan]:
     summaries: dict[str, _Summary] = {}
-    spans: defaultdict[str, list[Span]] = defaultdict(list)
+    spans: defaultdict[str, list[TraceSpan]] = defaultdict(list)
     for number, document in enumerate(documents, 1):
         items = _observations_in(document)
         if items is None:
@@ -90,14 +90,14 @@ def _observations_in(document: Any) -> list[Any] | None:
     return items if fits else None
 
 
-def _span(item: Any, trace_id: str) -> Span:
+def _span(item: Any, trace_id: str) -> TraceSpan:
     if isinstance(item, dict):
         item = {_CAMEL_CASE.get(key, key): value for key, value in item.items()}
     observation = shaped(item, _Observation)
     # What came in over OTLP keeps its first attributes here, such as a tool call's ID.
     metadata = parsed(observation.metadata)
     original = parsed(metadata.get("attributes")) if isinstance(metadata, dict) else None
-    return Span(
+    return TraceSpan(
         trace_id=observation.trace_id or trace_id,
         id=observation.id,
         parent=observation.parent_observation_id or _ROOT,
@@ -110,11 +110,11 @@ def _span(item: Any, trace_id: str) -> Span:
     )
 
 
-def _root(trace_id: str, summary: _Summary, spans: Sequence[Span]) -> Span:
+def _root(trace_id: str, summary: _Summary, spans: Sequence[TraceSpan]) -> TraceSpan:
     """Observations with no parent still share one run's evidence."""
     # A download may leave out the observations' content, and so what the answer rests on.
     is_whole = not spans or any("langfuse.observation.output" in span.attributes for span in spans)
-    return Span(
+    return TraceSpan(
         trace_id=trace_id,
         id=_ROOT,
         name=summary.name or "trace",

@@ -12,7 +12,7 @@ from handrail.traces.pieces import (
     MEDIA_TYPES,
     TEXT_TYPES,
     Piece,
-    Role,
+    PieceRole,
     is_media,
     parsed,
     text_of,
@@ -21,10 +21,10 @@ from handrail.traces.pieces import (
 from handrail.traces.tool_messages import exchange_in, is_exchange_type
 
 ROLES = {
-    **dict.fromkeys(("system", "developer"), Role.SYSTEM),
-    **dict.fromkeys(("user", "human"), Role.USER),
-    **dict.fromkeys(("assistant", "ai", "model", "agent", "chatbot"), Role.MODEL),
-    **dict.fromkeys(("tool", "function"), Role.RESULT),
+    **dict.fromkeys(("system", "developer"), PieceRole.SYSTEM),
+    **dict.fromkeys(("user", "human"), PieceRole.USER),
+    **dict.fromkeys(("assistant", "ai", "model", "agent", "chatbot"), PieceRole.MODEL),
+    **dict.fromkeys(("tool", "function"), PieceRole.RESULT),
 }
 _ATTACHMENT = "(An image or a file, which is not read.)"
 _UNSAID = (
@@ -55,7 +55,7 @@ _PRINTED = re.compile(
 )
 
 
-def pieces_of(value: Any, role: Role) -> list[Piece]:
+def pieces_of(value: Any, role: PieceRole) -> list[Piece]:
     """`role` is the author of whatever does not name its own."""
     pieces = list(_walk(parsed(value), role))
     if isinstance(value, str) and pieces and all(piece.is_record for piece in pieces):
@@ -63,7 +63,7 @@ def pieces_of(value: Any, role: Role) -> list[Piece]:
     return pieces
 
 
-def _walk(value: Any, role: Role) -> Iterator[Piece]:
+def _walk(value: Any, role: PieceRole) -> Iterator[Piece]:
     if isinstance(value, dict):
         yield from _object(value, role)
     elif isinstance(value, list):
@@ -86,11 +86,11 @@ def _embedded(item: Any) -> Any:
     return inner if is_message else item
 
 
-def _object(table: dict[str, Any], role: Role) -> Iterator[Piece]:
+def _object(table: dict[str, Any], role: PieceRole) -> Iterator[Piece]:
     kind, author = type_of(table), _author(table)
-    from_tool = author is Role.RESULT and "parts" not in table and not _holds_results(table)
+    from_tool = author is PieceRole.RESULT and "parts" not in table and not _holds_results(table)
     if is_media(table):
-        if role in (Role.SYSTEM, Role.USER):
+        if role in (PieceRole.SYSTEM, PieceRole.USER):
             yield Piece(role, _ATTACHMENT, incomplete=True)
     elif kind in _UNSAID or table.get("thought") is True or "reasoningContent" in table:
         return
@@ -134,7 +134,7 @@ def _is_hollow(table: dict[str, Any]) -> bool:
     return is_message and all(key in _WRAPPING or value is None for key, value in table.items())
 
 
-def _author(table: dict[str, Any]) -> Role | None:
+def _author(table: dict[str, Any]) -> PieceRole | None:
     if "lc" in table and isinstance(table.get("id"), list) and table["id"]:
         name = str(table["id"][-1]).removesuffix("Chunk").removesuffix("Message")
     elif table.keys().isdisjoint(_BODIES):
@@ -152,7 +152,7 @@ def _is_envelope(table: dict[str, Any]) -> bool:
     return wraps or requested or "role" in table or not table.keys().isdisjoint(_ENVELOPES)
 
 
-def _bodies(table: dict[str, Any], role: Role) -> Iterator[Piece]:
+def _bodies(table: dict[str, Any], role: PieceRole) -> Iterator[Piece]:
     for key, value in table.items():
         if key in ("config", "kwargs", "data") and isinstance(value, dict):
             yield from _bodies(value, role)
@@ -163,7 +163,7 @@ def _bodies(table: dict[str, Any], role: Role) -> Iterator[Piece]:
         elif key == "parts" and isinstance(value, list):
             yield from _walk([_unwrapped(part) for part in value], role)
         elif key in _BODIES or _is_prose(key, value):
-            yield from _walk(_unquoted(value), Role.SYSTEM if key in _INSTRUCTIONS else role)
+            yield from _walk(_unquoted(value), PieceRole.SYSTEM if key in _INSTRUCTIONS else role)
 
 
 def _unwrapped(part: Any) -> Any:

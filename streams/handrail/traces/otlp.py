@@ -11,7 +11,7 @@ from msgspec import Struct
 from handrail.core.wording import quoted
 from handrail.traces.graph import TraceError
 from handrail.traces.shapes import shaped
-from handrail.traces.spans import Span, SpanEvent, whole_time
+from handrail.traces.spans import SpanEvent, TraceSpan, whole_time
 
 TRACE_ID_BYTES = 16
 _SPAN_ID_BYTES = 8
@@ -50,7 +50,7 @@ class _Span(Struct, rename="camel"):
     status: dict[str, Any] | None = None
 
 
-class _Scope(Struct, rename="camel"):
+class _ScopeSpans(Struct, rename="camel"):
     spans: list[_Span] | None = None
     scope: dict[str, Any] | None = None
     instrumentation_library: dict[str, Any] | None = None
@@ -58,8 +58,8 @@ class _Scope(Struct, rename="camel"):
 
 class _Resource(Struct, rename="camel"):
     resource: _Attributed | None = None
-    scope_spans: list[_Scope] | None = None
-    instrumentation_library_spans: list[_Scope] | None = None
+    scope_spans: list[_ScopeSpans] | None = None
+    instrumentation_library_spans: list[_ScopeSpans] | None = None
 
 
 class _Export(Struct, rename="camel"):
@@ -77,7 +77,7 @@ def is_otlp(document: object) -> bool:
     return "resourceSpans" in document or "batches" in document or is_otlp(inner)
 
 
-def otlp_spans(document: Any) -> Iterator[Span]:
+def otlp_spans(document: Any) -> Iterator[TraceSpan]:
     return _spans(shaped(document, _Export))
 
 
@@ -93,7 +93,7 @@ def hex_id(text: str, size_bytes: int) -> str | None:
     return raw.hex() if len(raw) == size_bytes and any(raw) else None
 
 
-def _spans(export: _Export) -> Iterator[Span]:
+def _spans(export: _Export) -> Iterator[TraceSpan]:
     if inner := export.trace or export.result:
         yield from _spans(inner)
     for batch in export.resource_spans or export.batches or ():
@@ -107,7 +107,7 @@ def _spans(export: _Export) -> Iterator[Span]:
                     raise TraceError(f"span {quoted(span.span_id, 40)}: {error}") from None
 
 
-def _span(span: _Span, library: str, resource: dict[str, Any]) -> Span:
+def _span(span: _Span, library: str, resource: dict[str, Any]) -> TraceSpan:
     trace_id = _required_id("traceId", span.trace_id, TRACE_ID_BYTES)
     parent = span.parent_span_id or ""
     rootless = parent in ("", "0" * 16, "AAAAAAAAAAA=")
@@ -116,7 +116,7 @@ def _span(span: _Span, library: str, resource: dict[str, Any]) -> Span:
         for link in span.links or ()
         if hex_id(link.trace_id, TRACE_ID_BYTES) == trace_id
     )
-    return Span(
+    return TraceSpan(
         trace_id=trace_id,
         id=_required_id("spanId", span.span_id, _SPAN_ID_BYTES),
         parent=None if rootless else _required_id("parentSpanId", parent, _SPAN_ID_BYTES),

@@ -10,7 +10,7 @@ from msgspec import Struct
 from handrail.traces.limits import too_deep
 
 
-class Role(Enum):
+class PieceRole(Enum):
     SYSTEM = auto()
     USER = auto()
     MODEL = auto()
@@ -19,7 +19,7 @@ class Role(Enum):
 
 
 class Piece(Struct, frozen=True):
-    role: Role
+    role: PieceRole
     text: str
     """For a call, its arguments."""
     call_id: str | None = None

@@ -10,17 +10,10 @@ from handrail.core.policy import Policy
 from handrail.core.session import Session
 from handrail.core.verdicts import Reason, Verdict
 from handrail.core.wording import quoted
-from handrail.traces.graph import Node, NodeKind, Trace, encodable
+from handrail.traces.gaps import Gaps
+from handrail.traces.graph import NodeKind, Trace, TraceNode, encodable
 from handrail.traces.report import CheckedNode, Edge, Report, State, Status
-from handrail.traces.side_effects import only_reads
 
-_UNSUPPORTED_FACTS = (
-    "figure_unsupported",
-    "name_unsupported",
-    "cause_unsupported",
-    "judge_unsupported",
-)
-_UNSUPPORTED_ACTS = ("action_unsupported", "approval_unsupported")
 _CONTAMINATED = (State.BREAK, State.DOWNSTREAM)
 
 
@@ -29,12 +22,9 @@ def report_of(
 ) -> Report:
     nodes: dict[str, CheckedNode] = {}
     edges: dict[str, list[Edge]] = {}
-    gaps: dict[str, Node] = {}
+    gaps = Gaps(trace, policy.tables.handoffs.block_at)
     for node in trace.nodes:
-        behind = [gaps[id] for id in (*node.parents, *node.context) if id in gaps]
-        if gap := max([node] * node.incomplete + behind, key=_may_have_acted, default=None):
-            gaps[node.id] = gap
-        nodes[node.id] = _checked(node, session, nodes, gap, policy.tables.handoffs.block_at)
+        nodes[node.id] = _checked(node, session, nodes, gaps)
         edges[node.id] = _edges(node, nodes[node.id].findings, session)
     breaks = [node for node in nodes.values() if node.state is State.BREAK]
     first = breaks[0] if breaks else None
@@ -68,20 +58,14 @@ def report_of(
 
 
 def _checked(
-    node: Node,
-    session: Session,
-    earlier: Mapping[str, CheckedNode],
-    gap: Node | None,
-    block_at: Severity,
+    node: TraceNode, session: Session, earlier: Mapping[str, CheckedNode], gaps: Gaps
 ) -> CheckedNode:
-    """`gap` is a node behind this one that showed the model more than the trace records."""
     decision = decision_of(session.lineage.nodes[node.id].last)
     would = decision.would_be
     verdict, reason = (
         (would.verdict, would.reason) if would else (decision.verdict, decision.reason)
     )
     message = decision.message.partition(": ")[2] if would else decision.message
-    blocking = [found for found in decision.findings if found.severity.reaches(block_at)]
     if any(earlier[parent].state in _CONTAMINATED for parent in node.parents):
         state = State.DOWNSTREAM
     elif verdict is Verdict.ALLOW or node.kind is NodeKind.TOOL:
@@ -89,9 +73,8 @@ def _checked(
     elif reason == Reason.NO_SOURCE:
         state = State.UNCHECKED
         message = "no prompt, document or tool result lies behind it; record its input"
-    elif gap and blocking and all(_could_be_explained(found, gap) for found in blocking):
-        state = State.UNCHECKED
-        message = f"it may rest on what the trace does not record of {quoted(gap.label)}"
+    elif missing := gaps.explaining(node, decision.findings):
+        state, message = State.UNCHECKED, f"it may rest on {missing}"
     else:
         state = State.BREAK
     return CheckedNode(
@@ -108,17 +91,7 @@ def _checked(
     )
 
 
-def _could_be_explained(finding: Finding, gap: Node) -> bool:
-    """Only a want of support can be. A contradiction stands whatever else the model saw."""
-    is_act = finding.rule in _UNSUPPORTED_ACTS
-    return _may_have_acted(gap) if is_act else finding.rule in _UNSUPPORTED_FACTS
-
-
-def _may_have_acted(gap: Node) -> bool:
-    return gap.text is None and not only_reads(gap.label)
-
-
-def _edges(node: Node, findings: tuple[Finding, ...], session: Session) -> list[Edge]:
+def _edges(node: TraceNode, findings: tuple[Finding, ...], session: Session) -> list[Edge]:
     """Each finding lies on the edges that its evidence came by, or on all if it quotes none."""
     blamed: dict[str, list[Finding]] = {parent: [] for parent in node.parents}
     for finding in findings:
@@ -137,7 +110,7 @@ def _edges(node: Node, findings: tuple[Finding, ...], session: Session) -> list[
     ]
 
 
-def _carriers(node: Node, finding: Finding, session: Session) -> list[str]:
+def _carriers(node: TraceNode, finding: Finding, session: Session) -> list[str]:
     lineage = session.lineage
     cited = finding.evidence and lineage.nodes.get(finding.evidence.event_id)
     if not cited or not cited.texts:

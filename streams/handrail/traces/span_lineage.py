@@ -12,19 +12,19 @@ from handrail.core.wording import clipped, quoted
 from handrail.traces import limits
 from handrail.traces.authors import Authors, figures_in, key_of, without_figures
 from handrail.traces.conventions import Attributes, Content, Work, as_tool, content_of, setting
-from handrail.traces.graph import Node, NodeKind, Trace, TraceError, in_causal_order
-from handrail.traces.pieces import Role
+from handrail.traces.graph import NodeKind, Trace, TraceError, TraceNode, in_causal_order
+from handrail.traces.pieces import PieceRole
 from handrail.traces.span_nodes import Nodes
 from handrail.traces.span_order import SpanTree
 from handrail.traces.span_quotes import Quotes
-from handrail.traces.spans import Span
+from handrail.traces.spans import TraceSpan
 from handrail.traces.tool_messages import result_text
 
 # Two wide steps in a row would otherwise give an edge for every pair of their spans.
 _SIBLINGS_FOLLOWED = 64
 
 
-def trace_of(spans: Mapping[str, Span], source: str | None, keys: Attributes) -> Trace:
+def trace_of(spans: Mapping[str, TraceSpan], source: str | None, keys: Attributes) -> Trace:
     contents: dict[str, Content] = {}
     room = limits.NODES
     for id, span in spans.items():
@@ -34,7 +34,15 @@ def trace_of(spans: Mapping[str, Span], source: str | None, keys: Attributes) ->
             raise TraceError(f"span {id}: over the limit of {limits.NODES:,} spans with content")
     tree = SpanTree(spans)
     contents |= {id: as_tool(spans[id], keys) for id in _unmarked_tools(tree, contents)}
-    made = _Walk(tree, contents, source).nodes()
+    walk = _Walk(tree, contents, source)
+    made = walk.nodes()
+    said = {
+        piece.text
+        for each in contents.values()
+        for piece in each.inputs
+        if piece.role is PieceRole.MODEL
+    }
+    earlier = tuple(rest for text in sorted(said) if (rest := walk.authors.strip(text)[0]))
     ordered = sorted(spans.values(), key=lambda span: (span.start, span.id))
     tables = [span.attributes for span in ordered] + [span.resource for span in ordered]
     guardrails = dict.fromkeys(filter(None, (setting([t], keys.guardrail) for t in tables)))
@@ -46,13 +54,17 @@ def trace_of(spans: Mapping[str, Span], source: str | None, keys: Attributes) ->
         else None
     )
     guardrail = "\n".join(guardrails) or None
-    return Trace(in_causal_order(made), name, guardrail, (note,) if note else ())
+    return Trace(
+        in_causal_order(made), name, guardrail, (note,) if note else (), earlier_turns=earlier
+    )
 
 
 def _unmarked_tools(tree: SpanTree, contents: Mapping[str, Content]) -> list[str]:
     """The plain steps whose output a model was later given as a tool's result."""
     pieces = (piece for content in contents.values() for piece in content.inputs)
-    results = {key_of(piece.text) for piece in pieces if piece.role is Role.RESULT and piece.text}
+    results = {
+        key_of(piece.text) for piece in pieces if piece.role is PieceRole.RESULT and piece.text
+    }
     return [
         id
         for id, content in contents.items()
@@ -62,7 +74,7 @@ def _unmarked_tools(tree: SpanTree, contents: Mapping[str, Content]) -> list[str
     ]
 
 
-class _Scope:
+class _OpenSpan:
     """A span that has begun, or the absent parent of some roots."""
 
     __slots__ = (
@@ -78,7 +90,7 @@ class _Scope:
 
     def __init__(self, nodes: Nodes, follows: tuple[str, ...], agent: str | None = None) -> None:
         self.nodes, self.follows, self.agent = nodes, follows, agent
-        self.given: dict[str, Span] = {}
+        self.given: dict[str, TraceSpan] = {}
         """The latest nodes from its finished children, and the child that gave each."""
         self.gave: tuple[str, ...] = ()
         self.answers_before = 0
@@ -89,15 +101,15 @@ class _Scope:
 class _Walk:
     def __init__(self, tree: SpanTree, contents: dict[str, Content], source: str | None) -> None:
         self.tree, self.contents = tree, contents
-        self.made: dict[str, Node] = {}
+        self.made: dict[str, TraceNode] = {}
         if source is not None:
-            self.made["source"] = Node("source", NodeKind.SOURCE, "Source", source)
+            self.made["source"] = TraceNode("source", NodeKind.SOURCE, "Source", source)
         self.source = tuple(self.made)
         self.authors = Authors()
         self.quotes = Quotes(tree, contents)
-        self.scopes: dict[str, _Scope] = {}
+        self.scopes: dict[str, _OpenSpan] = {}
         self.ended: set[str] = set()
-        self.span_of: dict[str, Span] = {}
+        self.span_of: dict[str, TraceSpan] = {}
         self.answers: list[str] = []
         """The handoffs of `span_of`, in order."""
         self._known_figures: set[str] = set()
@@ -110,7 +122,7 @@ class _Walk:
             if id in self.thinking or content.work is Work.MODEL or speaks:
                 self.thinking |= {id, tree.spans[id].parent or ""}
 
-    def nodes(self) -> dict[str, Node]:
+    def nodes(self) -> dict[str, TraceNode]:
         inner = {id for id, c in self.contents.items() if c.work in (Work.TOOL, Work.MODEL)}
         # At one instant, a tool comes before a turn, and a turn before one that is given it.
         followers = self.quotes.followers()
@@ -119,14 +131,14 @@ class _Walk:
             (self._end if ends else self._begin)(self.tree.spans[id], self.contents[id])
         return self.made
 
-    def _outer(self, span: Span) -> _Scope:
+    def _outer(self, span: TraceSpan) -> _OpenSpan:
         key = span.parent or f"above {span.id}"
         if key not in self.scopes:
             nodes = Nodes(self.made, self.authors, next(iter(self.source), None))
-            self.scopes[key] = _Scope(nodes, self.source)
+            self.scopes[key] = _OpenSpan(nodes, self.source)
         return self.scopes[key]
 
-    def _begin(self, span: Span, content: Content) -> None:
+    def _begin(self, span: TraceSpan, content: Content) -> None:
         outer = self._outer(span)
         nodes = outer.nodes
         for author in self.quotes.begin(span.id, self.authors, nodes.evidence):
@@ -138,7 +150,7 @@ class _Walk:
         latest = islice(reversed(outer.given.items()), _SIBLINGS_FOLLOWED)
         before = [id for id, by in latest if by.start < span.start >= by.end]
         assumed = tuple(named or reversed(before)) or outer.follows
-        scope = self.scopes[span.id] = _Scope(nodes, assumed, content.agent or outer.agent)
+        scope = self.scopes[span.id] = _OpenSpan(nodes, assumed, content.agent or outer.agent)
         scope.answers_before = len(self.answers)
         scope.prompted = outer.prompted or bool(content.inputs)
         if content.call:
@@ -148,13 +160,13 @@ class _Walk:
             read = [id for piece in content.inputs for id in nodes.read(span.id, piece, assumed)]
             scope.follows = tuple(dict.fromkeys(named + read)) or assumed
 
-    def _is_code(self, span: Span, content: Content, follows: tuple[str, ...]) -> bool:
+    def _is_code(self, span: TraceSpan, content: Content, follows: tuple[str, ...]) -> bool:
         """Whether a framework's step only moves data. Prose that follows an agent's is checked."""
         if content.work is not Work.CHAIN or not self.thinking or span.id in self.thinking:
             return False
         return content.structured or all(self.made[i].kind is not NodeKind.HANDOFF for i in follows)
 
-    def _end(self, span: Span, content: Content) -> None:
+    def _end(self, span: TraceSpan, content: Content) -> None:
         if span.id in self.ended:
             return
         self.ended.add(span.id)
@@ -173,7 +185,7 @@ class _Walk:
         outer.given |= dict.fromkeys(scope.gave, span)
 
     def _tool(
-        self, span: Span, content: Content, scope: _Scope, parents: tuple[str, ...]
+        self, span: TraceSpan, content: Content, scope: _OpenSpan, parents: tuple[str, ...]
     ) -> tuple[str, ...]:
         assert content.call is not None
         texts = [piece.text for piece in content.outputs]
@@ -193,7 +205,7 @@ class _Walk:
             scope.nodes.evidence |= dict.fromkeys(map(key_of, texts), id)
         return (id,)
 
-    def _answers_within(self, tool: Span, scope: _Scope) -> list[str]:
+    def _answers_within(self, tool: TraceSpan, scope: _OpenSpan) -> list[str]:
         """What models said while a tool ran. Not every framework nests them in its span."""
         return [
             id
@@ -220,7 +232,7 @@ class _Walk:
         return without_figures(said.strip(text)[0], figures - self._known_figures)
 
     def _turn(
-        self, span: Span, content: Content, scope: _Scope, parents: tuple[str, ...]
+        self, span: TraceSpan, content: Content, scope: _OpenSpan, parents: tuple[str, ...]
     ) -> tuple[str, ...]:
         agent = scope.agent if content.work is Work.MODEL else content.agent
         label = clipped(agent or span.name or span.id, NAME_CHARACTERS)
@@ -234,11 +246,13 @@ class _Walk:
             if content.structured:
                 self.authors.note_whole(content.whole, gave[0])
         for piece in content.outputs:
-            if piece.role is Role.CALL and not self.tree.children.get(span.id):
+            if piece.role is PieceRole.CALL and not self.tree.children.get(span.id):
                 scope.nodes.request(piece, label, gave or parents)
         return gave
 
-    def _new_words(self, span: Span, content: Content, nodes: Nodes) -> tuple[list[str], list[str]]:
+    def _new_words(
+        self, span: TraceSpan, content: Content, nodes: Nodes
+    ) -> tuple[list[str], list[str]]:
         """What the span adds, and the nodes that it only repeats."""
         wraps = span.id in self.tree.children
         relays = content.work is Work.CHAIN and (wraps or bool(self.thinking))
@@ -247,7 +261,7 @@ class _Walk:
         texts, repeated = [], []
         for piece in content.outputs:
             # A framework's state holds counters and IDs beside what the agents said.
-            if piece.role is not Role.MODEL or (piece.is_record and relays and self.thinking):
+            if piece.role is not PieceRole.MODEL or (piece.is_record and relays and self.thinking):
                 continue
             key = key_of(piece.text)
             if author := self._same_turn(piece.text, span, relays):
@@ -258,7 +272,7 @@ class _Walk:
                 texts.append(piece.text)
         return list(dict.fromkeys(texts)), repeated
 
-    def _same_turn(self, text: str, span: Span, relays: bool) -> str | None:
+    def _same_turn(self, text: str, span: TraceSpan, relays: bool) -> str | None:
         author = self.authors.of(text)
         first = self.span_of.get(author or "")
         if relays or first is None:

@@ -8,14 +8,14 @@ from msgspec.structs import replace
 from handrail.core.canonical import AmbiguousJson, canonical, scalars
 from handrail.traces import limits
 from handrail.traces.authors import Authors, key_of
-from handrail.traces.graph import Node, NodeKind
-from handrail.traces.pieces import Piece, Role, parsed, text_of
+from handrail.traces.graph import NodeKind, TraceNode
+from handrail.traces.pieces import Piece, PieceRole, parsed, text_of
 
 
 class Nodes:
     """One tree of spans shares its evidence. All trees share `made` and `authors`."""
 
-    def __init__(self, made: dict[str, Node], authors: Authors, source: str | None) -> None:
+    def __init__(self, made: dict[str, TraceNode], authors: Authors, source: str | None) -> None:
         self.made, self.authors = made, authors
         self.relayed: set[str] = set()
         """Texts that code passed along, which no agent of this trace answers for."""
@@ -32,7 +32,7 @@ class Nodes:
         self._numbers = count(2)
 
     def handoff(self, id: str, label: str, texts: list[str], parents: Iterable[str]) -> str:
-        id = self._add(Node(id, NodeKind.HANDOFF, label, "\n\n".join(texts)), parents)
+        id = self._add(TraceNode(id, NodeKind.HANDOFF, label, "\n\n".join(texts)), parents)
         for text in dict.fromkeys([*texts, "\n\n".join(texts)]):
             self.authors.note(text, id)
         return id
@@ -41,7 +41,7 @@ class Nodes:
         self, id: str, call: Piece, texts: list[str], parents: Iterable[str], failed: bool = False
     ) -> str:
         text = "\n\n".join(texts) or ("" if failed else None)
-        node = Node(id, NodeKind.TOOL, call.tool or "tool", text, input=call_input(call))
+        node = TraceNode(id, NodeKind.TOOL, call.tool or "tool", text, input=call_input(call))
         id = self._add(replace(node, is_error=failed, incomplete=text is None), parents)
         self.evidence |= dict.fromkeys(map(key_of, texts), id)
         if call.call_id:
@@ -58,15 +58,15 @@ class Nodes:
 
     def read(self, span_id: str, piece: Piece, parents: tuple[str, ...]) -> list[str]:
         """The nodes that one piece of a span's input stands for."""
-        if piece.role is Role.CALL:
+        if piece.role is PieceRole.CALL:
             if piece.call_id:
                 self.requests.setdefault(piece.call_id, (piece, parents))
             return []
         key = key_of(piece.text)
-        if piece.role is Role.MODEL:
+        if piece.role is PieceRole.MODEL:
             self.relayed.add(key)
             return self.authors.strip(piece.text)[1]
-        if piece.role is Role.RESULT:
+        if piece.role is PieceRole.RESULT:
             return self._result(span_id, piece, key, parents)
         if known := self.authors.of(piece.text) or self.evidence.get(key):
             return [known]
@@ -84,8 +84,8 @@ class Nodes:
         if not rest:
             return quoted
         if (rest_key := key_of(rest)) not in self.evidence:
-            label = "System prompt" if piece.role is Role.SYSTEM else "Prompt"
-            source = Node(
+            label = "System prompt" if piece.role is PieceRole.SYSTEM else "Prompt"
+            source = TraceNode(
                 f"{span_id}/input", NodeKind.SOURCE, label, rest, incomplete=piece.incomplete
             )
             self.evidence[rest_key] = self._add(source, ())
@@ -95,10 +95,10 @@ class Nodes:
         self, span_id: str, output: Sequence[Piece], parents: tuple[str, ...]
     ) -> tuple[str, ...]:
         """New nodes for results that only a span's output records, as a provider's own tools do."""
-        calls = {piece.call_id: piece for piece in output if piece.role is Role.CALL}
+        calls = {piece.call_id: piece for piece in output if piece.role is PieceRole.CALL}
         new: list[str] = []
         for piece in output:
-            if piece.role is Role.RESULT:
+            if piece.role is PieceRole.RESULT:
                 if call := calls.get(piece.call_id):
                     self.read(span_id, call, parents)
                 known = len(self.made)
@@ -122,14 +122,14 @@ class Nodes:
             self.made[recorded.id] = replace(recorded, text=rest, is_error=failed)
             self.evidence[key] = recorded.id
         else:
-            unseen = Piece(Role.CALL, recorded.input if recorded else "{}", None, piece.tool)
+            unseen = Piece(PieceRole.CALL, recorded.input if recorded else "{}", None, piece.tool)
             call, parents = self.requests.get(piece.call_id or "", (unseen, parents))
             self.evidence[key] = self.tool(f"{span_id}/tool", call, [rest], parents, failed)
         id = self.evidence[key]
         self.made[id] = replace(self.made[id], incomplete=piece.incomplete)
         return [*quoted, self.evidence[key]]
 
-    def _add(self, node: Node, parents: Iterable[str]) -> str:
+    def _add(self, node: TraceNode, parents: Iterable[str]) -> str:
         named = dict.fromkeys(parents)
         # A history names every earlier turn, where the last one says the same.
         implied = {earlier for parent in named for earlier in self.made[parent].parents[-16:]}

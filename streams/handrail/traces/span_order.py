@@ -5,7 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 from heapq import heappop, heappush
 
 from handrail.traces.graph import cycle
-from handrail.traces.spans import Span
+from handrail.traces.spans import TraceSpan
 
 Moment = tuple[str, bool]
 """A span's ID, and whether this is its end."""
@@ -14,7 +14,7 @@ Moment = tuple[str, bool]
 class SpanTree:
     """A span whose parent is absent is a root."""
 
-    def __init__(self, spans: Mapping[str, Span]) -> None:
+    def __init__(self, spans: Mapping[str, TraceSpan]) -> None:
         self.spans = spans
         self.children: dict[str | None, list[str]] = {}
         for span in spans.values():
@@ -36,7 +36,7 @@ class SpanTree:
     def is_below(self, id: str, ancestor: str) -> bool:
         return 0 < self._position[id] - self._position[ancestor] < self._size[ancestor]
 
-    def links_of(self, span: Span) -> list[str]:
+    def links_of(self, span: TraceSpan) -> list[str]:
         """The spans that it follows, other than those that the tree already ties it to."""
         return [
             link

@@ -9,7 +9,7 @@ from collections.abc import Container, Iterator, Mapping
 
 from handrail.traces.authors import Authors, key_of
 from handrail.traces.conventions import Content, Work
-from handrail.traces.pieces import Role
+from handrail.traces.pieces import PieceRole
 from handrail.traces.span_order import SpanTree
 
 
@@ -55,9 +55,11 @@ class Quotes:
 
 
 def _answer(content: Content) -> str:
-    return key_of("\n".join(piece.text for piece in content.outputs if piece.role is Role.MODEL))
+    return key_of(
+        "\n".join(piece.text for piece in content.outputs if piece.role is PieceRole.MODEL)
+    )
 
 
 def _prompts(content: Content) -> Iterator[str]:
-    roles = (Role.SYSTEM, Role.USER)
+    roles = (PieceRole.SYSTEM, PieceRole.USER)
     return (key_of(piece.text) for piece in content.inputs if piece.role in roles)

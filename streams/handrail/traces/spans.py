@@ -13,7 +13,7 @@ class SpanEvent(Struct, frozen=True):
     attributes: dict[str, Any]
 
 
-class Span(Struct, frozen=True, kw_only=True):
+class TraceSpan(Struct, frozen=True, kw_only=True):
     trace_id: str
     id: str
     parent: str | None = None
@@ -29,7 +29,7 @@ class Span(Struct, frozen=True, kw_only=True):
     resource: dict[str, Any] = {}
 
 
-Traces = dict[str, dict[str, Span]]
+Traces = dict[str, dict[str, TraceSpan]]
 """Each trace's spans, by their IDs."""
 
 
@@ -39,7 +39,7 @@ def whole_time(name: str, time: Decimal | None) -> int:
     return int(time or 0)
 
 
-def keep(traces: Traces, span: Span) -> None:
+def keep(traces: Traces, span: TraceSpan) -> None:
     # An exporter that retries sends the very same span again.
     if traces.setdefault(span.trace_id, {}).setdefault(span.id, span) != span:
         raise TraceError(f"span {span.id}: a duplicate ID, with other content")

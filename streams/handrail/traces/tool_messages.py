@@ -6,7 +6,7 @@ from typing import Any
 from handrail.traces.pieces import (
     TEXT_TYPES,
     Piece,
-    Role,
+    PieceRole,
     first_of,
     is_media,
     parsed,
@@ -105,7 +105,7 @@ def _call(table: dict[str, Any]) -> Piece:
     named = _named(table)
     tool = first_of(named, "name", "toolName") or type_of(table).removesuffix("_call")
     arguments = text_of(first_of(named, *_ARGUMENTS)) or "{}"
-    return Piece(Role.CALL, arguments, _call_id(table), str(tool or "tool"))
+    return Piece(PieceRole.CALL, arguments, _call_id(table), str(tool or "tool"))
 
 
 def _result(table: dict[str, Any]) -> Piece:
@@ -126,7 +126,7 @@ def _result(table: dict[str, Any]) -> Piece:
     )
     tool = first_of(table, "name", "toolName")
     return Piece(
-        Role.RESULT,
+        PieceRole.RESULT,
         "" if is_media(body) and hidden else text,
         _call_id(table),
         tool and str(tool),

@@ -24,7 +24,7 @@ class _Stage(Struct):
     label: str | None = None
 
 
-class _Event(Struct, rename="camel"):
+class _TraceEvent(Struct, rename="camel"):
     sequence: Annotated[int, Meta(ge=0)]
     type: Literal["source", "handoff"]
     agent_id: str
@@ -45,7 +45,7 @@ class _File(Struct, rename="camel"):
     run_name: str | None = None
     guardrail: str | None = None
     stages: list[_Stage] | None = None
-    events: list[_Event] | None = None
+    events: list[_TraceEvent] | None = None
     nodes: list[_Node] | None = None
 
 
@@ -92,7 +92,7 @@ def _list_in(document: dict[str, Any]) -> str:
     return name
 
 
-def _stages(events: Sequence[_Event]) -> list[_Stage]:
+def _stages(events: Sequence[_TraceEvent]) -> list[_Stage]:
     ordered = sorted(events, key=lambda event: event.sequence)
     for earlier, later in pairwise(ordered):
         if earlier.sequence == later.sequence:

@@ -11,14 +11,14 @@ from typing import Any
 from handrail.core.limits import NAME_CHARACTERS
 from handrail.core.wording import clipped, quoted
 from handrail.traces import limits
-from handrail.traces.graph import Node, NodeKind, Trace, TraceError
+from handrail.traces.graph import NodeKind, Trace, TraceError, TraceNode
 from handrail.traces.messages import ROLES, pieces_of
-from handrail.traces.pieces import Piece, Role, type_of
+from handrail.traces.pieces import Piece, PieceRole, type_of
 from handrail.traces.span_nodes import call_input
 from handrail.traces.tool_messages import is_exchange_type
 
 _NO_PROMPT = "(The transcript records no system prompt.)"
-_SOURCE_LABELS = {Role.SYSTEM: "System prompt", Role.USER: "User"}
+_SOURCE_LABELS = {PieceRole.SYSTEM: "System prompt", PieceRole.USER: "User"}
 _THINKING = re.compile(r"\A<(think|thinking)>.*?</\1>\s*", re.DOTALL)
 _CLOSING_MARKS = tuple(".,;:!?)")
 
@@ -47,9 +47,9 @@ def read_transcript(document: dict[str, Any], source: str | None) -> Trace:
     if source is not None:
         chain.add("source", NodeKind.SOURCE, "Source", source)
     roles = [piece.role for _, _, pieces in messages for piece in pieces]
-    if not chain.nodes and Role.USER in roles and roles[0] is Role.MODEL:
+    if not chain.nodes and PieceRole.USER in roles and roles[0] is PieceRole.MODEL:
         # A greeting has nothing behind it, and would leave the whole transcript unchecked.
-        chain.add("start", NodeKind.SOURCE, _SOURCE_LABELS[Role.SYSTEM], _NO_PROMPT)
+        chain.add("start", NodeKind.SOURCE, _SOURCE_LABELS[PieceRole.SYSTEM], _NO_PROMPT)
     for id, message, pieces in messages:
         name = message.get("name")
         chain.read(id, pieces, name if isinstance(name, str) and name.strip() else "assistant")
@@ -97,7 +97,7 @@ def _pieces(message: Any, place: str) -> list[Piece]:
         if type_of(message) == "message":
             raise TraceError(f'{place}: expected an object with a "role"')
         # The Responses API has items that nobody said, such as reasoning and lists of tools.
-        return pieces_of(message, Role.MODEL) if is_message(message) else []
+        return pieces_of(message, PieceRole.MODEL) if is_message(message) else []
     if role not in ROLES:
         # Taken for the user's, an agent's words would vouch for themselves.
         raise TraceError(
@@ -125,18 +125,18 @@ def _declared_side_effects(tools: Any) -> dict[str, bool]:
 
 class _Chain:
     def __init__(self) -> None:
-        self.nodes: dict[str, Node] = {}
+        self.nodes: dict[str, TraceNode] = {}
         self._open_calls: list[tuple[str, Piece]] = []
         """The calls that have no result yet, each after its message's ID."""
 
     def read(self, id: str, pieces: Sequence[Piece], agent: str) -> None:
         said: list[str] = []
         for piece in pieces:
-            if piece.role is Role.MODEL:
+            if piece.role is PieceRole.MODEL:
                 said.append(piece.text)
-            elif piece.role is Role.CALL:
+            elif piece.role is PieceRole.CALL:
                 self._open(id, piece)
-            elif piece.role is Role.RESULT:
+            elif piece.role is PieceRole.RESULT:
                 self._say(id, agent, said)
                 self._add_call(id, self._call_for(piece), piece)
             elif any(c.isprintable() and not c.isspace() for c in piece.text):
@@ -155,7 +155,9 @@ class _Chain:
         if id in self.nodes:
             id = f"{id}/{len(self.nodes) + 1}"
         parents = (next(reversed(self.nodes)),) if self.nodes else ()
-        self.nodes[id] = Node(id, kind, clipped(label, NAME_CHARACTERS), text, parents, **fields)
+        self.nodes[id] = TraceNode(
+            id, kind, clipped(label, NAME_CHARACTERS), text, parents, **fields
+        )
 
     def _say(self, id: str, agent: str, said: list[str]) -> None:
         if text := _THINKING.sub("", _joined(said)):
@@ -179,7 +181,7 @@ class _Chain:
             )
         ]
         if not fitting:
-            return Piece(Role.CALL, "{}", tool=result.tool)
+            return Piece(PieceRole.CALL, "{}", tool=result.tool)
         latest_message = self._open_calls[fitting[-1]][0]
         first = next(at for at in fitting if self._open_calls[at][0] == latest_message)
         return self._open_calls.pop(first)[1]
