@@ -1,10 +1,12 @@
 import json
+import time
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from handrail import Guard
 from handrail.analysis import Corpus
 from handrail.audit import WhatIf, replay, verify
 from handrail.core import recording
@@ -172,6 +174,51 @@ def test_a_looser_policy_shows_what_it_would_let_through():
 def test_an_answer_that_was_never_recorded_is_not_made_up(policy, event_id, needs):
     ((found, change),) = changes(plain_story(), policy).items()
     assert (found, change.after, change.needs) == (event_id, None, needs)
+
+
+BUDGET = """
+[tools.refund]
+[budgets.daily]
+tools = ["refund"]
+sum = "amount"
+limit = {}
+window_seconds = 86400
+"""
+
+
+def refunds_in_three_sessions(policy):
+    """Each session begins before any of them refunds, and the last to begin refunds first."""
+    with Guard(Policy(policy)) as guard:
+        sessions = [guard.session(name) for name in "abc"]
+        for session in sessions:
+            session.source("Refund what is owed.")
+        for session in reversed(sessions):
+            time.sleep(0.002)
+            session.propose("clerk", "refund", {"amount": 80})
+        return guard.entries()
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "changed"),
+    [
+        ("[tools.refund]", BUDGET.format(200), {"a": "over_budget"}),
+        (BUDGET.format(100), BUDGET.format(100), {}),
+        (BUDGET.format(100), BUDGET.format(200), {"b": "accepted"}),
+        (BUDGET.format(100), "[tools.refund]", {"a": "accepted", "b": "accepted"}),
+    ],
+    ids=["a new budget", "the same", "a raised limit", "no budget"],
+)
+def test_a_budget_is_tried_across_sessions_in_order_of_time(then, now, changed):
+    entries = refunds_in_three_sessions(then)
+    found = {change.session_id: change.after.reason for change in WhatIf(entries, Policy(now))}
+    assert found == changed
+    alone = [change.after.reason for change in WhatIf(entries, Policy(now), "a")]
+    assert alone == [reason for session, reason in changed.items() if session == "a"]
+
+
+def test_a_rule_on_the_history_is_tried_on_past_calls():
+    rule = '[[tools."orders.*".require]]\nthat = "size(history) > 0"\nmessage = "Not first."\n'
+    assert "Not first." in changes(plain_story(), POLICY + rule)["c"].after.message
 
 
 def test_a_second_approval_is_not_taken_from_the_first():

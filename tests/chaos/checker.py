@@ -4,6 +4,7 @@
 """
 
 from collections import Counter, defaultdict
+from decimal import Decimal
 from functools import cache
 from itertools import pairwise
 
@@ -13,7 +14,6 @@ from handrail.core.admission import Unreadable
 from handrail.core.decisions import decision_of
 from handrail.core.entries import ENGINE, NO_HASH
 from handrail.core.events import event_digest
-from handrail.core.leases import read_lease
 from handrail.core.limits import Limits
 from handrail.core.policy import stored_policy
 from handrail.kafka.reading import TopicReader
@@ -140,19 +140,29 @@ class Checker:
 
     def _nothing_is_granted_twice(self):
         spent, runs, locks, endings = Counter(), Counter(), defaultdict(list), {}
-        allowed = [entry for entry in self._entries.values() if entry.header.verdict == "allow"]
-        for header in (entry.header for entry in allowed if entry.header.call_id):
-            endings.setdefault((header.session_id, header.call_id), header)
-        for entry in (each for each in allowed if each.header.type == "tool_call"):
+        charged = defaultdict(list)
+        for entry in self._entries.values():
+            if entry.header.call_id and entry.ending:
+                endings[entry.header.session_id, entry.header.call_id] = entry
+        for entry in self._entries.values():
             header = entry.header
+            if (header.verdict, header.type) != ("allow", "tool_call"):
+                continue
             spent.update(header.tokens)
-            if "lease" in entry.content:
-                lease = read_lease(entry.content["lease"])
+            if lease := entry.lease:
                 ending = endings.get((header.session_id, header.event_id))
                 # Only a run that is known to have failed may be followed by another.
-                runs[lease.key] += not (ending and ending.is_error)
-                locks[lease.lock].append((header.time, ending.time if ending else 2**63))
+                undone = ending is not None and ending.released_lease is not None
+                runs[lease.key] += not undone
+                over = ending is not None and ending.doubted_lease is None
+                locks[lease.lock].append((header.time, ending.header.time if over else 2**63))
                 self.counts["side effects"] += 1
+                for charge in () if undone else lease.charges:
+                    charged[charge.budget, charge.per].append(charge)
+        # No run here outlasts a budget's window.
+        for budget, charges in charged.items():
+            if sum(Decimal(each.amount) for each in charges) > Decimal(charges[0].limit):
+                self._fault("budget passed", budget)
         for what, times in (*spent.items(), *runs.items()):
             if what is not None and times > 1:
                 self._fault("granted twice", what)

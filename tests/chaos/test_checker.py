@@ -16,9 +16,9 @@ def sound_run():
     for seed in range(1_000):
         simulation = Simulation(seed)
         simulation.run()
-        if all(simulation.counts[each] for each in ("side effects", "dead letters", "holds")):
+        if all(simulation.counts[each] for each in ("block/over_budget", "dead letters", "holds")):
             return simulation.kafka.records()
-    raise AssertionError("no schedule had a side effect, a dead letter and a hold")
+    raise AssertionError("no schedule had a budget used up, a dead letter and a hold")
 
 
 @pytest.fixture
@@ -77,8 +77,8 @@ def test_a_hold_that_outlasts_its_deadline_is_found(records):
 def test_a_side_effect_granted_to_other_sessions_too_is_found(records):
     for record in list(records[TOPICS.ledger]):
         entry = decode_entry(record.value)
-        if entry.header.verdict == "allow" and "lease" in entry.content:
+        if entry.header.verdict == "allow" and entry.lease:
             for session_id in ("second", "third"):
                 twin = replace(entry, header=replace(entry.header, session_id=session_id))
                 records[TOPICS.ledger].append(replace(record, value=encode_entry(twin)))
-    assert "granted twice" in kinds_of_fault(records)
+    assert {"granted twice", "budget passed"} <= kinds_of_fault(records)

@@ -12,7 +12,7 @@ def test_the_guarantees_hold_through_two_thousand_schedules_of_faults():
     # Schedules that met no trouble would prove nothing.
     troubles = ["crash", "pause", "repeated entries", "dead letters", "reuse/key_completed"]
     troubles += ["block/approval_timeout", "block/judge_failed", "block/lease_timeout"]
-    troubles += ["block/analysis_failed"]
+    troubles += ["block/analysis_failed", "block/over_budget"]
     assert {name: seen[name] for name in troubles if seen[name] < 50} == {}
 
 

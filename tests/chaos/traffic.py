@@ -12,6 +12,9 @@ from handrail.core.tokens import TOKEN_FORMAT, Order, Token, input_digest, publi
 from tests.core.story import KEYS, REVIEWERS
 from tests.stream.events import call, handoff, result, source
 
+DOCK_LIMIT = "1.1"
+"""Each dock has two orders, and room for only one of them."""
+
 POISON = (
     b"",
     b"\xff\xfe\x00",
@@ -43,6 +46,12 @@ side_effect = true
 access = "allow"
 lock = "dock:{{dock}}"
 lease_seconds = 20
+[budgets.docks]
+tools = ["ship"]
+per = "{{dock}}"
+sum = "weight"
+limit = {DOCK_LIMIT}
+window_seconds = 86400
 {REVIEWERS}""")
 
 
@@ -103,7 +112,8 @@ class Traffic:
         luck, call_id = self._rng.random(), decision.event_id
         if luck < 0.05:
             return _records([self._order("settle", session, Order.SETTLE, call_id=call_id)])
-        return _records([result(session, f"{call_id}-result", call_id, is_error=luck < 0.2)])
+        ending = {"is_error": luck < 0.2, "outcome_unknown": luck > 0.95}
+        return _records([result(session, f"{call_id}-result", call_id, **ending)])
 
     def _call(self, session, call_id, parent):
         rng = self._rng
@@ -111,7 +121,7 @@ class Traffic:
         # Neighbouring stories draw on the same few keys and locks, so they contend.
         order = self._stories // 4 + rng.randint(0, 1)
         tool = rng.choice(["search", "refund", "ship", "ship"])
-        arguments = {"order": order, "dock": order // 2}
+        arguments = {"order": order, "dock": order // 2, "weight": 0.6}
         key = None if tool == "search" else f"{tool}-{order}"
         events = [call(session, call_id, tool, [parent], arguments, idempotency_key=key)]
         if rng.random() < 0.05:

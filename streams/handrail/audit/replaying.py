@@ -75,6 +75,9 @@ class VerifiedLedger:
     def stored(self, session_id: str) -> list[bytes]:
         return [value for _, value in self._spool.of(session_id)]
 
+    def first(self, session_id: str) -> Entry:
+        return self.decode(next(iter(self._spool.of(session_id)))[1])
+
     def encode(self, entry: Entry) -> bytes:
         if self._from_topic:
             return encode_entry(entry)
@@ -189,7 +192,7 @@ class _Log:
 
 def policies_in(entries: Iterable[Entry], others: dict[str, str]) -> Callable[[str], Policy]:
     """Finds a policy by its digest."""
-    texts = ["", *(entry.content["policy"] for entry in entries if "policy" in entry.content)]
+    texts = ["", *(text for entry in entries if (text := entry.policy_text))]
     own = {sha256(text.encode()).hexdigest(): text for text in texts}
 
     def find(digest: str) -> Policy:

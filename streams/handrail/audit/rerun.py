@@ -6,22 +6,34 @@ take with it every event that follows, and hide what the policy does to those.
 """
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from msgspec.structs import asdict, replace
 
+from handrail.answerers.leases.memory import MemoryLeases
 from handrail.audit.lineage import Graph
 from handrail.audit.reanalysis import Reanalysis
 from handrail.audit.replaying import policies_in
-from handrail.audit.waits import lease_of, waits_of
+from handrail.audit.waits import waits_of
 from handrail.core.analysis import Analysis, AnalysisRequest
 from handrail.core.decisions import decision_of
-from handrail.core.entries import Entry
-from handrail.core.envelopes import Answer, Envelope, Expired, Free, Granted, Judged, Reply
+from handrail.core.entries import ENGINE, Entry
+from handrail.core.envelopes import (
+    Answer,
+    Envelope,
+    Expired,
+    Free,
+    Granted,
+    Judged,
+    OverBudget,
+    Reply,
+)
 from handrail.core.events import Event, Invalid, Reset
 from handrail.core.fold import step
+from handrail.core.leases import Lease
 from handrail.core.policy import Policy, stored_policy
+from handrail.core.questions import Ask, Question
 from handrail.core.recording import envelopes_of
 from handrail.core.session import Session
 from handrail.core.tokens import (
@@ -48,9 +60,20 @@ _private_copy = lru_cache(maxsize=16)(stored_policy.__wrapped__)
 
 class Rerun:
     def __init__(
-        self, recorded: Sequence[Entry], policy: Policy | None, *, redetect: bool = False
+        self,
+        recorded: Sequence[Entry],
+        policy: Policy | None,
+        budgets: MemoryLeases,
+        *,
+        redetect: bool = False,
     ) -> None:
-        """With no `policy`, each envelope has the one that it had."""
+        """With no `policy`, each envelope has the one that it had. `budgets` has the totals of
+        all sessions that are being rerun."""
+        self.latest: dict[str, Entry] = {}
+        """Once run, each event's last entry. An event that would be a dead letter has none."""
+        self.entries = len(recorded)
+        self.of_another_engine = any(entry.header.engine != ENGINE for entry in recorded)
+        self._budgets = budgets
         self.past = Graph(recorded)
         self.unknown: dict[str, str] = {}
         """What each event would need that was never recorded."""
@@ -66,9 +89,10 @@ class Rerun:
         self._passed = 0
         """How many recorded entries lie at or before `_now`."""
 
-    def run(self) -> dict[str, Entry]:
-        """Each event's latest entry. An event that would be a dead letter has none."""
+    def run(self) -> Iterator[int]:
+        """It yields the time of each envelope before it decides it."""
         for offset, envelope in envelopes_of(self._recorded):
+            yield envelope.received_at
             self._now, body = envelope.received_at, envelope.body
             self._policy = self._policy_at(envelope.policy)
             if isinstance(body, Answer):
@@ -88,7 +112,7 @@ class Rerun:
         while earliest := holds.earliest():
             self._now = max(self._now, earliest.header.expires_at or 0)
             self._time_out()
-        return {event_id: node.last for event_id, node in nodes.items()} | still_open
+        self.latest = {event_id: node.last for event_id, node in nodes.items()} | still_open
 
     def _submit(self, body: Event | Invalid | Answer) -> None:
         envelope = Envelope(received_at=self._now, salt="", policy=self._policy.digest, body=body)
@@ -96,6 +120,8 @@ class Rerun:
         for entry in entries:
             self._touched.append(entry.header.event_id)
             self._analyses.note(entry)
+            if (lease := entry.released_lease) and lease.charges:
+                self._ask_budgets(Ask.RELEASE, lease)
 
     def _analyse(self, request: AnalysisRequest) -> Analysis:
         return self._analyses.answer(request, self._policy)
@@ -117,13 +143,8 @@ class Rerun:
     def _admit(self, event: Event | Invalid) -> None:
         if isinstance(event, Invalid) and event.reason == Reason.OVER_LIMIT:
             then = self._past_policy(self.past.nodes[event.id].first.header.policy).limits
-            raised = [
-                name
-                for name, limit in asdict(self._policy.limits).items()
-                if limit > getattr(then, name) and f"limits.{name}" in event.message
-            ]
-            if raised:
-                self.unknown[event.id] = f"its content, which was over limits.{raised[0]}"
+            if any(getattr(then, name) < now for name, now in asdict(self._policy.limits).items()):
+                self.unknown[event.id] = "its content, which was over a limit"
         self._submit(event)
 
     def _reset(self, event: Reset) -> None:
@@ -149,6 +170,31 @@ class Rerun:
                 self._submit(Answer(self._session.id, held.header.seq, reply))
 
     def _reply_to(self, held: Entry) -> Reply | None:
+        """What was recorded of a budget says nothing of another limit, so totals are kept anew."""
+        lease = held.lease
+        if lease is None:
+            return self._recorded_reply(held)
+        looking = held.header.reason == Reason.AWAITING_LOOKUP
+        free = Free() if looking else Granted(0, self._now + lease.duration_ms)
+        reply = self._recorded_reply(held) if lease.key or lease.lock else free
+        # Redis looks at the budgets last, so it had found the key and the lock free.
+        reply = free if isinstance(reply, OverBudget) else reply
+        if lease.charges and isinstance(reply, Free | Granted):
+            answer = self._ask_budgets(Ask.LOOKUP if looking else Ask.ACQUIRE, lease)
+            return answer if isinstance(answer, OverBudget) else reply
+        return reply
+
+    def _ask_budgets(self, ask: Ask, lease: Lease) -> object:
+        question = Question(
+            ask=ask,
+            session_id=lease.session_id,
+            seq=lease.seq,
+            event_id=lease.call_id,
+            lease=replace(lease, key=None, lock=None),
+        )
+        return self._budgets.answer(question, self._now)
+
+    def _recorded_reply(self, held: Entry) -> Reply | None:
         for wait in self._waits[held.header.event_id]:
             if wait.used or not wait.bears_on(held):
                 continue
@@ -175,7 +221,7 @@ class Rerun:
             return Judged()
         if question == Reason.AWAITING_APPROVAL:
             self._approve(event_id)
-        elif question == Reason.AWAITING_LEASE and (lease := lease_of(held)):
+        elif question == Reason.AWAITING_LEASE and (lease := held.lease):
             return Granted(0, self._now + lease.duration_ms)
         # For an approval this only has the call looked at again.
         return Free()
@@ -196,7 +242,7 @@ class Rerun:
                 action=Order.APPROVE,
                 server=first.header.server,
                 tool=first.header.tool,
-                input_digest=input_digest(first.content["input"]),
+                input_digest=input_digest(first.input or ""),
                 call_id=call_id,
             )
             self._session.approvals.keep(token)

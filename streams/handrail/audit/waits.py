@@ -3,15 +3,11 @@
 from itertools import zip_longest
 
 from msgspec import Struct
-from msgspec.json import Decoder
 
 from handrail.audit.lineage import Node
 from handrail.core.entries import Entry
-from handrail.core.envelopes import Completed, Conflict, Free, Granted, Reply
-from handrail.core.leases import Lease, read_lease
+from handrail.core.envelopes import Completed, Conflict, Free, Granted, Reply, reply_in
 from handrail.core.verdicts import Reason, Verdict
-
-_read_reply: Decoder[Reply] = Decoder(Reply)
 
 
 class Wait(Struct, eq=False):
@@ -24,7 +20,7 @@ class Wait(Struct, eq=False):
 
     def bears_on(self, held: Entry) -> bool:
         """Whether this wait's answer is also the answer to another hold of the same event."""
-        then, now = lease_of(self.hold), lease_of(held)
+        then, now = self.hold.lease, held.lease
         same_question = self.hold.header.reason == held.header.reason
         if then is None or now is None:
             return same_question
@@ -37,7 +33,7 @@ class Wait(Struct, eq=False):
         return about_key or (same_question and then.lock == now.lock)
 
     def answer(self, held: Entry, time: int) -> Reply:
-        reply, then, now = self.reply, lease_of(self.hold), lease_of(held)
+        reply, then, now = self.reply, self.hold.lease, held.lease
         assert reply is not None and self.end is not None
         if not (isinstance(reply, Granted) and then and now):
             self.used = True
@@ -51,17 +47,7 @@ class Wait(Struct, eq=False):
 
 def waits_of(node: Node) -> list[Wait]:
     return [
-        Wait(hold, end, _reply_in(end))
+        Wait(hold, end, end and reply_in(end))
         for hold, end in zip_longest(node.entries, node.entries[1:])
         if hold.header.verdict is Verdict.HOLD
     ]
-
-
-def lease_of(hold: Entry) -> Lease | None:
-    return read_lease(hold.content["lease"]) if "lease" in hold.content else None
-
-
-def _reply_in(entry: Entry | None) -> Reply | None:
-    if entry is None or "answer" not in entry.content:
-        return None
-    return _read_reply.decode(entry.content["answer"])

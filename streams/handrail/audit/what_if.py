@@ -1,14 +1,16 @@
 """Which past decisions another policy, or today's detector, would change."""
 
 from collections.abc import Iterator
+from heapq import heappop, heappush
 
 from msgspec import Struct
 
+from handrail.answerers.leases.memory import MemoryLeases
 from handrail.audit.faults import Fault
 from handrail.audit.replaying import FORGERY_ERRORS, VerifiedLedger, unreplayable
 from handrail.audit.rerun import Rerun
 from handrail.audit.verifying import Progress
-from handrail.core.entries import ENGINE, Entry
+from handrail.core.entries import Entry
 from handrail.core.policy import Policy
 from handrail.core.verdicts import Reason, Verdict
 from handrail.ledger.reader import Source
@@ -63,7 +65,10 @@ class WhatIf:
         """Sessions of another engine version, where a change may not be the policy's doing."""
         self._policy, self._redetect = policy, redetect
         self._progress = progress or (lambda done: None)
-        self._ledger = VerifiedLedger(source, session_id, lambda done: self._progress(done / 3))
+        self._session_id = session_id
+        # What a session may spend depends on what all the others have.
+        read = None if policy and policy.tables.budgets else session_id
+        self._ledger = VerifiedLedger(source, read, lambda done: self._progress(done / 3))
 
     @property
     def faults(self) -> tuple[Fault, ...]:
@@ -75,23 +80,42 @@ class WhatIf:
         return self._ledger.faults.count
 
     def __iter__(self) -> Iterator[Change]:
-        ledger, done = self._ledger, 0
-        for session_id in ledger.sessions():
-            if ledger.faults.has(session_id):
-                continue
-            recorded = [ledger.decode(stored) for stored in ledger.stored(session_id)]
+        done = 0
+        for session_id, rerun in self._reruns():
+            done += rerun.entries
+            self._progress((1 + 2 * done / self._ledger.size) / 3)
+            if self._session_id in (None, session_id):
+                self.sessions += 1
+                self.events += len(rerun.past.nodes)
+                self.other_engine += rerun.of_another_engine
+                yield from _changes(rerun, rerun.latest)
+
+    def _reruns(self) -> Iterator[tuple[str, Rerun]]:
+        """Sessions share budgets, so they are run together, in order of time. Only those that
+        overlap are in memory at once."""
+        ledger, budgets = self._ledger, MemoryLeases()
+        due: list[tuple[int, str]] = sorted(
+            (ledger.first(session_id).header.time, session_id)
+            for session_id in ledger.sessions()
+            if not ledger.faults.has(session_id)
+        )
+        running: dict[str, tuple[Rerun, Iterator[int]]] = {}
+        while due:
+            _, session_id = heappop(due)
             try:
-                rerun = Rerun(recorded, self._policy, redetect=self._redetect)
-                changes = list(_changes(rerun, rerun.run()))
+                if session_id not in running:
+                    recorded = [ledger.decode(stored) for stored in ledger.stored(session_id)]
+                    rerun = Rerun(recorded, self._policy, budgets, redetect=self._redetect)
+                    running[session_id] = rerun, rerun.run()
+                time = next(running[session_id][1], None)
             except FORGERY_ERRORS as error:
                 ledger.faults.add(unreplayable(session_id, error))
+                running.pop(session_id, None)
                 continue
-            self.sessions += 1
-            self.events += len(rerun.past.nodes)
-            self.other_engine += any(entry.header.engine != ENGINE for entry in recorded)
-            done += len(recorded)
-            self._progress((1 + 2 * done / ledger.size) / 3)
-            yield from changes
+            if time is None:
+                yield session_id, running.pop(session_id)[0]
+            else:
+                heappush(due, (time, session_id))
 
 
 def _changes(rerun: Rerun, latest: dict[str, Entry]) -> Iterator[Change]:
@@ -115,7 +139,7 @@ def _changes(rerun: Rerun, latest: dict[str, Entry]) -> Iterator[Change]:
 
 
 def _ruling(entry: Entry) -> Ruling:
-    header, message = entry.header, entry.content["message"]
+    header, message = entry.header, entry.message
     # A dry run is always blocked. What it was told is the part that a policy changes.
     if header.reason == Reason.DRY_RUN and header.would_verdict:
         return Ruling(header.would_verdict, header.would_reason or "", message)
