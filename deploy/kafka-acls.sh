@@ -19,7 +19,7 @@ options=("$@")
 
 # Readers join no group, but their library looks this one up.
 groups=(--group "$prefix.reader")
-reads=(decisions dead-letters ledger policies)
+reads=(decisions dead-letters ledger policies keys retained)
 writes=()
 case $role in
   host) writes=(handoffs tool-calls) ;;
@@ -27,8 +27,8 @@ case $role in
   auditor) reads+=(log) ;;
   worker)
     groups+=(--group "$prefix")
-    reads=(handoffs tool-calls approvals log ledger questions policies)
-    writes=(log ledger questions policies decisions dead-letters)
+    reads=(handoffs tool-calls approvals log ledger questions policies keys retained)
+    writes=(log ledger questions policies keys decisions dead-letters)
     ;;
   *) usage ;;
 esac

@@ -74,14 +74,24 @@ def connection_options(*, required: bool) -> Callable[[Command], Command]:
         )
         @prefix_option
         @_security_options
+        @click.option(
+            "--master-key-file",
+            envvar="HANDRAIL_MASTER_KEY_FILE",
+            show_envvar=True,
+            type=_FILE,
+            help="The key that wraps the sessions' keys, if the deployment has one.",
+        )
         @wraps(function)
-        def with_connection(brokers: str | None, prefix: str, **options: Any) -> Any:
+        def with_connection(
+            brokers: str | None, prefix: str, master_key_file: str | None, **options: Any
+        ) -> Any:
             from handrail.kafka.connection import Connection
 
             given = {setting: options.pop(f"kafka_{setting}") for setting in _SECURITY}
             if not brokers and not required:
                 return function(connection=None, **options)
-            connection = Connection(brokers or "", prefix, Security.from_environment(**given))
+            security = Security.from_environment(**given)
+            connection = Connection(brokers or "", prefix, security, master_key_file)
             return function(connection=connection, **options)
 
         return with_connection

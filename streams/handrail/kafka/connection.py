@@ -71,6 +71,8 @@ class Connection(Struct, frozen=True):
     """HOST:PORT, or several with commas between them."""
     prefix: str = DEFAULT_PREFIX
     security: Security = Security()
+    master_key_file: str | None = None
+    """The key that wraps the sessions' keys, if the deployment has one."""
 
     def __post_init__(self) -> None:
         found = [_BROKER.fullmatch(server) for server in self.servers]
@@ -83,9 +85,10 @@ class Connection(Struct, frozen=True):
 
     @classmethod
     def from_environment(cls, brokers: str, prefix: str | None = None) -> Self:
-        """With the settings of HANDRAIL_PREFIX and HANDRAIL_KAFKA_*."""
+        """With the settings of HANDRAIL_PREFIX, HANDRAIL_KAFKA_* and HANDRAIL_MASTER_KEY_FILE."""
         prefix = prefix or os.environ.get("HANDRAIL_PREFIX") or DEFAULT_PREFIX
-        return cls(brokers, prefix, Security.from_environment())
+        master_key_file = os.environ.get("HANDRAIL_MASTER_KEY_FILE") or None
+        return cls(brokers, prefix, Security.from_environment(), master_key_file)
 
     @property
     def topics(self) -> Topics:

@@ -87,14 +87,18 @@ class TopicReader:
     def __exit__(self, *_: object) -> None:
         self._consumer.close()
 
-    def read(self) -> Iterator[Record]:
-        """Every unread record that the topic holds now, and perhaps some that come meanwhile."""
-        ends = {partition: self._bounds(partition)[1] for partition in self._positions}
+    def read(self, partition: int | None = None) -> Iterator[Record]:
+        """Every unread record that the topic holds now, and perhaps some that come meanwhile.
+
+        Given a partition, it stops at that one's end, though it yields the others' records too.
+        """
+        wanted = self._positions if partition is None else [partition]
+        ends = {number: self.end_of(number) for number in wanted}
         idle_seconds = 0.0
         while True:
             while self._fetched:
                 yield self._fetched.popleft()
-            if all(self._positions[partition] >= end for partition, end in ends.items()):
+            if all(self._positions[number] >= end for number, end in ends.items()):
                 return
             began = time.monotonic()
             self._fetch(0.25)
@@ -109,6 +113,10 @@ class TopicReader:
         records = list(self._fetched)
         self._fetched.clear()
         return records
+
+    def end_of(self, partition: int) -> int:
+        """The offset that the partition's next record will get."""
+        return self._bounds(partition)[1]
 
     def unread(self) -> int:
         """About how many records lie ahead."""

@@ -12,6 +12,13 @@ UNCLEAN_ELECTION = "unclean.leader.election.enable"
 _MEBIBYTE = 2**20
 _DAY_MS = 24 * 3600 * 1000
 _MESSAGE_BYTES = "max.message.bytes"
+_HOUR_MS = 3600 * 1000
+# A destroyed key stays on the brokers' disks until its segment has been closed and compacted.
+_PROMPT_COMPACTION = {
+    "segment.ms": str(_HOUR_MS),
+    "max.compaction.lag.ms": str(_DAY_MS),
+    "delete.retention.ms": str(_DAY_MS),
+}
 _FOR_EVER = {"retention.ms": "-1", "retention.bytes": "-1"}
 
 
@@ -29,9 +36,13 @@ def permanent(topics: Topics) -> tuple[str, ...]:
     return (topics.log, topics.ledger, topics.policies)
 
 
+def compacted(topics: Topics) -> tuple[str, ...]:
+    return (topics.keys, topics.retained)
+
+
 def aligned(topics: Topics) -> tuple[str, ...]:
     """The topics in which a session must lie in the partition of the same number."""
-    return (topics.log, topics.ledger, topics.questions)
+    return (topics.log, topics.ledger, topics.questions, *compacted(topics))
 
 
 def needed_bytes(policy: Policy) -> int:
@@ -46,12 +57,14 @@ def record_size_for(policy: Policy) -> int:
 
 def settings_for(topics: Topics, name: str, replicas: int, message_bytes: int) -> dict[str, str]:
     days = 30 if name == topics.dead_letters else 7
+    for_ever = name in (*permanent(topics), *compacted(topics))
     return {
-        "cleanup.policy": "delete",
-        "retention.ms": "-1" if name in permanent(topics) else str(days * _DAY_MS),
+        "cleanup.policy": "compact" if name in compacted(topics) else "delete",
+        "retention.ms": "-1" if for_ever else str(days * _DAY_MS),
         "retention.bytes": "-1",
         _MESSAGE_BYTES: str(message_bytes),
         "min.insync.replicas": str(min(2, replicas)),
+        **(_PROMPT_COMPACTION if name == topics.keys else {}),
     }
 
 
@@ -76,7 +89,7 @@ def faults(topics: Topics, found: Mapping[str, Described], message_bytes: int) -
 
 def risks(topics: Topics, found: Mapping[str, Described]) -> Iterator[str]:
     """What a worker runs on, though the loss of one broker could then lose records or stop it."""
-    kept = {name: found[name] for name in permanent(topics) if name in found}
+    kept = {name: found[name] for name in (*permanent(topics), *compacted(topics)) if name in found}
     if single := [name for name, topic in kept.items() if topic.replicas == 1]:
         yield f"one disk holds the only copy of {', '.join(single)}; use 3 replicas in production"
     if rigid := [
@@ -99,17 +112,28 @@ def risks(topics: Topics, found: Mapping[str, Described]) -> Iterator[str]:
         if topic.settings.get(UNCLEAN_ELECTION) == "true":
             cure = _set(name, f"{UNCLEAN_ELECTION}=false")
             yield f"{name} can elect a leader that lacks records; {cure}"
+    settings = found[topics.keys].settings if topics.keys in found else {}
+    if int(settings.get("max.compaction.lag.ms", 0)) > 7 * _DAY_MS:
+        cure = _set(topics.keys, f"max.compaction.lag.ms={_DAY_MS}")
+        yield f"{topics.keys} can keep an erased session's key for over a week; {cure}"
 
 
 def _setting_faults(topics: Topics, name: str, topic: Described, needed: int) -> Iterator[str]:
     settings = topic.settings
-    if "compact" in settings.get("cleanup.policy", ""):
+    if name in compacted(topics):
+        if settings.get("cleanup.policy", "compact") != "compact":
+            cure = _set(name, "cleanup.policy=compact")
+            yield f"{name} must be compacted, and must never expire; {cure}"
+    elif "compact" in settings.get("cleanup.policy", ""):
         yield f"{name} is compacted, which drops records; {_set(name, 'cleanup.policy=delete')}"
     if name in permanent(topics):
         for setting, value in _FOR_EVER.items():
             if int(settings.get(setting, value)) >= 0:
                 cure = _set(name, f"{setting}={value}")
-                yield f"{name} must be kept for ever, but {setting} is {settings[setting]}; {cure}"
+                yield (
+                    f"{name} must be kept for ever, but {setting} is {settings[setting]}; {cure}. "
+                    "`handrail archive` is the way to move old sessions out"
+                )
     # An input topic that is too small refuses the producer, who hears of it; no worker is stopped.
     if name not in topics.inputs and int(settings.get(_MESSAGE_BYTES, needed)) < needed:
         cure = _set(name, f"{_MESSAGE_BYTES}={needed}")

@@ -19,6 +19,7 @@ _INPUT_TOPIC_OF = {
     "reset": "approvals",
     "freeze": "approvals",
     "settle": "approvals",
+    "erase": "approvals",
 }
 
 
@@ -63,6 +64,16 @@ class Topics(Struct, frozen=True):
         return f"{self.prefix}.policies"
 
     @property
+    def keys(self) -> str:
+        """Compacted. The keys under which sessions' content is encrypted."""
+        return f"{self.prefix}.keys"
+
+    @property
+    def retained(self) -> str:
+        """Compacted. What must outlast the archiving of a session's entries."""
+        return f"{self.prefix}.retained"
+
+    @property
     def inputs(self) -> Mapping[str, frozenset[str]]:
         """Each input topic, with the event types that it takes."""
         return {
@@ -72,7 +83,7 @@ class Topics(Struct, frozen=True):
 
     @property
     def all(self) -> tuple[str, ...]:
-        internal = (self.log, self.ledger, self.questions, self.policies)
+        internal = (self.log, self.ledger, self.questions, self.policies, self.keys, self.retained)
         return (*self.inputs, *internal, self.decisions, self.dead_letters)
 
     def for_event(self, event_type: str) -> str:

@@ -83,6 +83,8 @@ class Stack:
             *("--redis", self.redis_url, "--policy", str(policy_file)),
             *("--data-dir", str(self._reaper.folder / name), *self._worker_args),
         ]
+        if master_key_file := self.connection.master_key_file:
+            command += ["--master-key-file", master_key_file]
         # Variables that describe a real deployment must not reach this one.
         environment = {
             key: value
