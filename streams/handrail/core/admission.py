@@ -43,6 +43,7 @@ class _Malformed(Exception):
 _FIELDS = {name: {"type", *kind.__struct_fields__} for name, kind in EVENT_TYPES.items()}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _UNKNOWN_FIELDS_EXAMINED = 50
+_IDS_WORTH_MEASURING = 100
 _NUMERAL = re.compile(r"-?[0-9]{9,30}(\.[0-9]{1,30})?")
 # A host's own field may well look like one of these, and to ignore it is safe.
 _SAFE_TO_MISS = {"timestamp", "duration_ms", "label", "lock_scope", "run_by"}
@@ -90,6 +91,11 @@ def excess_of(event: Event, limits: Limits) -> str | None:
     """Which limit on a single event this one passes, if any."""
     if len(event.parents or ()) > fixed.PARENTS:
         return f"an event may name at most {fixed.PARENTS:,} parents"
+    claimed = event.claims or {} if isinstance(event, Handoff) else {}
+    if len(event.parents or ()) + len(claimed) >= _IDS_WORTH_MEASURING and (
+        fixed.json_bytes((*(event.parents or ()), *claimed)) > fixed.PARENTS_BYTES
+    ):
+        return f"the IDs of parents and claims are over the limit of {fixed.PARENTS_BYTES:,} bytes"
     size = characters_of(event)
     if size > limits.text_characters:
         return (

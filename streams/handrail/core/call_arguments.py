@@ -1,4 +1,4 @@
-"""The checks that read a call's arguments: conditions, grounding, caps, locks and budgets."""
+"""The checks that read a call's arguments: grounding, caps, locks and budgets."""
 
 import re
 from hashlib import sha256
@@ -7,14 +7,14 @@ from typing import Any
 from handrail.core.analysis import AnalysisNeeded, CheckGrounds, Scalar
 from handrail.core.calls import amount_of, exact_sum
 from handrail.core.canonical import argument, canonical, plain_number, scalars
-from handrail.core.conditions import ConditionError, Scope, holds
+from handrail.core.cel_values import ConditionError
 from handrail.core.decision_context import DecisionContext
 from handrail.core.events import ToolCall
 from handrail.core.leases import Charge
 from handrail.core.limits import NAME_CHARACTERS, Limits
 from handrail.core.lineage import Lineage
 from handrail.core.outcomes import Outcome, block, unanalysed
-from handrail.core.tool_rules import LOCK_FIELD, Check, Grounding, ToolRule, matches, tidied
+from handrail.core.tool_rules import LOCK_FIELD, Grounding, ToolRule, matches, tidied
 from handrail.core.verdicts import Reason
 from handrail.core.wording import clipped, quoted
 
@@ -44,35 +44,6 @@ def check_spelling(paths: tuple[str, ...], arguments: Arguments) -> None:
                         f"the policy reads {quoted(name)}, but the call gives {quoted(key)}"
                     )
             value = value.get(name)
-
-
-def refuse_denied(
-    context: DecisionContext, call: ToolCall, rule: ToolRule, arguments: Arguments
-) -> Outcome | None:
-    check = first_met(context, call, rule.denials, arguments)
-    if check is None:
-        return None
-    message = check.message or f"the policy denies this call to {quoted(call.tool)} ({check.key})"
-    return block(Reason.TOOL_DENIED, message, check.key)
-
-
-def first_met(
-    context: DecisionContext, call: ToolCall, checks: tuple[Check, ...], arguments: Arguments
-) -> Check | None:
-    variables = {
-        "input": arguments,
-        "tool": call.tool,
-        "server": call.server or "",
-        "agent_id": call.agent_id,
-    }
-    for check in checks:
-        try:
-            if holds(check.expression, Scope.CALL, variables) is check.fires_on:
-                return check
-        except ConditionError as error:
-            advice = f"{check.message} " if check.message else ""
-            raise RuleError(f"{advice}The rule {check.key} {error}", check.key) from None
-    return None
 
 
 def refuse_ungrounded(

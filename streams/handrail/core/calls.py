@@ -50,14 +50,16 @@ def amount_of(arguments: dict[str, Any], path: str | None) -> Decimal | None:
 
 
 class Calls:
-    __slots__ = ("_approvals", "_counted", "_totals", "actions", "allowed", "keys")
+    __slots__ = ("_approvals", "_counted", "_totals", "actions", "changes", "keys", "latest")
 
     def __init__(self, approvals: Any) -> None:
         self.keys: dict[str, Node] = {}
         """The call that holds or has completed each idempotency key."""
         self.actions: dict[str, Action] = {}
-        self.allowed: list[Node] = []
-        """In the order in which they were allowed. A reuse is not among them."""
+        self.changes: list[Node] = []
+        """Each call when it was allowed, and again when it ended. A reuse is not among them."""
+        self.latest: dict[str, Node] = {}
+        """Each tool's latest allowed call."""
         self._counted: list[tuple[Entry, int]] = []
         """Each call that counts towards the caps, and again with -1 if it was never run."""
         self._totals: dict[tuple[str, str | None], tuple[int, Decimal]] = {}
@@ -79,7 +81,8 @@ class Calls:
         if key := call.first.idempotency_key:
             self.keys.setdefault(key, call)
         if header.verdict is Verdict.ALLOW:
-            self.allowed.append(call)
+            self.changes.append(call)
+            self.latest[header.tool or ""] = call
             self._counted.append((call.first, 1))
         tool = header.tool or ""
         known = self.actions.get(tool)
@@ -87,6 +90,8 @@ class Calls:
             self.note(tool, allowed=True, side_effect=header.side_effect)
 
     def end(self, call: Node, before: Ending | None) -> None:
+        if call.last.header.verdict is Verdict.ALLOW:
+            self.changes.append(call)
         if change := (before is Ending.NOT_RUN) - (call.ending is Ending.NOT_RUN):
             self._counted.append((call.first, change))
         key = call.first.idempotency_key

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from handrail.core import call_arguments, decide_leases
 from handrail.core.call_arguments import Arguments, RuleError
+from handrail.core.call_conditions import first_met
 from handrail.core.calls import scope_of_event
 from handrail.core.canonical import load_exact
 from handrail.core.decide_texts import NO_SOURCE
@@ -63,8 +64,9 @@ def _decide(context: DecisionContext, call: ToolCall, rule: ToolRule) -> Outcome
     if rule.paths:
         call_arguments.check_spelling(rule.paths, arguments)
     tokens = _tokens_for(context, call)
-    if rule.denials and (refusal := call_arguments.refuse_denied(context, call, rule, arguments)):
-        return refusal
+    if rule.denials and (met := first_met(context, call, rule.denials, arguments)):
+        message = met.message or f"the policy denies this call to {quoted(call.tool)} ({met.key})"
+        return block(Reason.TOOL_DENIED, message, met.key)
     if rule.grounded and (refusal := call_arguments.refuse_ungrounded(context, rule, arguments)):
         return refusal
     if tokens and (refusal := _refuse_rejected(context, tokens)):
@@ -159,7 +161,7 @@ def _review_needed(
     context: DecisionContext, call: ToolCall, rule: ToolRule, arguments: Arguments
 ) -> tuple[str, str | None] | None:
     """The key of the rule that sends this call to reviewers, and what that rule says."""
-    if rule.reviews and (met := call_arguments.first_met(context, call, rule.reviews, arguments)):
+    if rule.reviews and (met := first_met(context, call, rule.reviews, arguments)):
         return met.key, met.message
     if rule.budgets and (passed := decide_leases.budgets_passed(context, call, rule)):
         return passed[0].key, decide_leases.over_budget(passed[0])

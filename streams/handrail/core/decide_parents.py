@@ -6,7 +6,7 @@ from handrail.core.decision_context import DecisionContext
 from handrail.core.entries import Header
 from handrail.core.envelopes import Expired
 from handrail.core.events import Approval, Event, Handoff, Signed, Source, ToolResult, ToolStart
-from handrail.core.limits import PARENTS
+from handrail.core.limits import PARENTS, PARENTS_BYTES, first_within
 from handrail.core.outcomes import Outcome, after, block, hold
 from handrail.core.session import Session
 from handrail.core.verdicts import ACCEPTING, Reason, Verdict
@@ -46,7 +46,9 @@ def parents_to_record(context: DecisionContext, event: Event, outcome: Outcome) 
 
 def _latest_leaves(session: Session, most: int) -> tuple[str, ...]:
     leaves = session.lineage.leaves
-    return tuple(leaves) if len(leaves) <= most else tuple(islice(reversed(leaves), most))[::-1]
+    if len(leaves) <= _LEAVES_LINKED:
+        return tuple(leaves)
+    return first_within(islice(reversed(leaves), most), PARENTS_BYTES)[::-1]
 
 
 def decide_parents(context: DecisionContext, event: Event) -> Outcome | None:

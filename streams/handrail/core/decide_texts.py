@@ -6,13 +6,15 @@ from msgspec.structs import replace
 
 from handrail.core import recovery
 from handrail.core.analysis import AnalysisNeeded, CheckHandoff
-from handrail.core.conditions import ConditionError, Scope, holds
+from handrail.core.cel_values import cel_value
+from handrail.core.conditions import ConditionError, Subject, condition
 from handrail.core.decision_context import DecisionContext
 from handrail.core.documents import Context, Document, Kind
 from handrail.core.envelopes import Expired, Judged, JudgeFailed
 from handrail.core.events import Handoff, Source
 from handrail.core.findings import Finding, Severity, Span
-from handrail.core.limits import FINDINGS, MESSAGE_CHARACTERS, QUOTE_CHARACTERS
+from handrail.core.findings_limits import bounded, within_limits
+from handrail.core.limits import FINDINGS, QUOTE_CHARACTERS
 from handrail.core.outcomes import Outcome, after, allow, block, hold, unanalysed
 from handrail.core.policy_tables import Mode
 from handrail.core.questions import JudgeRequest, Question
@@ -21,7 +23,8 @@ from handrail.core.verdicts import Reason, Verdict
 from handrail.core.wording import clipped, quoted
 
 _VISIBLE = re.compile(r"[^\s\x00-\x1f\x7f\xad\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufeff]")
-_SEVERITIES = list(Severity)
+
+__all__ = ["NO_SOURCE", "bounded", "decide_handoff", "decide_source", "judge_request"]
 
 NO_SOURCE = block(
     Reason.NO_SOURCE, "no source lies behind it; publish the prompt as a source first"
@@ -67,7 +70,7 @@ def decide_handoff(context: DecisionContext, handoff: Handoff) -> Outcome:
             for finding in reply.findings[:FINDINGS]
             if (severity := settings.rules.get(finding.rule, finding.severity.value)) != "off"
         ]
-    found = _ranked(findings)
+    found = within_limits(findings) if findings else ()
     if found and found[0].severity.reaches(settings.block_at):
         return _drift(context, handoff, found)
     if reply is None and settings.mode is not Mode.DETERMINISTIC:
@@ -99,34 +102,12 @@ def judge_request(session: Session, question: Question) -> JudgeRequest | None:
     )
 
 
-def bounded(finding: Finding) -> Finding:
-    """A judge's finding, cut to what an entry may hold."""
-    return Finding(
-        clipped(finding.rule, 200),
-        finding.severity,
-        clipped(finding.message, MESSAGE_CHARACTERS),
-        _bounded_span(finding.claim),
-        _bounded_span(finding.evidence),
-    )
-
-
 def _drift(context: DecisionContext, handoff: Handoff, found: tuple[Finding, ...]) -> Outcome:
     session = context.session
     freezes = session.drifts.get(handoff.agent_id, 0) >= context.policy.tables.handoffs.retries
     packet = recovery.after_drift(session, handoff, context.parents, frozen=freezes)
     verdict = Verdict.FREEZE if freezes else Verdict.BLOCK
     return Outcome(verdict, Reason.DRIFT, found[0].message, findings=found, recovery=packet)
-
-
-def _bounded_span(span: Span | None) -> Span | None:
-    if span is None or not 0 <= span.start <= span.end < 2**53:
-        return None
-    quote = clipped(span.quote[:QUOTE_CHARACTERS], QUOTE_CHARACTERS)
-    return Span(clipped(span.event_id, 128), span.start, span.start + len(quote), quote)
-
-
-def _ranked(findings: list[Finding]) -> tuple[Finding, ...]:
-    return tuple(sorted(findings, key=lambda found: -_SEVERITIES.index(found.severity))[:FINDINGS])
 
 
 def _refuse_claims(context: DecisionContext, handoff: Handoff) -> Outcome | None:
@@ -178,7 +159,8 @@ def _custom_findings(
     findings = []
     for name, rule in rules.items():
         try:
-            fired = holds(rule.when, Scope.HANDOFF, variables)
+            compiled = condition(rule.when, Subject.HANDOFF)
+            fired = compiled.holds({read: cel_value(variables[read]) for read in compiled.names})
         except ConditionError as error:
             raise ConditionError(f"the custom rule {quoted(name)} {error}") from None
         if fired:

@@ -1,14 +1,22 @@
 """The packet that tells a host how to go on after drift or a freeze."""
 
+from collections.abc import Iterable
+from itertools import islice
+
 from msgspec.structs import replace
 
 from handrail.core.decisions import Recovery, decision_of
 from handrail.core.events import Handoff
 from handrail.core.holds import Wait
-from handrail.core.limits import CONTAMINATED_IDS
+from handrail.core.limits import (
+    CONTAMINATED_IDS,
+    GUARDRAIL_CHARACTERS,
+    RECOVERY_IDS_BYTES,
+    first_within,
+)
 from handrail.core.lineage import Node
 from handrail.core.session import Session
-from handrail.core.wording import quoted
+from handrail.core.wording import clipped, quoted
 
 
 def after_drift(
@@ -21,7 +29,7 @@ def after_drift(
         rejected_text=handoff.text,
         contaminated=_descendants(session, handoff.id),
         retry_agent_id=handoff.agent_id,
-        retry_parents=parents[:CONTAMINATED_IDS],
+        retry_parents=_few(parents[::-1])[::-1],
         steps=(*packet.steps, f"Have {quoted(handoff.agent_id)} try again, under a new event ID."),
     )
 
@@ -29,7 +37,7 @@ def after_drift(
 def after_order(session: Session) -> Recovery:
     if session.freeze is not None and (earlier := decision_of(session.freeze).recovery):
         return earlier
-    leaves = tuple(session.lineage.leaves)[-CONTAMINATED_IDS:]
+    leaves = _few(reversed(session.lineage.leaves))[::-1]
     return replace(_packet(session, session.lineage.last_stage, frozen=True), retry_parents=leaves)
 
 
@@ -44,7 +52,7 @@ def _packet(session: Session, stage: Node | None, *, frozen: bool) -> Recovery:
     return Recovery(
         last_verified_id=stage.first.header.event_id if stage else None,
         last_verified_text=stage.first.text if stage else None,
-        guardrail=session.guardrail,
+        guardrail=session.guardrail and clipped(session.guardrail, GUARDRAIL_CHARACTERS),
         steps=tuple(steps),
     )
 
@@ -58,4 +66,8 @@ def _descendants(session: Session, event_id: str) -> tuple[str, ...]:
         children = [c for c in session.holds.watching(Wait.PARENT, ancestor) if c not in seen]
         seen.update(children)
         found += children
-    return tuple(found[:CONTAMINATED_IDS])
+    return _few(found)
+
+
+def _few(event_ids: Iterable[str]) -> tuple[str, ...]:
+    return first_within(islice(event_ids, CONTAMINATED_IDS), RECOVERY_IDS_BYTES)

@@ -10,6 +10,7 @@ from handrail.core.calls import Calls, scope_of_call
 from handrail.core.documents import Document, Kind
 from handrail.core.entries import NO_HASH, Ending, Entry
 from handrail.core.envelopes import OverBudget, reply_in
+from handrail.core.history import History
 from handrail.core.holds import Holds, Wait, Watch
 from handrail.core.lineage import Lineage, Node
 from handrail.core.policy import Policy, stored_policy
@@ -28,6 +29,7 @@ class Session:
         "freeze",
         "guardrails",
         "head",
+        "history",
         "holds",
         "id",
         "lineage",
@@ -59,6 +61,7 @@ class Session:
         self.holds = Holds()
         self.approvals = Approvals()
         self.calls = Calls(self.approvals)
+        self.history = History(self.calls)
         self._refused_since_freeze: list[Node] = []
         for entry in entries:
             self.evolve(entry)
@@ -75,6 +78,7 @@ class Session:
         self.seq, self.head, self.time = header.seq + 1, entry.hash, header.time
         if self.policy is None or self.policy.digest != header.policy:
             self.policy = stored_policy(entry.policy_text or "")
+            self.history = History(self.calls)
         node = self.lineage.nodes.get(header.event_id)
         if node is None:
             node = self.lineage.add(entry)

@@ -16,6 +16,8 @@ from handrail.errors import HandrailError
 
 PUBLIC_KEY = re.compile("[0-9a-f]{64}")
 TOKEN_FORMAT = 1
+CALLBACK_REVIEWER = "on_approval"
+"""The reviewer that an in-process guard adds to its policy for an approval callback."""
 DEFAULT_LIFETIME_SECONDS = 900
 
 

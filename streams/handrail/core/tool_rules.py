@@ -11,6 +11,7 @@ from unicodedata import category, normalize
 from msgspec import Meta, Struct
 
 from handrail.core.canonical import plain_number
+from handrail.core.cel_tokens import argument_paths, tokens_of, uses_of
 from handrail.core.limits import MESSAGE_CHARACTERS, Count
 from handrail.core.wording import policy_key
 
@@ -20,8 +21,6 @@ Names = tuple[Text, ...]
 
 LOCK_FIELD = re.compile(r"\{([^{}]+)\}")
 DEFAULT_LEASE_SECONDS = 300
-
-_CEL_PATH = re.compile(r"""\binput((?:\.\w+\b(?!\()|\[["'][\w-]+["']\])+)""")
 
 
 class Access(StrEnum):
@@ -145,6 +144,19 @@ def matches(pattern: str, tool: str) -> bool:
     return _matches_as_sent(pattern, tool) or _matches_as_sent(tidied(pattern), tidied(tool))
 
 
+def overlap(pattern: str, other: str) -> bool:
+    """Whether some tool's name matches both patterns."""
+    if "*" not in pattern or "*" not in other:
+        return matches(pattern, other) or matches(other, pattern)
+    # With a wildcard in each, a name can hold both middles, so only the ends can disagree.
+    (start, *_, end), (other_start, *_, other_end) = (
+        tidied(each).casefold().split("*") for each in (pattern, other)
+    )
+    return (start.startswith(other_start) or other_start.startswith(start)) and (
+        end.endswith(other_end) or other_end.endswith(end)
+    )
+
+
 def tidied(name: str) -> str:
     if not (name.isascii() and name.isprintable()):
         name = "".join(c for c in normalize("NFKC", name) if category(c) not in ("Cc", "Cf"))
@@ -205,12 +217,13 @@ def combine(
         budgets=budgets,
         reads_input=bool(paths or denials or reviews),
         paths=tuple(dict.fromkeys(paths)),
-        needs_session=bool(caps),
+        needs_session=bool(caps) or any(_reads_session(c.expression) for c in denials + reviews),
     )
 
 
 def checks_of(key: str, table: ToolTable, effect: Otherwise) -> Iterator[Check]:
-    if expression := table.deny_when if effect is Otherwise.DENY else table.approve_when:
+    expression = table.deny_when if effect is Otherwise.DENY else table.approve_when
+    if expression is not None:
         yield Check(f"{key}.{effect}_when", expression)
     for number, requirement in enumerate(table.require):
         if requirement.otherwise is effect:
@@ -218,7 +231,12 @@ def checks_of(key: str, table: ToolTable, effect: Otherwise) -> Iterator[Check]:
 
 
 def _paths_in(expression: str) -> list[str]:
-    return [".".join(re.findall(r"[\w-]+", path)) for path in _CEL_PATH.findall(expression)]
+    return [".".join(path) for path, _, _ in argument_paths(tokens_of(expression))]
+
+
+def _reads_session(expression: str) -> bool:
+    tokens = tokens_of(expression)
+    return any(True for name in ("history", "last", "untrusted") for _ in uses_of(name, tokens))
 
 
 def _groundings(key: str, table: ToolTable) -> list[Grounding]:
