@@ -109,7 +109,9 @@ class WithSentinels(_Pair):
     """Needs `redis-server` on PATH."""
 
     def _start(self):
-        self.sentinels = [self._resources.enter_context(Sentinel(self.primary)) for _ in range(3)]
+        self.sentinels = [
+            self._resources.enter_context(Sentinel(port_of(self.primary))) for _ in range(3)
+        ]
         hosts = ",".join(f"127.0.0.1:{port_of(sentinel)}" for sentinel in self.sentinels)
         self.url = f"redis+sentinel://{hosts}/{SERVICE}/0"
 
@@ -129,8 +131,8 @@ class WithSentinels(_Pair):
 
 
 class Sentinel:
-    def __init__(self, primary):
-        self._watched = port_of(primary)
+    def __init__(self, primary_port, certificates=None):
+        self._watched, self._certificates = primary_port, certificates
 
     def __enter__(self):
         with ExitStack() as self._resources:
@@ -144,6 +146,9 @@ class Sentinel:
             )
             self.url = f"redis://127.0.0.1:{port}"
             program = ["redis-server", str(settings), "--sentinel"]
+            if tls := self._certificates:
+                program += ["--port", "0", "--tls-port", str(port), "--tls-auth-clients", "no"]
+                program += ["--tls-cert-file", tls.server, "--tls-key-file", tls.server]
             self.process = ChildProcess(
                 reaper, "Sentinel", program, is_ready=lambda log: "+monitor" in log
             )

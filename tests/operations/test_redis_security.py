@@ -3,7 +3,7 @@
 import asyncio
 import shutil
 from contextlib import asynccontextmanager
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, urlencode, urlsplit
 
 import pytest
 
@@ -22,6 +22,7 @@ from tests.answerers.leases.asking import (
     release,
 )
 from tests.operations.commands import rows
+from tests.operations.redis_failover import Sentinel
 from tests.operations.servers import PASSWORD, start_redis
 
 pytestmark = pytest.mark.skipif(not shutil.which("redis-server"), reason="needs redis-server")
@@ -58,6 +59,16 @@ async def test_a_key_passes_from_call_to_call_with_only_the_rights_that_ship(url
         await leases.answer(complete(lease("s1", lock="l")))
         assert await waiting == Completed("done")
     assert [row["session_id"] for row in listed] == ["s1"]
+
+
+async def test_a_primary_is_found_through_a_sentinel_over_tls(url, certificates):
+    port = urlsplit(url()).port
+    with Sentinel(port, certificates) as sentinel:
+        place = f"{urlsplit(sentinel.url).port}/handrail"
+        through = url().replace("rediss", "rediss+sentinel").replace(f":{port}", f":{place}")
+        async with started(through) as leases:
+            assert isinstance(await leases.answer(acquire(lease("t1", "tls"))), Granted)
+            await leases.answer(release(lease("t1", "tls")))
 
 
 async def test_budgets_need_only_the_rights_that_ship(url):

@@ -1,11 +1,14 @@
 """Keys and locks end to end: a broker, a worker, and a Redis that is killed and emptied."""
 
+import shutil
 import time
 
 import pytest
 import redis
 
 from tests.operations.commands import handrail, rows
+from tests.operations.redis_failover import BehindOneAddress, WithSentinels, command
+from tests.stack import running_stack
 from tests.stream.events import call, new_session, result, source
 
 pytestmark = pytest.mark.stream
@@ -80,6 +83,34 @@ def test_a_call_that_never_reports_is_listed_in_doubt_before_and_after_a_rebuild
     stack.decide(result(lost.session_id))
     stack.until(lambda: not rows("leases", "list", *options))
     assert once_redis_answers(stack, "ship", input={"order": 7}).fence > lost.fence
+
+
+def test_an_unknown_outcome_is_in_doubt_for_other_sessions_at_once(stack):
+    first = once_redis_answers(stack, "refund", idempotency_key="timed out")
+    stack.decide(result(first.session_id, is_error=True, outcome_unknown=True))
+    assert once_redis_answers(stack, "refund", idempotency_key="timed out").reason == "in_doubt"
+    stack.decide(result(first.session_id, id="late", output="refunded"))
+    stack.until(lambda: ask(stack, "refund", idempotency_key="timed out").result == "refunded")
+
+
+@pytest.mark.parametrize("servers", [BehindOneAddress, WithSentinels])
+def test_a_worker_follows_a_failover_and_doctor_sees_the_new_primary_fill_up(servers):
+    if servers is WithSentinels and not shutil.which("redis-server"):
+        pytest.skip("needs redis-server")
+    with servers() as pair, running_stack(POLICY, worker_args=["--redis", pair.url]) as stack:
+        first = once_redis_answers(stack, "refund", idempotency_key="before")
+        stack.decide(result(first.session_id, output="refunded"))
+
+        pair.fail_over()
+
+        assert once_redis_answers(stack, "refund", idempotency_key="after").fence > first.fence
+        assert once_redis_answers(stack, "refund", idempotency_key="before").result == "refunded"
+        stack.until(
+            lambda: command(pair.primary, "EXISTS", f"handrail:1:{stack.connection.prefix}:state")
+        )
+        command(pair.primary, "CONFIG", "SET", "maxmemory", 1)
+        report = handrail("doctor", *stack.options, "--redis", pair.url, status=1)
+        assert "out of memory" in report.stdout
 
 
 def test_a_list_from_a_redis_that_has_not_been_rebuilt_says_so(server):
