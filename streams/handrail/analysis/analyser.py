@@ -8,6 +8,7 @@ from cachetools import LRUCache
 from handrail.analysis.corpus import Corpus
 from handrail.core.analysis import Analysis, AnalysisRequest, CheckGrounds, CheckHandoff
 from handrail.core.documents import Document
+from handrail.core.findings_limits import within_limits
 
 VERSION = "2"
 """Recorded with each analysis. Raise it in a release whose findings differ from the last one's."""
@@ -41,7 +42,9 @@ class SessionIndex:
 
     def _answer(self, check: CheckHandoff | CheckGrounds) -> Analysis:
         if isinstance(check, CheckHandoff):
-            return Analysis(VERSION, tuple(self._corpus.check(check.handoff, check.context)))
+            return Analysis(
+                VERSION, within_limits(self._corpus.check(check.handoff, check.context))
+            )
         for position, ((value, evidence), name) in enumerate(
             zip_longest(check.values, check.names)
         ):

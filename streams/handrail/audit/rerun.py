@@ -7,7 +7,7 @@ take with it every event that follows, and hide what the policy does to those.
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from msgspec.structs import asdict, replace
 
@@ -32,7 +32,7 @@ from handrail.core.envelopes import (
 from handrail.core.events import Event, Invalid, Reset
 from handrail.core.fold import step
 from handrail.core.leases import Lease
-from handrail.core.policy import Policy, stored_policy
+from handrail.core.policy import Policy
 from handrail.core.questions import Ask, Question
 from handrail.core.recording import envelopes_of
 from handrail.core.session import Session
@@ -55,7 +55,7 @@ _QUESTIONS: dict[str, str] = {
 }
 
 # A rerun's policy gains stand-in reviewers, so it must be a copy that decides nothing real.
-_private_copy = lru_cache(maxsize=16)(stored_policy.__wrapped__)
+_private_copy = lru_cache(maxsize=16)(partial(Policy, stored=True))
 
 
 class Rerun:
@@ -231,7 +231,7 @@ class Rerun:
         rule = self._policy.rule_for(first.header.tool or "")
         for number in range(rule.quorum if rule else 0):
             reviewer = f"stand-in {number}"
-            self._policy.reviewer_names[reviewer] = reviewer
+            self._policy.add_stand_in(reviewer)
             token = Token(
                 format=TOKEN_FORMAT,
                 reviewer=reviewer,

@@ -32,4 +32,8 @@ class CachedSession:
 
 def session_cache(capacity_bytes: int) -> LRUCache[str, CachedSession]:
     """Store a session again after it has grown. One that is too large has the cache to itself."""
-    return LRUCache(capacity_bytes, lambda cached: min(cached.size_bytes, capacity_bytes))
+
+    def size_of(cached: CachedSession) -> int:
+        return min(cached.size_bytes + cached.session.history.size_bytes, capacity_bytes)
+
+    return LRUCache(capacity_bytes, size_of)

@@ -11,8 +11,9 @@ from handrail.answerers.analysers.pool import AnalyserPool
 from handrail.answerers.dispatch import dispatch, seconds_left
 from handrail.clock import now_ms
 from handrail.core.analysis import Analysis, AnalysisRequest
-from handrail.core.decide_texts import bounded, judge_request
+from handrail.core.decide_texts import judge_request
 from handrail.core.envelopes import Expired, Judged, JudgeFailed, Reply
+from handrail.core.findings_limits import bounded, within_limits
 from handrail.core.limits import FINDINGS
 from handrail.core.questions import Question
 from handrail.core.session import Session
@@ -128,7 +129,7 @@ class _Answering:
         if self._agent.judge:
             reply = await self._agent.judge.run(request, seconds_left(question, now_ms()))
         if isinstance(reply, Judged):
-            reply = Judged(tuple(map(bounded, reply.findings[:FINDINGS])))
+            reply = Judged(within_limits(map(bounded, reply.findings[:FINDINGS])))
         return self._answer(reply)
 
     async def ask_leases(self, question: Question) -> None:
