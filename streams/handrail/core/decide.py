@@ -20,6 +20,7 @@ from handrail.core.decisions import WouldBe
 from handrail.core.events import (
     Approval,
     Close,
+    Erase,
     Event,
     Handoff,
     Invalid,
@@ -122,6 +123,8 @@ def _enforced(context: DecisionContext, event: Event | Invalid) -> Outcome:
     if isinstance(event, Invalid):
         refusal = block(Reason(event.reason), event.message)
         return decide_oversized(session, event, refusal) if event.call_id else refusal
+    if isinstance(event, Erase):
+        return decide_order(context, event)
     if session.closed and not _ends_a_known_call(session, event):
         return _stopped(context, event, CLOSED)
     if session.freeze is not None and isinstance(event, (Handoff, ToolCall, ToolStart)):

@@ -19,6 +19,7 @@ from handrail.core.envelopes import (
     Granted,
     InDoubt,
     OverBudget,
+    ResultErased,
     Unavailable,
 )
 from handrail.core.events import ToolCall
@@ -66,6 +67,9 @@ def read_reply(context: DecisionContext, call: ToolCall, rule: ToolRule) -> Outc
             return _CONFLICT
         case InDoubt(session_id, call_id):
             return _in_doubt(call, session_id, call_id)
+        case ResultErased():
+            message = "its idempotency key was used in a session that has been erased"
+            return block(Reason.RESULT_ERASED, message)
         case Unavailable(cause):
             message = f"its idempotency key, lock or budget needs Redis: {clipped(cause, 300)}"
             return block(Reason.LEASES_UNAVAILABLE, message)

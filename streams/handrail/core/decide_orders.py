@@ -1,4 +1,4 @@
-"""The rules for reviewers' signed events: approvals, resets, freezes and settlements."""
+"""The rules for reviewers' signed events: approvals, resets, freezes, settlements and erasures."""
 
 from msgspec.structs import replace
 
@@ -27,6 +27,7 @@ _EVENT_TYPES = {
     Order.RESET: "reset",
     Order.FREEZE: "freeze",
     Order.SETTLE: "settle",
+    Order.ERASE: "erase",
 }
 
 
@@ -89,11 +90,16 @@ def _obey(context: DecisionContext, token: Token, name: str, note: str) -> Outco
             return allow(f"{name} reset the session to its last verified state{note}")
         case Order.SETTLE:
             return _settle(context, token, name, note)
+        case Order.ERASE:
+            if session.id in context.policy.tables.retention.legal_holds:
+                message = "the session is under a legal hold, and may not be erased"
+                return block(Reason.LEGAL_HOLD, message, "retention.legal_holds")
+            return allow(f"{name} erased the session{note}")
 
 
 def _not_authorized(token: Token, name: str, entitled: frozenset[str]) -> Outcome:
     what = quoted(token.tool or "") if token.action in (Order.APPROVE, Order.REJECT) else None
-    act = f"decide calls to {what}" if what else f"sign a {token.action} order"
+    act = f"decide calls to {what}" if what else f"sign an order to {token.action}"
     others = clipped(", ".join(sorted(entitled)), 500) or "nobody"
     return block(Reason.NOT_AUTHORIZED, f"{name} may not {act}; the policy names {others}")
 

@@ -5,7 +5,16 @@ from itertools import islice
 from handrail.core.decision_context import DecisionContext
 from handrail.core.entries import Header
 from handrail.core.envelopes import Expired
-from handrail.core.events import Approval, Event, Handoff, Signed, Source, ToolResult, ToolStart
+from handrail.core.events import (
+    Approval,
+    Erase,
+    Event,
+    Handoff,
+    Signed,
+    Source,
+    ToolResult,
+    ToolStart,
+)
 from handrail.core.limits import PARENTS, PARENTS_BYTES, first_within
 from handrail.core.outcomes import Outcome, after, block, hold
 from handrail.core.session import Session
@@ -22,6 +31,8 @@ would make the ledger quadratic. Its evidence is still all that came before it.
 
 def parents_of(session: Session, event: Event) -> tuple[str, ...]:
     """The parents by which a new event is decided."""
+    if isinstance(event, Erase):
+        return ()
     named = event.parents or ()
     if isinstance(event, (ToolStart, ToolResult)):
         return tuple(dict.fromkeys((event.call_id, *named)))

@@ -26,6 +26,8 @@ ENGINE = 2
 
 NO_HASH = "0" * 64
 
+_LEASE_PIECES = frozenset({"lease", "complete", "release", "doubt"})
+
 
 class Link(Struct, frozen=True, omit_defaults=True, gc=False, forbid_unknown_fields=True):
     """A causal parent, and the hash of its latest entry if it has one yet."""
@@ -160,6 +162,28 @@ class Entry(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
     recovery_json = _optional("recovery", str)
     # For an event over a limit that shadow mode allowed, why it would have been refused.
     fault = _optional("fault", str)
+
+    # In an erasure's entry: digests of the keys, locks and charges that outlive the content.
+    kept = _optional("kept", str)
+    # In an archive's entry: the IDs of the signed orders to erase that were refused before it.
+    refused_erasures = _Piece[tuple[str, ...]](
+        "refused_erasures", Decoder(tuple[str, ...]).decode, ()
+    )
+
+    def without_content(self) -> "Entry":
+        return Entry(self.header, self.hash, "", {})
+
+    @property
+    def is_erasure(self) -> bool:
+        return self.header.type == "erase" and self.header.verdict is Verdict.ALLOW
+
+    @property
+    def is_archival(self) -> bool:
+        return self.header.type == "archive"
+
+    @property
+    def concerns_a_lease(self) -> bool:
+        return not _LEASE_PIECES.isdisjoint(self.content)
 
     @property
     def is_analysed(self) -> bool:

@@ -50,6 +50,10 @@ class Conflict(_Reply, frozen=True, tag="conflict"):
     """The key is bound to another tool or input."""
 
 
+class ResultErased(_Reply, frozen=True, tag="result_erased"):
+    """A call in a session that has been erased took this key, and may have run."""
+
+
 class InDoubt(_Reply, frozen=True, tag="in_doubt"):
     """The named call's lease on the key or the lock ran out, or its outcome is unknown."""
 
@@ -70,7 +74,9 @@ class Unavailable(_Reply, frozen=True, tag="unavailable"):
     cause: str
 
 
-LeaseReply = Free | Granted | Completed | Conflict | InDoubt | OverBudget | Unavailable
+LeaseReply = (
+    Free | Granted | Completed | Conflict | InDoubt | OverBudget | ResultErased | Unavailable
+)
 Reply = Expired | Analysed | Judged | JudgeFailed | LeaseReply
 
 _reply: Decoder[Reply] = Decoder(Reply)
@@ -89,6 +95,26 @@ class Answer(Struct, frozen=True, tag_field="type", tag="answer"):
     reply: Reply
 
 
+class Sealed(Struct, frozen=True, kw_only=True, tag_field="type", tag="sealed"):
+    """A body and its salt, encrypted under a key of its session.
+
+    The fold meets one only in an erased session, whose keys are gone.
+    """
+
+    session_id: str
+    id: str | None = None
+    """None for an answer."""
+    event_type: str
+    key_id: bytes
+    ciphertext: bytes
+
+
+class Archive(Struct, frozen=True, tag_field="type", tag="archive"):
+    """Asks that a finished session take no more events, so that its entries can be moved."""
+
+    session_id: str
+
+
 class Origin(Struct, frozen=True):
     """Where an event's record lies on its input topic."""
 
@@ -104,7 +130,7 @@ class Envelope(Struct, frozen=True, kw_only=True):
     """At least 128 random bits, in hex."""
     policy: str
     """The digest of the policy in force."""
-    body: Event | Invalid | Answer
+    body: Event | Invalid | Answer | Sealed | Archive
     origin: Origin | None = None
     traceparent: str | None = None
     engine: int = ENGINE

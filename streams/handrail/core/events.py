@@ -97,6 +97,11 @@ class Settle(_Event, frozen=True, kw_only=True, tag="settle"):
     token: str
 
 
+class Erase(_Event, frozen=True, kw_only=True, tag="erase"):
+    type: ClassVar[str] = "erase"
+    token: str
+
+
 class Invalid(Struct, frozen=True, kw_only=True, tag_field="type", tag="invalid"):
     """All that is kept of an event that has readable IDs but is malformed or over a limit."""
 
@@ -112,7 +117,7 @@ class Invalid(Struct, frozen=True, kw_only=True, tag_field="type", tag="invalid"
     """For a result that is only too large: its call, and the `Ending` that it reports."""
 
 
-Signed = Approval | Reset | Freeze | Settle
+Signed = Approval | Reset | Freeze | Settle | Erase
 Event = Source | Handoff | Close | ToolCall | ToolStart | ToolResult | Signed
 
 EVENT_TYPES: dict[str, type[Event]] = {kind.type: kind for kind in get_args(Event)}

@@ -21,14 +21,14 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from handrail.core import decide, wakeups
+from handrail.core import decide, forgetting, wakeups
 from handrail.core.admission import over_limit
 from handrail.core.analysis import Analyse, Analysis, AnalysisNeeded, AnalysisRequest
 from handrail.core.decide_parents import parents_of, parents_to_record
 from handrail.core.decision_context import DecisionContext
 from handrail.core.entries import Entry
-from handrail.core.envelopes import Analysed, Answer, Envelope, Expired, Reply
-from handrail.core.events import Event, Handoff, Invalid, Source, ToolCall, event_digest
+from handrail.core.envelopes import Analysed, Answer, Archive, Envelope, Expired, Reply, Sealed
+from handrail.core.events import Erase, Event, Handoff, Invalid, Source, ToolCall, event_digest
 from handrail.core.holds import Wait
 from handrail.core.outcomes import Outcome
 from handrail.core.policy import Policy
@@ -44,11 +44,17 @@ class Undecided(StrEnum):
     UNREADABLE = "unreadable"
     ID_CONFLICT = "id_conflict"
     SESSION_FULL = "session_full"
+    SESSION_ERASED = "session_erased"
+    SESSION_ARCHIVED = "session_archived"
 
 
 class Refusal(Struct, frozen=True):
     cause: Undecided
     message: str
+
+
+_ARCHIVED = Refusal(Undecided.SESSION_ARCHIVED, "the session is archived; go on in a new session")
+_ERASED = Refusal(Undecided.SESSION_ERASED, "the session was erased")
 
 
 class Step(Struct, frozen=True):
@@ -97,12 +103,23 @@ def begin_step(
     and only what is still to follow from it is decided.
     """
     body = envelope.body
-    known = None if isinstance(body, Answer) else session.lineage.nodes.get(body.id)
-    if known and not isinstance(body, Answer):
-        if known.first.event_digest == event_digest(body):
-            return Step([], repeated=known.last)
-        message = f"the ID {quoted(body.id)} was already used for an event with other content"
-        return Step([], refused=Refusal(Undecided.ID_CONFLICT, message))
+    if session.erasure is not None:
+        assert session.policy is not None
+        return _Turn(session, envelope, offset, session.policy).after_erasure()
+    if session.unreadable or isinstance(body, Sealed):
+        raise forgetting.ContentMissing(
+            f"the content of session {quoted(session.id)} cannot be read, and it was not erased"
+        )
+    if not isinstance(body, (Answer, Archive)):
+        if known := session.lineage.nodes.get(body.id):
+            if known.first.event_digest == event_digest(body):
+                return Step([], repeated=known.last)
+            message = f"the ID {quoted(body.id)} was already used for an event with other content"
+            return Step([], refused=Refusal(Undecided.ID_CONFLICT, message))
+        if session.archival is not None and (
+            not isinstance(body, Erase) or body.id in session.archival.refused_erasures
+        ):
+            return Step([], refused=_ARCHIVED)
     if session.policy is not None and session.policy.tables.revision > policy.tables.revision:
         policy = session.policy
     turn = _Turn(session, envelope, offset, policy)
@@ -111,6 +128,8 @@ def begin_step(
     refused = None
     if isinstance(body, Answer):
         yield from turn.answer(body)
+    elif isinstance(body, Archive):
+        turn.archive()
     elif body.id not in session.lineage.nodes:
         refused = yield from turn.admit(body)
     return Step(turn.entries, None, refused)
@@ -151,6 +170,14 @@ class _Turn:
         parents = () if isinstance(event, Invalid) else parents_of(session, event)
         context = DecisionContext(session, self.policy, self.now, parents)
         outcome = yield from self._decide(context, event)
+        if isinstance(event, Erase) and outcome.verdict is Verdict.ALLOW:
+            salt, offset = self.envelope.salt, self.offset
+            self._append(forgetting.erasure_entry(context, event, outcome, salt, offset))
+            self._refuse_held_after_erasure()
+            return None
+        if session.archival is not None and not outcome.tokens:
+            # Its earlier IDs are forgotten, so a stranger's event must not be able to repeat one.
+            return replace(_ARCHIVED, message=f"the session is archived, and {outcome.message}")
         # A full session still takes what finishes its work: results, orders and its close.
         if full and not _finishes_work(event, outcome):
             return self._full()
@@ -172,6 +199,37 @@ class _Turn:
         yield from self._time_out()
         if self.session.holds.asked_at(answer.question):
             yield from self._follow((yield from self._reconsider(held, answer.reply)))
+
+    def archive(self) -> None:
+        if forgetting.may_archive(self.session):
+            self._append(forgetting.archive_entry(self.session, self.policy, self.now, self.offset))
+
+    def after_erasure(self) -> Step:
+        """The body may be sealed under a key that is gone, so only its ID and type are read."""
+        session, body = self.session, self.envelope.body
+        assert session.erasure is not None
+        self._refuse_held_after_erasure()
+        if isinstance(body, Archive):
+            self.archive()
+        if isinstance(body, (Archive, Answer)) or body.id is None:
+            return Step(self.entries)
+        if body.id == session.erasure.header.event_id:
+            return Step(self.entries, repeated=session.erasure)
+        if session.archival is not None:
+            return Step(self.entries, refused=_ARCHIVED)
+        if body.id in session.lineage.nodes:
+            return Step(self.entries, refused=_ERASED)
+        if session.seq >= self.policy.limits.entries:
+            return Step(self.entries, refused=self._full())
+        kind = body.event_type if isinstance(body, (Sealed, Invalid)) else body.type
+        self._append(forgetting.erased_entry(session, body.id, kind, self.now, self.offset))
+        return Step(self.entries)
+
+    def _refuse_held_after_erasure(self) -> None:
+        session = self.session
+        for event_id, held in list(session.holds.entries.items()):
+            kind = held.header.type
+            self._append(forgetting.erased_entry(session, event_id, kind, self.now, self.offset))
 
     def _full(self) -> Refusal:
         message = (
@@ -247,7 +305,9 @@ class _Turn:
         return self._record(context, event, outcome)
 
     def _record(self, context: DecisionContext, event: Event | Invalid, outcome: Outcome) -> Entry:
-        entry = entry_for(context, event, outcome, self.envelope, self.offset)
+        return self._append(entry_for(context, event, outcome, self.envelope, self.offset))
+
+    def _append(self, entry: Entry) -> Entry:
         self.session.evolve(entry)
         self.entries.append(entry)
         return entry

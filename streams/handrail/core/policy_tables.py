@@ -51,6 +51,12 @@ class Orders(Struct, frozen=True):
     erase: Names | None = None
 
 
+class Retention(Struct, frozen=True):
+    archive_after_days: Annotated[float, Meta(gt=0, le=36_600)] | None = None
+    legal_holds: frozenset[str] = frozenset()
+    """The IDs of the sessions that may not be erased."""
+
+
 class Tables(Struct, frozen=True):
     revision: Count = 1
     deployment: Annotated[str, Meta(min_length=1, max_length=128)] = "default"
@@ -61,6 +67,7 @@ class Tables(Struct, frozen=True):
     limits: Limits = Limits()
     reviewers: dict[str, str] = {}
     orders: Orders = Orders()
+    retention: Retention = Retention()
     conditions: dict[str, str] = {}
     tools: dict[str, ToolTable] = {}
     budgets: dict[str, BudgetTable] = {}

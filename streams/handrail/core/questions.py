@@ -26,6 +26,8 @@ class Ask(StrEnum):
     """Store the key's result and free the lock. Needs no answer."""
     RELEASE = "release"
     """Give all back, and refuse this lease from now on, since its acquire may be on its way."""
+    ERASE = "erase"
+    """Drop the results and leases of an erased session, keeping its keys. Needs no answer."""
     DOUBT = "doubt"
     """Keep all that the lease holds, and answer `InDoubt` from now on. Needs no answer."""
 

@@ -23,7 +23,7 @@ from handrail.core.entries import (
     header_hash,
     plain_ending,
 )
-from handrail.core.envelopes import Answer, Envelope, Expired, reply_in
+from handrail.core.envelopes import Answer, Archive, Envelope, Expired, reply_in
 from handrail.core.events import (
     EVENT_TYPES,
     Event,
@@ -166,18 +166,20 @@ def event_of(first: Entry) -> Event | Invalid:
 
 
 def envelopes_of(entries: Iterable[Entry]) -> Iterator[tuple[int, Envelope]]:
-    """The offsets and envelopes that give one session's entries again."""
+    """The offsets and envelopes that give one session's entries again, unless it was erased."""
     latest: dict[str, int] = {}
     for offset, group in groupby(entries, key=lambda entry: entry.header.offset):
         caused = list(group)
         opening = caused[0].header
-        body: Event | Invalid | Answer = Answer(
+        body: Event | Invalid | Answer | Archive = Answer(
             opening.session_id, latest.get(opening.event_id, -1), Expired()
         )
         traceparent = None
         for entry in caused:
             header = entry.header
-            if header.event_id not in latest:
+            if entry.is_archival:
+                body = Archive(header.session_id)
+            elif header.event_id not in latest:
                 body, traceparent = event_of(entry), header.traceparent
             elif (reply := reply_in(entry)) is not None:
                 body = Answer(header.session_id, latest[header.event_id], reply)

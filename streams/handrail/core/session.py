@@ -22,21 +22,25 @@ class Session:
     __slots__ = (
         "_refused_since_freeze",
         "approvals",
+        "archival",
         "calls",
         "characters",
         "closed",
         "drifts",
+        "erasure",
         "freeze",
         "guardrails",
         "head",
         "history",
         "holds",
         "id",
+        "lease_entries",
         "lineage",
         "policy",
         "seq",
         "stages",
         "time",
+        "unreadable",
         "untrusted",
     )
 
@@ -50,6 +54,28 @@ class Session:
         self.freeze: Entry | None = None
         """The entry that a reset must name, while the session is frozen."""
         self.closed = False
+        self.erasure: Entry | None = None
+        self.archival: Entry | None = None
+        self.unreadable = False
+        """Whether its content is gone, so that it is known by its headers alone."""
+        self.lease_entries: list[Entry] = []
+        """Those that ask or tell Redis something, which an erasure must account for."""
+        self._clear()
+        for entry in entries:
+            self.evolve(entry)
+
+    @classmethod
+    def after_archive(cls, session_id: str, entries: Iterable[Entry]) -> "Session":
+        """From the archive's entry and what follows, and the few earlier ones that outlive it."""
+        session = cls(session_id)
+        for entry in entries:
+            if session.archival or entry.is_archival or entry.is_erasure:
+                session.evolve(entry)
+            elif entry.concerns_a_lease:
+                session.lease_entries.append(entry)
+        return session
+
+    def _clear(self) -> None:
         self.untrusted = False
         """Whether it has taken in an untrusted source or result. Nothing clears this."""
         self.drifts: dict[str, int] = {}
@@ -63,8 +89,6 @@ class Session:
         self.calls = Calls(self.approvals)
         self.history = History(self.calls)
         self._refused_since_freeze: list[Node] = []
-        for entry in entries:
-            self.evolve(entry)
 
     @property
     def guardrail(self) -> str | None:
@@ -76,6 +100,11 @@ class Session:
     def evolve(self, entry: Entry) -> None:
         header = entry.header
         self.seq, self.head, self.time = header.seq + 1, entry.hash, header.time
+        if self.unreadable or header.type in ("erase", "archive") or not entry.content:
+            if self._evolve_forgetting(entry):
+                return
+        elif entry.concerns_a_lease:
+            self.lease_entries.append(entry)
         if self.policy is None or self.policy.digest != header.policy:
             self.policy = stored_policy(entry.policy_text or "")
             self.history = History(self.calls)
@@ -101,6 +130,44 @@ class Session:
             self._accept(node)
         if header.call_id is not None and (ending := entry.ending):
             self._end_call(self.lineage.nodes[header.call_id], node, ending)
+
+    def _evolve_forgetting(self, entry: Entry) -> bool:
+        """Take in an entry by its header alone. False for one that needs no such care."""
+        header = entry.header
+        if entry.is_archival or entry.is_erasure:
+            self.closed = True
+            self.policy = stored_policy(entry.policy_text or "")
+            self._forget_content(entry)
+        elif entry.content and not self.unreadable:
+            return False
+        self.unreadable |= not entry.is_archival
+        stripped = entry if entry.is_archival else entry.without_content()
+        if header.verdict is Verdict.FREEZE or not header.frozen or self.freeze is None:
+            self.freeze = stripped if header.frozen else None
+        self._add_stripped(stripped)
+        return True
+
+    def _forget_content(self, entry: Entry) -> None:
+        nodes, held = self.lineage.nodes, self.holds.entries
+        self._clear()
+        self.freeze = self.freeze and self.freeze.without_content()
+        if entry.is_archival:
+            self.archival = entry
+            return
+        self.erasure = entry
+        self.lease_entries.clear()
+        for event_id, node in nodes.items():
+            self.lineage.nodes[event_id] = Node(node.last.without_content(), 0)
+        for hold in held.values():
+            self.holds.add(hold.without_content(), set(), set())
+
+    def _add_stripped(self, entry: Entry) -> None:
+        event_id = entry.header.event_id
+        self.lineage.nodes[event_id] = Node(entry, 0)
+        if entry.header.verdict is Verdict.HOLD:
+            self.holds.add(entry, set(), set())
+        elif event_id in self.holds.entries:
+            self.holds.remove(event_id)
 
     def _count(self, first: Entry) -> None:
         header = first.header

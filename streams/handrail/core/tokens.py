@@ -31,6 +31,7 @@ class Order(StrEnum):
     RESET = "reset"
     FREEZE = "freeze"
     SETTLE = "settle"
+    ERASE = "erase"
 
 
 # A claim that this release does not know might narrow the grant, so it is refused, not ignored.

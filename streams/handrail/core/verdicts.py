@@ -68,6 +68,8 @@ class Reason(StrEnum):
     RESULT_RECORDED = "result_recorded"
     NOT_FROZEN = "not_frozen"
     NOT_IN_DOUBT = "not_in_doubt"
+    LEGAL_HOLD = "legal_hold"
+    RESULT_ERASED = "result_erased"
 
 
 ACCEPTING = frozenset({Verdict.ALLOW, Verdict.REUSE})
