@@ -64,6 +64,7 @@ def test_an_erasure_ends_every_hold_and_leaves_no_content_in_memory():
     assert erase(story, note="asked to").verdict == "allow"
     erasure, refusal = story.step.entries
     assert erasure.is_erasure
+    assert story.told == ["erase"]
     assert (erasure.message, erasure.policy_text) == (
         'ops erased the session: "asked to"',
         story.policy.text,

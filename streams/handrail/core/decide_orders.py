@@ -7,6 +7,7 @@ from handrail.core.approvals import scope_of_token
 from handrail.core.decide_results import allowed_call, already_ended, ended, not_a_call
 from handrail.core.decision_context import DecisionContext
 from handrail.core.entries import Ending, Entry
+from handrail.core.erased_leases import kept_after_erasure, outlives_archive
 from handrail.core.events import Approval, Signed
 from handrail.core.holds import Wait
 from handrail.core.outcomes import Outcome, allow, block
@@ -14,6 +15,7 @@ from handrail.core.tokens import InvalidToken, Order, Token, verify
 from handrail.core.verdicts import Reason, Verdict
 from handrail.core.wording import clipped, moment, quoted
 
+_ROOM_BESIDE_KEPT_BYTES = 100_000
 _WHAT_BECAME_OF_IT: dict[str, str] = {
     Reason.ACCEPTED: "was allowed by the policy",
     Reason.SHADOW: "was allowed by shadow mode",
@@ -91,10 +93,20 @@ def _obey(context: DecisionContext, token: Token, name: str, note: str) -> Outco
         case Order.SETTLE:
             return _settle(context, token, name, note)
         case Order.ERASE:
-            if session.id in context.policy.tables.retention.legal_holds:
-                message = "the session is under a legal hold, and may not be erased"
-                return block(Reason.LEGAL_HOLD, message, "retention.legal_holds")
-            return allow(f"{name} erased the session{note}")
+            return _erase(context, name, note)
+
+
+def _erase(context: DecisionContext, name: str, note: str) -> Outcome:
+    session, policy = context.session, context.policy
+    if session.id in policy.tables.retention.legal_holds:
+        message = "the session is under a legal hold, and may not be erased"
+        return block(Reason.LEGAL_HOLD, message, "retention.legal_holds")
+    leases = [*filter(outlives_archive, session.lease_entries), *session.holds.entries.values()]
+    kept = kept_after_erasure(leases, context.now)
+    if len(kept or "") > policy.limits.message_bytes - _ROOM_BESIDE_KEPT_BYTES:
+        message = "its keys and charges do not fit in one record; raise limits.text_characters"
+        return block(Reason.TOO_MANY_LEASES, message)
+    return replace(allow(f"{name} erased the session{note}"), kept=kept)
 
 
 def _not_authorized(token: Token, name: str, entitled: frozenset[str]) -> Outcome:

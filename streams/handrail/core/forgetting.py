@@ -41,6 +41,8 @@ def erasure_entry(
 ) -> Entry:
     content = {"event_digest": event_digest(event), "token": event.token}
     content["policy"] = context.policy.text
+    if outcome.kept is not None:
+        content["kept"] = outcome.kept
     own_salt = sha256(f"{salt}:erasure".encode()).hexdigest()
     stamp = (context.now, own_salt, offset)
     return _entry(context.session, context.policy, stamp, event.id, event.type, outcome, content)

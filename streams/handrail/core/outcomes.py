@@ -37,6 +37,8 @@ class Outcome(Struct, frozen=True, gc=False):
     """How this ends the call that the event names."""
     reserved: tuple[str, ...] = ()
     """The tokens that a call will spend if it gets its lease."""
+    kept: str | None = None
+    """What an erasure keeps of the session's leases."""
 
 
 def allow(message: str) -> Outcome:

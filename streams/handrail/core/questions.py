@@ -73,9 +73,11 @@ def questions_of(entry: Entry) -> list[Question]:
             questions.append(_question(entry, Ask.COMPLETE, lease, result=result))
         if lease := entry.doubted_lease:
             questions.append(_question(entry, Ask.DOUBT, lease))
+    elif header.type == "erase" and (kept := entry.kept):
+        questions.append(_question(entry, Ask.ERASE, None, result=kept))
     if header.verdict is Verdict.HOLD:
         questions.append(_question(entry, Ask.DEADLINE, None, header.expires_at))
-        if ask := _ASKED_BY_HOLD.get(header.reason):
+        if entry.content and (ask := _ASKED_BY_HOLD.get(header.reason)):
             questions.append(_question(entry, ask, entry.lease, header.expires_at))
     return questions
 

@@ -69,6 +69,7 @@ class Reason(StrEnum):
     NOT_FROZEN = "not_frozen"
     NOT_IN_DOUBT = "not_in_doubt"
     LEGAL_HOLD = "legal_hold"
+    TOO_MANY_LEASES = "too_many_leases"
     RESULT_ERASED = "result_erased"
 
 
