@@ -35,7 +35,7 @@ needs_kafka = pytest.mark.skipif(not BROKERS, reason="the embedded broker cannot
 def fresh_topics(brokers, partitions):
     """A connection to new topics on a real Kafka, which are deleted afterwards."""
     connection = Connection(brokers, f"test-{uuid.uuid4().hex[:8]}")
-    Cluster(connection).create(partitions, 1, Policy())
+    Cluster(connection).create(partitions, None, Policy())
     admin = AdminClient(connection.librdkafka_options() | {"log_level": 0})
     try:
         yield connection

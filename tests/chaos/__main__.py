@@ -1,4 +1,7 @@
-"""`make chaos`: break real workers, then check the guarantees from the topics alone."""
+"""`make chaos`: break real workers, Kafka and Redis, then check the guarantees from the topics.
+
+It starts three Apache Kafka 4 brokers, which need Java 17 and Maven.
+"""
 
 import sys
 
@@ -9,41 +12,25 @@ from tests.chaos.safeguards import REMOVALS
 
 
 @click.command(help=__doc__)
-@click.option(
-    "--brokers",
-    envvar="HANDRAIL_TEST_BROKERS",
-    show_envvar=True,
-    help="A Kafka that may be given topics. Without it, the embedded broker.",
-)
-@click.option(
-    "--crash-broker",
-    envvar="HANDRAIL_TEST_CRASH_BROKER",
-    show_envvar=True,
-    metavar="COMMAND",
-    help="A shell command that kills that Kafka and starts it again.",
-)
-@click.option("--short", is_flag=True, help="One or two of each fault, for CI.")
+@click.option("--short", is_flag=True, help="A few of each kind of fault, for CI.")
 @click.option(
     "--seed", default=1, show_default=True, help="Sets the traffic and the faults' order."
 )
-@click.option("--rate", default=8.0, show_default=True, help="Sessions begun each second.")
+@click.option("--rate", default=4.0, show_default=True, help="Sessions begun each second.")
+@click.option("--brokers", help="Use this Kafka, and give it topics but no faults.")
+@click.option("--embedded", is_flag=True, help="Use the embedded broker, and give it no faults.")
 @click.option("--without", type=click.Choice(list(REMOVALS)), help="Take out one safeguard.")
-def main(brokers, crash_broker, short, seed, rate, without):
-    if crash_broker and not brokers:
-        raise click.UsageError("--crash-broker needs --brokers")
-    if brokers and not crash_broker:
-        print("No --crash-broker was given, so the broker will not be crashed.")
-    faults, counts = live.run(
-        brokers,
-        live.SHORT if short else live.FULL,
-        seed=seed,
-        stories_a_second=rate,
-        crash_broker=crash_broker,
-        without=without,
-    )
-    print(*(f"{total:>9,}  {name}" for name, total in sorted(counts.items())), sep="\n")
-    print(*faults[:20], f"{len(faults):,} faults found with seed {seed}", sep="\n")
-    sys.exit(bool(faults))
+def main(short, seed, rate, **options):
+    run = live.LiveRun(seed)
+    run.run(live.SHORT if short else live.FULL, stories_a_second=rate, **options)
+    for name, total in (*sorted(run.counts.items()), *sorted(run.injected.items())):
+        print(f"{total:>9,}  {name}")
+    for name, seconds in run.longest_wait_seconds.items():
+        print(f"longest wait for a decision {name}: {seconds:.1f} s")
+    for violation in run.violations[:20]:
+        print(violation)
+    print(f"{run.injected.total()} faults, {len(run.violations):,} violations, seed {seed}")
+    sys.exit(bool(run.violations))
 
 
 main()

@@ -1,9 +1,11 @@
 """The hosts and reviewers of a live run, who outlast a broker's crash as real ones must."""
 
+import json
 import random
 import threading
 import time
 from collections import deque
+from contextlib import suppress
 
 from confluent_kafka import KafkaException
 
@@ -22,6 +24,17 @@ class Host(threading.Thread):
         self._unsent = deque()
         self._held, self._final = set(), set()
         self._last_news = time.monotonic()
+        self._unheard, self._waits = {}, {}
+        """When each event was first sent; and, once it has a decision, how long that took."""
+
+    def has_heard_all_sent_before(self, moment):
+        return all(sent >= moment for sent in self._unheard.copy().values())
+
+    def longest_wait_seconds(self, start, end):
+        """From sending to hearing the first decision, which may be a hold."""
+        unheard = [(sent, time.monotonic() - sent) for sent in self._unheard.copy().values()]
+        waits = [*self._waits.copy().values(), *unheard]
+        return max(seconds for sent, seconds in waits if start <= sent < end)
 
     def quiet_for(self, seconds):
         busy = self._unsent or len(self._stack.producer) or self._held
@@ -41,6 +54,8 @@ class Host(threading.Thread):
 
     def _hear(self, decision):
         key, self._last_news = (decision.session_id, decision.event_id), time.monotonic()
+        if (sent := self._unheard.pop(key, None)) is not None:
+            self._waits[key] = (sent, self._last_news - sent)
         if decision.final:
             self._final.add(key)
             self._held.discard(key)
@@ -56,6 +71,8 @@ class Host(threading.Thread):
         while self._unsent:
             kind, value = record = self._unsent[0]
 
+            self._note_sent(value)
+
             def send_again_if_lost(error, _, record=record):
                 if error:
                     self._unsent.append(record)
@@ -69,3 +86,10 @@ class Host(threading.Thread):
                 break
             self._unsent.popleft()
         stack.producer.poll(0)
+
+    def _note_sent(self, value):
+        # What cannot be read gets a dead letter, and no decision.
+        with suppress(ValueError, KeyError, RecursionError):
+            event = json.loads(value)
+            if (key := (event["session_id"], event["id"])) not in self._waits:
+                self._unheard.setdefault(key, time.monotonic())

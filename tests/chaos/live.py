@@ -1,144 +1,201 @@
-"""Real workers, a broker and Redis, under steady traffic and one fault after another."""
+"""Real workers, Kafka and Redis, under steady traffic and one fault after another.
 
-import os
+A run has two stages. In the first, workers are left alone, so the longest wait for a decision is
+what one dead or silent broker costs. In the second, workers fail as well. Within a stage, faults of
+brokers, of workers and of answerers come side by side, and so overlap in every way.
+"""
+
 import random
-import shutil
-import signal
-import subprocess
-import sys
+import threading
 import time
 from collections import Counter
-from ctypes import c_int32
-from itertools import count
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from typing import NamedTuple
 
-from tests.chaos import traffic
+from scripts.kafka_cluster import KafkaCluster
 from tests.chaos.checker import check_topics
+from tests.chaos.faults import (
+    SESSION_TIMEOUT_SECONDS,
+    AnswererFaults,
+    BrokerFaults,
+    WorkerFaults,
+    wait_until,
+)
 from tests.chaos.host import Host
+from tests.operations.redis_failover import BehindOneAddress
+from tests.relay import Relay
 from tests.stack import ROOT_IMPORTABLE, running_stack
 
-# The least that Kafka allows by default.
-SESSION_TIMEOUT_SECONDS = 6
+GOAL_SECONDS = 30
 QUIET_SECONDS = 3
-PATIENCE_SECONDS = 180
-
-FULL = {"kill": 14, "kill_and_wipe": 8, "pause": 5, "crash_broker": 1, "crash_redis": 1, "scale": 4}
-SHORT = {"kill": 2, "kill_and_wipe": 1, "pause": 1, "crash_broker": 1, "crash_redis": 1, "scale": 2}
 
 
-class Chaos:
-    def __init__(self, stack, rng, crash_broker, without):
-        self.counts = Counter()
-        self._stack, self._rng = stack, rng
-        self._crash_broker, self._without = crash_broker, without
-        self._revisions = count(1)
-        self._wanted = []
-        for _ in range(2):
-            self._add_worker()
+class Stage(NamedTuple):
+    """How many of each fault. The names are those of methods in faults.py."""
 
-    def _add_worker(self):
-        worker = self._stack.add_worker(traffic.policy(next(self._revisions)))
-        if self._without:
-            worker.kill()
-            worker.command[:4] = [sys.executable, "-m", "tests.chaos.safeguards", self._without]
-            worker.start()
-        self._wanted.append(worker)
-
-    def supervise(self, seconds):
-        """Wait, starting again any worker that stops by itself, as production's supervisor does."""
-        deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline:
-            for worker in self._wanted:
-                if not worker.running:
-                    self.counts["workers that stopped themselves"] += 1
-                    print(f"  {worker.name} stopped: {worker.log.splitlines()[-1:]}", flush=True)
-                    worker.start()
-            time.sleep(0.05)
-
-    def wait_until(self, condition):
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while not condition() and time.monotonic() < deadline:
-            self.supervise(0.1)
-
-    def settle(self):
-        self.wait_until(self._stack.shared_out)
-
-    def caught_up(self):
-        topics = self._stack.topics
-        return not any(map(self._stack.uncommitted, (*topics.inputs, topics.log)))
-
-    def kill(self, wipe=False):
-        worker = self._rng.choice(self._wanted)
-        worker.kill()
-        if wipe:
-            shutil.rmtree(self._stack.data_dir(worker), ignore_errors=True)
-        worker.start()
-
-    def kill_and_wipe(self):
-        self.kill(wipe=True)
-
-    def pause(self):
-        worker = self._rng.choice(self._wanted)
-        self._wanted.remove(worker)
-        os.kill(worker.pid, signal.SIGSTOP)
-        self.supervise(SESSION_TIMEOUT_SECONDS + self._rng.uniform(3, 6))
-        os.kill(worker.pid, signal.SIGCONT)
-        self._wanted.append(worker)
-        self.supervise(2)
-
-    def crash_broker(self):
-        if self._crash_broker:
-            subprocess.run(self._crash_broker, shell=True, check=True, stdout=subprocess.DEVNULL)
-        else:
-            self._stack.mock("broker_set_down", c_int32(1))
-            self.supervise(8)
-            self._stack.mock("broker_set_up", c_int32(1))
-        self.supervise(5)
-
-    def crash_redis(self):
-        self._stack.redis.kill()
-        self.supervise(3)
-        self._stack.redis.start()
-
-    def scale(self):
-        if len(self._wanted) < 3:
-            self._add_worker()
-        else:
-            self._wanted.pop(self._rng.randrange(3)).stop()
+    brokers: dict[str, int]
+    workers: dict[str, int]
+    answerers: dict[str, int]
 
 
-def run(brokers, plan, *, seed, stories_a_second, crash_broker=None, without=None):
-    """The faults that the checker found, and counts of what happened."""
-    rng = random.Random(seed)
-    if brokers and not crash_broker:
-        plan = plan | {"crash_broker": 0}
-    faults = list(Counter(plan).elements())
-    rng.shuffle(faults)
+_EACH_ROLE = [
+    f"{how}_{role}"
+    for how in ("kill", "freeze")
+    for role in ("broker", "controller", "coordinator")
+]
+FULL = (
+    Stage(
+        dict.fromkeys(_EACH_ROLE, 3) | {"rolling_restart": 1},
+        {},
+        {"kill_analyser": 30, "demote_redis": 10, "kill_redis": 10},
+    ),
+    Stage(
+        dict.fromkeys(_EACH_ROLE, 3) | {"rolling_restart": 2},
+        {
+            "kill_worker": 12,
+            "kill_worker_and_wipe": 8,
+            "freeze_worker": 6,
+            "partition": 8,
+            "scale": 6,
+        },
+        {"kill_analyser": 42, "demote_redis": 15, "kill_redis": 15},
+    ),
+)
+SHORT = (
+    Stage(
+        {"freeze_coordinator": 1, "kill_controller": 1},
+        {},
+        {"kill_analyser": 2, "demote_redis": 1},
+    ),
+    Stage(
+        {"rolling_restart": 1, "freeze_controller": 1},
+        dict.fromkeys(
+            ("kill_worker", "kill_worker_and_wipe", "freeze_worker", "partition", "scale"), 1
+        ),
+        {"kill_analyser": 3, "kill_redis": 1},
+    ),
+)
+
+
+class LiveRun:
+    """With `brokers`, or on the embedded broker, Kafka itself is given no faults."""
+
+    def __init__(self, seed):
+        self.violations, self.counts, self.injected = [], Counter(), Counter()
+        self.longest_wait_seconds = {}
+        self._seed = seed
+        self._printing = threading.Lock()
+
+    def run(self, stages, *, stories_a_second, brokers=None, embedded=False, without=None):
+        with ExitStack() as resources:
+            cluster, relays = None, {}
+            if not brokers and not embedded:
+                cluster, relays = _start_kafka(resources)
+                brokers = cluster.address()
+            redis = resources.enter_context(BehindOneAddress())
+            stack = resources.enter_context(_stack(brokers, redis.url))
+            relayed = cluster and cluster.address("RELAYED")
+            self._workers = WorkerFaults(stack, self._rng("workers"), without, relays, relayed)
+            self._host = host = Host(stack, self._seed, stories_a_second)
+            self._answerers = AnswererFaults(self._workers, redis, self._rng("answerers"))
+            self._brokers = cluster and BrokerFaults(
+                cluster, stack.connection, host, self._rng("brokers")
+            )
+            stack.wait_ready()
+            host.start()
+            self._began = time.monotonic()
+            try:
+                for stage in stages:
+                    self._run_stage(stage if cluster else _sparing_kafka(stage))
+                host.telling = False
+                self._supervise_until(lambda: host.quiet_for(QUIET_SECONDS) and _caught_up(stack))
+                assert host.is_alive(), "the host failed, so the workers were not under traffic"
+            finally:
+                host.listening = False
+                host.join()
+            checker = check_topics(stack.connection)
+            self.violations += checker.faults
+            self.counts = checker.counts
+
+    def _rng(self, purpose):
+        return random.Random(f"{self._seed} {purpose}")
+
+    def _run_stage(self, stage):
+        if not stage.brokers and not stage.workers:
+            return
+        began = time.monotonic()
+        with ThreadPoolExecutor() as threads:
+            lanes = [
+                threads.submit(self._inject, self._brokers, stage.brokers, 2),
+                # Soon after a rebalance the workers are deep in a backlog, with the most to lose.
+                threads.submit(self._inject, self._workers, stage.workers, 2.5),
+                threads.submit(self._inject, self._answerers, stage.answerers, 12),
+            ]
+            while not all(lane.done() for lane in lanes):
+                self._supervise_until(lambda: all(lane.done() for lane in lanes))
+        for lane in lanes:
+            lane.result()
+        ended = time.monotonic()
+        self._supervise_until(lambda: self._host.has_heard_all_sent_before(ended))
+        longest = self._host.longest_wait_seconds(began, ended)
+        name = "with workers failing too" if stage.workers else "with one broker dead or silent"
+        self.longest_wait_seconds[name] = longest
+        if not stage.workers and longest > GOAL_SECONDS:
+            self.violations.append(f"slow decision: {longest:.1f} s {name}")
+
+    def _inject(self, faults, plan, longest_pause_seconds):
+        rng, names = self._rng(str(plan)), list(Counter(plan).elements())
+        rng.shuffle(names)
+        for name in names:
+            time.sleep(rng.uniform(0.1, longest_pause_seconds))
+            began = time.monotonic()
+            detail = getattr(faults, name)() or ""
+            with self._printing:
+                self.injected[name] += 1
+                span = f"{began - self._began:>5.0f} to {time.monotonic() - self._began:>4.0f} s"
+                print(f"{span} {self.injected.total():>4}  {name} {detail}", flush=True)
+
+    def _supervise_until(self, condition):
+        def supervised():
+            for words in self._workers.restart_the_stopped():
+                self.violations.append(f"exit that was not injected: {words}")
+                print(self.violations[-1], flush=True)
+            return condition()
+
+        wait_until(supervised)
+
+
+def _start_kafka(resources):
+    cluster = KafkaCluster(
+        3,
+        listeners={"RELAYED": "PLAINTEXT"},
+        relayed=["RELAYED"],
+        # A broker that is back leads again soon, so that the next fault hits some leaders.
+        settings={"leader.imbalance.check.interval.seconds": 3},
+    )
+    resources.enter_context(cluster)
+    relays = {
+        node: resources.enter_context(Relay(port, f"127.0.0.1:{cluster.ports['RELAYED'][node]}"))
+        for node, port in cluster.advertised_ports["RELAYED"].items()
+    }
+    return cluster, relays
+
+
+def _stack(brokers, redis_url):
     arguments = [
         *("--judge", "python:tests.chaos.traffic:judge", "--judge-concurrency", "64"),
-        *("--session-timeout", str(SESSION_TIMEOUT_SECONDS)),
+        *("--session-timeout", str(SESSION_TIMEOUT_SECONDS), "--redis", redis_url),
     ]
-    with running_stack(
+    return running_stack(
         brokers=brokers, partitions=6, workers=0, worker_args=arguments, worker_env=ROOT_IMPORTABLE
-    ) as stack:
-        chaos, host = Chaos(stack, rng, crash_broker, without), Host(stack, seed, stories_a_second)
-        chaos.settle()
-        host.start()
-        began = time.monotonic()
-        for number, fault in enumerate(faults, 1):
-            # Soon after a rebalance the workers are deep in a backlog, with the most to lose.
-            chaos.supervise(rng.uniform(0.1, 2.5))
-            seconds = time.monotonic() - began
-            print(f"{seconds:>4.0f} s {number:>3}/{len(faults)} {fault}", flush=True)
-            getattr(chaos, fault)()
-            chaos.counts[fault] += 1
-            # One fault in five comes while the last is still being recovered from.
-            if rng.random() < 0.8:
-                chaos.settle()
-        host.telling = False
-        chaos.settle()
-        chaos.wait_until(lambda: host.quiet_for(QUIET_SECONDS) and chaos.caught_up())
-        assert host.is_alive(), "the host failed, so the workers were not under traffic"
-        host.listening = False
-        host.join()
-        checker = check_topics(stack.connection)
-        return checker.faults, chaos.counts + checker.counts
+    )
+
+
+def _sparing_kafka(stage):
+    return stage._replace(brokers={}, workers=+Counter(stage.workers | {"partition": 0}))
+
+
+def _caught_up(stack):
+    topics = stack.topics
+    return not any(map(stack.uncommitted, (*topics.inputs, topics.log)))

@@ -1,8 +1,3 @@
-import socket
-import socketserver
-import threading
-from contextlib import contextmanager, suppress
-
 import pytest
 from confluent_kafka.admin import AdminClient, ConfigResource, NewPartitions
 
@@ -10,6 +5,7 @@ from handrail.core.policy import Policy
 from handrail.kafka.admin import Cluster
 from handrail.kafka.connection import Connection
 from handrail.runtime.embedded.redis_server import free_port
+from tests.relay import Relay
 from tests.stack import BROKERS, needs_kafka
 from tests.stream.events import call, handoff, new_session, source
 from tests.stream.processes import eventually, handrail, log_lines, lone_worker
@@ -19,35 +15,11 @@ pytestmark = pytest.mark.stream
 TOOLS = '[tools.search]\n[tools.ship]\nside_effect = true\naccess = "allow"\n'
 
 
-@contextmanager
-def relay(port, broker):
-    """Makes a running broker appear on another port. Clients use it only to find the broker."""
-    host, _, broker_port = broker.rpartition(":")
-
-    def copy(reader, writer):
-        with suppress(OSError):
-            while data := reader.recv(65_536):
-                writer.sendall(data)
-            writer.shutdown(socket.SHUT_WR)
-
-    class Handler(socketserver.BaseRequestHandler):
-        def handle(self):
-            with suppress(OSError), socket.create_connection((host, broker_port)) as upstream:
-                threading.Thread(target=copy, args=[self.request, upstream], daemon=True).start()
-                copy(upstream, self.request)
-
-    with socketserver.ThreadingTCPServer(("127.0.0.1", port), Handler) as server:
-        server.daemon_threads, server.block_on_close = True, False
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield
-        server.shutdown()
-
-
 def test_a_worker_started_before_kafka_waits_and_says_so(start_stack):
     stack, port = start_stack(workers=0), free_port()
     with lone_worker(*stack.options, "--brokers", f"127.0.0.1:{port}") as worker:
         eventually(lambda: "waiting for Kafka" in worker.log or worker.check())
-        with relay(port, stack.brokers.split(",")[0]):
+        with Relay(port, stack.brokers.split(",")[0]):
             worker.wait_ready()
             assert stack.decide(source(new_session()))[0].verdict == "allow"
 
@@ -63,7 +35,7 @@ def test_a_worker_that_waited_for_kafka_waits_for_its_topics_too():
     connection, port = Connection(BROKERS, f"test-{new_session()}"), free_port()
     with lone_worker("--brokers", f"127.0.0.1:{port}", "--prefix", connection.prefix) as worker:
         eventually(lambda: "waiting for Kafka" in worker.log or worker.check())
-        with relay(port, BROKERS.split(",")[0]):
+        with Relay(port, BROKERS.split(",")[0]):
             eventually(lambda: "waiting for the topics" in worker.log or worker.check())
             Cluster(connection).create(1, 1, Policy())
             worker.wait_ready()
