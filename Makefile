@@ -1,16 +1,23 @@
-# Each target sets up what it needs in $(VENV). The only requirement is Python 3.11 or later.
+# Each target sets up what it needs in $(VENV). The only requirement is Python 3.11 or later;
+# test-kafka, chaos and bench start Apache Kafka, so they also need Java 17 and Maven.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 UV := $(BIN)/uv
+# Set HANDRAIL_TEST_BROKERS to use a Kafka of your own.
+WITH_KAFKA := $(if $(HANDRAIL_TEST_BROKERS),,$(BIN)/python -m scripts.kafka_cluster --)
+PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test lint chaos bench lock
+.PHONY: demo test test-kafka lint chaos bench lock
 
 demo: $(VENV)/.base
 	@$(BIN)/handrail demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(PYTEST) $(ARGS)
+
+test-kafka: $(VENV)/.dev
+	$(WITH_KAFKA) $(PYTEST) -m stream $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -22,7 +29,7 @@ chaos: $(VENV)/.dev
 	$(BIN)/python -m tests.chaos $(ARGS)
 
 bench: $(VENV)/.dev
-	$(BIN)/python -m benchmarks $(ARGS)
+	$(WITH_KAFKA) $(BIN)/python -m benchmarks $(ARGS)
 
 COMPILE := $(UV) pip compile -q pyproject.toml --universal --python-version 3.11 \
 	--generate-hashes --no-annotate --custom-compile-command "make lock"

@@ -43,14 +43,12 @@ def _jars() -> Path:
     return _CACHE / sha256(_POM.read_bytes()).hexdigest()[:12]
 
 
-def why_unavailable(*, may_fetch: bool = True) -> str | None:
+def why_unavailable() -> str | None:
     if not shutil.which("java"):
         return "Apache Kafka needs Java 17 or later"
-    if _jars().exists():
-        return None
-    if not may_fetch:
-        return "Apache Kafka is not fetched; `python -m scripts.kafka_cluster -- true` does that"
-    return None if shutil.which("mvn") else "fetching Apache Kafka needs Maven"
+    if not _jars().exists() and not shutil.which("mvn"):
+        return "fetching Apache Kafka needs Maven"
+    return None
 
 
 @cache

@@ -1,8 +1,7 @@
 import pytest
 
-from handrail.runtime.embedded.process_reaper import ProcessReaper
 from tests.operations.registry_server import serving
-from tests.operations.servers import Certificates, Kafka, why_no_kafka
+from tests.operations.servers import Certificates, SecuredKafka, why_no_kafka
 
 
 @pytest.fixture(scope="session")
@@ -14,8 +13,8 @@ def certificates(tmp_path_factory):
 def kafka(certificates):
     if reason := why_no_kafka():
         pytest.skip(reason)
-    with ProcessReaper() as reaper:
-        yield Kafka(reaper, certificates)
+    with SecuredKafka(certificates) as cluster:
+        yield cluster
 
 
 @pytest.fixture

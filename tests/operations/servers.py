@@ -1,12 +1,14 @@
 """Real servers that want TLS and a login: Apache Kafka with ACLs, and Redis."""
 
 import os
-import shutil
+import shlex
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
 from pathlib import Path
 
+import jwt
 import trustme
 from cryptography import x509
 from cryptography.hazmat.primitives import serialization
@@ -14,24 +16,33 @@ from cryptography.hazmat.primitives.serialization import pkcs12
 
 from handrail.runtime.embedded.process_reaper import ChildProcess
 from handrail.runtime.embedded.redis_server import free_port
+from scripts.kafka_cluster import KafkaCluster, java, why_unavailable
+from tests.stack import BROKERS
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 ROLES = ("host", "reviewer", "worker", "auditor")
 PASSWORD = "s3cret/@#?"
+TOKEN_SECONDS = 8
 
-_TOOL = DEPLOY.parent.parent / "shared" / "tools" / "kafka"
-_JARS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "handrail-test-kafka"
-_JAVA = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
-_CLASSES = ["-cp", f"{_JARS}/front/*:{_JARS}/libs/*"]
 _LOGIN = "org.apache.kafka.common.security"
+_UNSECURED = f"{_LOGIN}.oauthbearer.internals.unsecured"
+_UNSIGNED_TOKENS = f"{_UNSECURED}.OAuthBearerUnsecuredValidatorCallbackHandler"
 
 
 def why_no_kafka():
-    if not _TOOL.exists() or not shutil.which("java"):
-        return "Apache Kafka needs Java and ../shared/tools/kafka"
-    if not (_JARS / "ready").exists():
-        return "Apache Kafka is not unpacked; `../shared/tools/kafka start DIR` does that"
-    return None
+    if not BROKERS:
+        return "these start Apache Kafka, so `make test-kafka` runs them"
+    return why_unavailable()
+
+
+def token_for(user, seconds=3600):
+    """An unsigned JWT, which the test broker takes, and its expiry."""
+    expiry = int(time.time() + seconds)
+    return jwt.encode({"sub": user, "exp": expiry}, None, "none"), expiry
+
+
+def brief_worker_token():
+    return token_for("worker", TOKEN_SECONDS)
 
 
 class Certificates:
@@ -62,83 +73,62 @@ class Certificates:
         self.keystore = saved("server.p12", store)
 
 
-class Kafka:
+class SecuredKafka(KafkaCluster):
     """One broker with a listener for each protocol. Only the plaintext one may do anything."""
 
-    def __init__(self, reaper, certificates):
-        self._folder = folder = reaper.folder
-        protocols = ("PLAINTEXT", "SSL", "SASL_SSL", "SASL_PLAINTEXT")
-        self.at = {protocol: f"127.0.0.1:{free_port()}" for protocol in protocols}
-        self._zookeeper = f"127.0.0.1:{free_port()}"
-        (folder / "zookeeper.cfg").write_text(
-            f"dataDir={folder}/zookeeper\nclientPortAddress=127.0.0.1\nforceSync=no\n"
-            f"clientPort={self._zookeeper.partition(':')[2]}\n"
+    def __init__(self, certificates):
+        users = [f"SCRAM-SHA-{bits}=[name=worker,password={PASSWORD}]" for bits in (256, 512)]
+        super().__init__(
+            listeners={protocol: protocol for protocol in ("SSL", "SASL_SSL", "SASL_PLAINTEXT")},
+            settings=_security_settings(certificates),
+            format_options=[word for user in users for word in ("--add-scram", user)],
         )
-        zookeeper = [*_JAVA, "-Dzookeeper.jmx.log4j.disable=true", "-cp", f"{_JARS}/libs/*"]
-        zookeeper += ["org.apache.zookeeper.server.ZooKeeperServerMain", f"{folder}/zookeeper.cfg"]
-        _start(reaper, "ZooKeeper", zookeeper, "binding to port")
-        trust = ["-keystore", f"{folder}/trust.p12", "-storepass", PASSWORD, "-noprompt"]
-        _run(["keytool", "-importcert", "-file", certificates.ca, *trust])
-        self._add_scram_user()
-        settings = self._settings(certificates)
-        (folder / "kafka.cfg").write_text("".join(f"{k}={v}\n" for k, v in settings.items()))
-        broker = [*_JAVA, *_CLASSES, "kafka.Kafka", f"{folder}/kafka.cfg"]
-        _start(reaper, "Kafka", broker, "KafkaServer id=1] started")
 
     def grant_roles(self, prefix):
         """Each role to the user of its name, by the script that ships."""
-        program = self._folder / "kafka-acls.sh"
-        words = " ".join(f"'{word}'" for word in (*_JAVA, *_CLASSES, "kafka.admin.AclCommand"))
-        program.write_text(f'#!/bin/sh\nexec {words} "$@"\n')
+        program = self.folder / "kafka-acls.sh"
+        program.write_text(
+            f'#!/bin/sh\nexec {shlex.join(java())} org.apache.kafka.tools.AclCommand "$@"\n'
+        )
         program.chmod(0o700)
         variables = os.environ | {"KAFKA_ACLS": str(program), "HANDRAIL_PREFIX": prefix}
 
         def grant(role):
-            options = ["--bootstrap-server", self.at["PLAINTEXT"]]
+            options = ["--bootstrap-server", self.address()]
             _run([DEPLOY / "kafka-acls.sh", role, f"User:{role}", *options], env=variables)
 
         with ThreadPoolExecutor() as threads:
             list(threads.map(grant, ROLES))
 
-    def _add_scram_user(self):
-        secrets = ",".join(f"SCRAM-SHA-{bits}=[password={PASSWORD}]" for bits in (256, 512))
-        change = ["--alter", "--entity-type", "users", "--entity-name", "worker"]
-        tool = [*_JAVA, *_CLASSES, "kafka.admin.ConfigCommand", "--zookeeper", self._zookeeper]
-        _run([*tool, *change, "--add-config", secrets])
 
-    def _settings(self, certificates):
-        users = " ".join(f'user_{role}="{PASSWORD}"' for role in ROLES)
-        logins = {
-            "plain": f"{_LOGIN}.plain.PlainLoginModule required {users};",
-            "scram-sha-256": f"{_LOGIN}.scram.ScramLoginModule required;",
-            "scram-sha-512": f"{_LOGIN}.scram.ScramLoginModule required;",
-        }
-        return {
-            "broker.id": 1,
-            "listeners": ",".join(f"{protocol}://{at}" for protocol, at in self.at.items()),
-            "log.dirs": self._folder / "data",
-            "log.cleaner.enable": "false",
-            "zookeeper.connect": self._zookeeper,
-            "zookeeper.session.timeout.ms": 60_000,
-            "offsets.topic.replication.factor": 1,
-            "offsets.topic.num.partitions": 1,
-            "group.initial.rebalance.delay.ms": 0,
-            "auto.create.topics.enable": "false",
-            "authorizer.class.name": "kafka.security.auth.SimpleAclAuthorizer",
-            "super.users": "User:ANONYMOUS",
-            "ssl.keystore.type": "PKCS12",
-            "ssl.keystore.location": certificates.keystore,
-            "ssl.keystore.password": PASSWORD,
-            "ssl.truststore.location": self._folder / "trust.p12",
-            "ssl.truststore.password": PASSWORD,
-            "ssl.client.auth": "required",
-            "ssl.principal.mapping.rules": "RULE:^.*CN=(\\\\w+).*$/$1/",
-            "sasl.enabled.mechanisms": ",".join(logins).upper(),
-        } | {
-            f"listener.name.{listener}.{mechanism}.sasl.jaas.config": login
-            for listener in ("sasl_ssl", "sasl_plaintext")
-            for mechanism, login in logins.items()
-        }
+def _security_settings(certificates):
+    users = " ".join(f'user_{role}="{PASSWORD}"' for role in ROLES)
+    logins = {
+        "plain": f"{_LOGIN}.plain.PlainLoginModule required {users};",
+        "scram-sha-256": f"{_LOGIN}.scram.ScramLoginModule required;",
+        "scram-sha-512": f"{_LOGIN}.scram.ScramLoginModule required;",
+        "oauthbearer": f"{_LOGIN}.oauthbearer.OAuthBearerLoginModule required "
+        'unsecuredLoginStringClaim_sub="broker";',
+    }
+    settings = {
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": "User:ANONYMOUS",
+        "ssl.keystore.type": "PKCS12",
+        "ssl.keystore.location": certificates.keystore,
+        "ssl.keystore.password": PASSWORD,
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.location": certificates.ca,
+        "ssl.client.auth": "required",
+        "ssl.principal.mapping.rules": "RULE:^.*CN=(\\\\w+).*$/$1/",
+        "sasl.enabled.mechanisms": ",".join(logins).upper(),
+        # As on hosted clusters, a connection ends when its token does.
+        "connections.max.reauth.ms": 3_600_000,
+    }
+    for listener in ("listener.name.sasl_ssl", "listener.name.sasl_plaintext"):
+        settings[f"{listener}.oauthbearer.sasl.server.callback.handler.class"] = _UNSIGNED_TOKENS
+        for mechanism, login in logins.items():
+            settings[f"{listener}.{mechanism}.sasl.jaas.config"] = login
+    return settings
 
 
 def start_redis(reaper, certificates):

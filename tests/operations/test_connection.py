@@ -3,6 +3,7 @@ import pytest
 from handrail.errors import HandrailError
 from handrail.kafka.admin import Cluster
 from handrail.kafka.connection import Connection, Security, Unreachable
+from handrail.kafka.oauth import TokenSource, TokenUnavailable
 from handrail.runtime.embedded.redis_server import free_port
 from tests.operations.servers import PASSWORD
 
@@ -47,6 +48,11 @@ def test_variables_are_read_as_people_type_them(monkeypatch):
     [
         ({"sasl": "GSSAPI"}, "must be one of PLAIN"),
         ({"sasl": "PLAIN", "username": "host"}, "also needs HANDRAIL_KAFKA_PASSWORD"),
+        ({"sasl": "OAUTHBEARER"}, "also needs HANDRAIL_KAFKA_TOKEN_PROVIDER"),
+        ({"token_provider": "time:time"}, "also needs HANDRAIL_KAFKA_SASL"),
+        (LOGIN | {"token_provider": "time:time"}, "needs OAUTHBEARER"),
+        ({"sasl": "OAUTHBEARER", "token_provider": "absent:token"}, "must be MODULE:FUNCTION"),
+        ({"sasl": "OAUTHBEARER", "token_provider": "time:time"}, "must return the token"),
         ({"key_file": "key.pem"}, "also needs HANDRAIL_KAFKA_CERT_FILE"),
         ({"tls": False, "ca_file": "ca.pem"}, "TLS is turned off"),
         ({"ca_file": "absent.pem"}, "absent.pem, cannot be read"),
@@ -73,3 +79,24 @@ def test_malformed_brokers_are_refused_without_being_quoted(brokers):
 def test_a_shut_port_is_worth_trying_again():
     with pytest.raises(Unreachable, match="nothing listens there"):
         Cluster(Connection(f"127.0.0.1:{free_port()}"))
+
+
+@pytest.mark.parametrize(
+    ("given", "extensions"),
+    [
+        (("abc\n", 4e9), {}),
+        (("abc", 4 * 10**12), {}),
+        (("abc", 4e9, {"logicalCluster": "lkc-1"}), {"logicalCluster": "lkc-1"}),
+    ],
+    ids=["read from a file", "in milliseconds", "with extensions"],
+)
+def test_a_token_is_taken_as_providers_give_it(given, extensions):
+    assert TokenSource(lambda: given).fetch() == ("abc", 4e9, extensions)
+
+
+def test_a_provider_that_fails_is_reported_without_its_words():
+    def provider():
+        raise ValueError("bad client secret hunter2")
+
+    with pytest.raises(TokenUnavailable, match=r"raised ValueError$"):
+        Security(sasl="OAUTHBEARER", token_provider=provider).librdkafka_options()

@@ -46,6 +46,11 @@ def test_compose_opens_ports_only_on_loopback():
     assert {port.partition(":")[0] for port in ports} == {"127.0.0.1"}
 
 
+def test_compose_runs_the_kafka_that_is_tested():
+    tested = re.search(r"<kafka.version>(.*)<", (ROOT / "scripts" / "kafka-pom.xml").read_text())
+    assert loaded("docker-compose.yml")["services"]["kafka"]["image"] == f"apache/kafka:{tested[1]}"
+
+
 def test_the_pod_runs_this_release_as_the_images_user_on_the_images_folder():
     pod = loaded("deploy/kubernetes/worker.yaml")["spec"]["template"]["spec"]
     (container,) = pod["containers"]

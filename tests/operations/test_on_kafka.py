@@ -2,35 +2,39 @@
 
 import os
 import sys
+import time
 import uuid
 from urllib.parse import quote
 
 import pytest
 from aiokafka import AIOKafkaProducer
 from confluent_kafka import KafkaError, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
 
 from handrail import Guard, Reviewer
+from handrail.core.policy import Policy
 from handrail.errors import HandrailError
 from handrail.kafka.admin import Cluster
 from handrail.kafka.connection import Connection, Security, Unreachable
 from handrail.runtime.embedded.process_reaper import ChildProcess, ProcessReaper
 from tests.operations.commands import complaints, handrail, rows
-from tests.operations.servers import DEPLOY, PASSWORD, ROLES, start_redis
+from tests.operations.servers import DEPLOY, PASSWORD, ROLES, TOKEN_SECONDS, start_redis, token_for
+from tests.stack import ROOT_IMPORTABLE, RunningStack
+from tests.stream.events import drifting_story
 
 pytestmark = pytest.mark.stream
 
 WRITES = {
     "host": {"handoffs", "tool-calls"},
     "reviewer": {"approvals"},
-    "worker": {"log", "ledger", "questions", "policies", "decisions", "dead-letters"},
+    "worker": {"log", "ledger", "questions", "policies", "keys", "decisions", "dead-letters"},
     "auditor": set(),
 }
 
 
 @pytest.fixture
 def fresh(kafka):
-    return Connection(kafka.at["PLAINTEXT"], f"test-{uuid.uuid4().hex[:8]}")
+    return Connection(kafka.address(), f"test-{uuid.uuid4().hex[:8]}")
 
 
 def options(connection):
@@ -66,6 +70,32 @@ def test_topics_are_made_large_enough_for_the_policy(fresh, tmp_path):
     assert "max.message.bytes" in create(small, "--policy", policy, status=2).stderr
 
 
+def test_topics_ask_for_no_more_than_a_hosted_cluster_gives(fresh):
+    create(fresh, "--partitions", 1)
+    admin, ledger = (
+        AdminClient(fresh.librdkafka_options()),
+        ConfigResource("topic", fresh.topics.ledger),
+    )
+    settings = admin.describe_configs([ledger])[ledger].result()
+    assert settings["max.message.bytes"].value == str(8 * 2**20)
+    assert settings["unclean.leader.election.enable"].is_default
+
+
+def test_the_largest_freeze_under_smaller_limits_fits_kafkas_default_record_size(fresh):
+    policy = Policy("[limits]\ntext_characters = 24_000")
+    Cluster(fresh).create(1, None, policy)
+    sizes = {topic.settings["max.message.bytes"] for topic in Cluster(fresh).describe().values()}
+    assert sizes == {str(2**20)}
+    stated, drifted, _ = drifting_story("s")
+    for event in (stated, drifted):
+        event["text"] = f"{event['text']} ".ljust(24_000, "\x01")
+    stated["guardrail"], drifted["claims"] = "g" + "\x01" * 19_999, {"a": drifted["text"]}
+    with RunningStack(policy, connection=fresh, partitions=1) as stack:
+        stack.send(stack.topics.handoffs, b"\xff" * 1_000_000)
+        assert [each.verdict for each in stack.decide(stated, drifted)] == ["allow", "freeze"]
+        assert stack.dead_letters()[0].cause == "unreadable"
+
+
 def test_a_ledger_that_has_lost_records_is_a_fault_and_rebuilds_no_redis(fresh, redis_url):
     create(fresh, "--partitions", 1)
     assert write(fresh, fresh.topics.ledger) is None
@@ -89,15 +119,21 @@ def write(connection, topic):
 @pytest.fixture(scope="module")
 def guarded(kafka, certificates):
     """Gives the connection of a role, or of the worker with other settings."""
-    create(Connection(kafka.at["PLAINTEXT"]), "--partitions", 2)
+    create(Connection(kafka.address()), "--partitions", 2)
     kafka.grant_roles("handrail")
 
     def connection(role="worker", host="127.0.0.1", **changes):
         login = {"sasl": "PLAIN", "username": role, "password": PASSWORD}
         security = Security(**login | {"ca_file": certificates.ca} | changes)
-        return Connection(kafka.at[security.protocol].replace("127.0.0.1", host), security=security)
+        return Connection(
+            kafka.address(security.protocol).replace("127.0.0.1", host), security=security
+        )
 
     return connection
+
+
+def by_token(provider):
+    return {"sasl": "OAUTHBEARER", "token_provider": provider, "username": None, "password": None}
 
 
 def variables(connection):
@@ -106,13 +142,16 @@ def variables(connection):
     return named | {"HANDRAIL_BROKERS": connection.brokers}
 
 
-@pytest.mark.parametrize("way", ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "bare", "certificate"])
+@pytest.mark.parametrize(
+    "way", ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "bare", "certificate"]
+)
 async def test_both_libraries_get_in_every_way(guarded, certificates, way):
     pair = {"cert_file": certificates.client, "key_file": certificates.locked_key}
     no_login = dict.fromkeys(("sasl", "username", "password"))
     connection = guarded(
         **{
             "bare": {"tls": False, "ca_file": None},
+            "OAUTHBEARER": by_token(lambda: token_for("worker")),
             "certificate": no_login | pair | {"key_password": PASSWORD},
         }.get(way, {"sasl": way})
     )
@@ -126,6 +165,7 @@ async def test_both_libraries_get_in_every_way(guarded, certificates, way):
     [
         ({"password": "hunter2"}, "refused the login"),
         ({"password": "hunter2", "sasl": "SCRAM-SHA-512"}, "refused the login"),
+        (by_token(lambda: "hunter2"), "refused the login"),
         ({"ca_file": None}, "no authority that is trusted"),
         ({"host": "localhost"}, "not for that host name"),
     ],
@@ -189,3 +229,21 @@ def test_each_role_does_its_work_over_tls_with_only_its_own_rights(
         assert not complaints(rows("doctor", **settings))
         assert worker.stop() == 0
         assert "s3cret" not in worker.log
+
+
+def test_a_worker_and_a_host_go_on_after_their_tokens_expire(kafka, guarded, certificates):
+    worker = guarded(**by_token("tests.operations.servers:brief_worker_token"))
+    host = guarded(**by_token(lambda: token_for("host", TOKEN_SECONDS)))
+    stack = RunningStack(
+        connection=Connection(kafka.address()),
+        partitions=2,
+        worker_args=["--brokers", worker.brokers],
+        worker_env=variables(worker) | ROOT_IMPORTABLE,
+    )
+    with stack, Guard(brokers=host, timeout_seconds=120) as guard:
+        for _ in range(2):
+            assert guard.session().source("The budget is $5k.").verdict == "allow"
+            time.sleep(TOKEN_SECONDS)
+        assert guard.session().source("The budget is $5k.").verdict == "allow"
+        stack.check()
+        assert "eyJ" not in stack.workers[0].log

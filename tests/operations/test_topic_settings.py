@@ -1,7 +1,8 @@
 import pytest
 from msgspec.structs import replace
 
-from handrail.kafka.topic_settings import Described, faults, risks, settings_for
+from handrail.core.policy import Policy
+from handrail.kafka.topic_settings import Described, faults, record_size_for, risks, settings_for
 from handrail.kafka.topics import MESSAGE_BYTES, Topics
 
 TOPICS = Topics()
@@ -57,3 +58,18 @@ def test_what_loses_records_only_with_a_broker_is_a_risk(setting, value):
     (risk,) = risks(TOPICS, found)
     assert setting in risk
     assert not list(faults(TOPICS, found, MESSAGE_BYTES))
+
+
+@pytest.mark.parametrize(("in_sync", "risk"), [("2", "losing any one broker"), ("1", "one copy")])
+def test_two_replicas_are_a_risk_however_many_must_be_in_sync(in_sync, risk):
+    found = {name: Described(1, 2, {"min.insync.replicas": in_sync}) for name in TOPICS.all}
+    assert risk in next(risks(TOPICS, found))
+
+
+@pytest.mark.parametrize(
+    ("text", "mebibytes"),
+    [("", 8), ("#" * 99_000, 8), ("[limits]\ntext_characters = 24_000", 1)],
+    ids=["default", "longest policy", "small"],
+)
+def test_records_fit_the_caps_that_clusters_have(text, mebibytes):
+    assert record_size_for(Policy(text)) == mebibytes * 2**20

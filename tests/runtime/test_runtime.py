@@ -84,6 +84,13 @@ def test_the_sequencer_is_paused_while_the_guard_is_behind():
     assert not sequencer.full
 
 
+async def test_a_crash_in_one_of_fausts_own_services_stops_the_worker(app, monkeypatch):
+    reasons = []
+    monkeypatch.setattr("handrail.runtime.faust_app.app.halt", reasons.append)
+    await app.consumer.crash(error := RuntimeError())
+    assert error in reasons
+
+
 def test_workers_that_share_a_data_folder_each_get_a_private_one(tmp_path):
     folders = [claim_folder(tmp_path, "handrail") for _ in range(2)]
     assert [folder.name for folder in folders] == ["handrail-0", "handrail-1"]

@@ -27,7 +27,7 @@ class Level(StrEnum):
     FAULT = "fault"
 
 
-class Check(Struct, frozen=True):
+class DoctorCheck(Struct, frozen=True):
     level: Level
     part: str
     message: str
@@ -38,12 +38,12 @@ Found = AsyncIterator[tuple[Level, str]]
 
 async def checks(
     connection: Connection, redis_url: str | None, registry_url: str | None, policy: Policy
-) -> AsyncIterator[Check]:
+) -> AsyncIterator[DoctorCheck]:
     try:
         cluster = Cluster(connection)
     except HandrailError as error:
         parts = []
-        yield Check(Level.FAULT, "kafka", str(error))
+        yield DoctorCheck(Level.FAULT, "kafka", str(error))
     else:
         parts = [("kafka", _kafka(connection, cluster))]
         parts.append(("topics", _topics(connection, cluster, policy)))
@@ -57,11 +57,11 @@ async def checks(
     for part, found in parts:
         try:
             async for level, message in found:
-                yield Check(level, part, message)
+                yield DoctorCheck(level, part, message)
         except HandrailError as error:
-            yield Check(Level.FAULT, part, str(error))
+            yield DoctorCheck(Level.FAULT, part, str(error))
         except (KafkaError, TimeoutError) as error:
-            yield Check(Level.FAULT, part, f"Kafka did not answer: {error!r}")
+            yield DoctorCheck(Level.FAULT, part, f"Kafka did not answer: {error!r}")
 
 
 async def _kafka(connection: Connection, cluster: Cluster) -> Found:

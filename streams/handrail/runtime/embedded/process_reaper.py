@@ -151,6 +151,3 @@ class ChildProcess:
     def _failure(self, what: str) -> HandrailError:
         last_lines = "\n".join(self.log.splitlines()[-_LOG_LINES_SHOWN:])
         return HandrailError(f"the embedded {self.name} {what}:\n{last_lines}")
-
-
-Keeper, Child = ProcessReaper, ChildProcess

@@ -240,6 +240,3 @@ def _after_the_followers(assign: Callable[[Any, Any], T]) -> Callable[[Any, Any]
         return assign(cluster, members)
 
     return delayed
-
-
-Feed = PartitionCursor

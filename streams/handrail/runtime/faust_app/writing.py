@@ -9,7 +9,7 @@ from aiokafka.record.default_records import DefaultRecordBatch as Codecs
 
 from handrail.errors import HandrailError
 from handrail.kafka.failover import new_producer
-from handrail.runtime.worker.outbox import Destination, Outbox, Record, Written
+from handrail.runtime.worker.outbox import Destination, Outbox, OutgoingRecord, Written
 
 ACKNOWLEDGEMENT_TIMEOUT_SECONDS = 30
 # Under any topic's message size. A larger record travels alone.
@@ -23,7 +23,7 @@ class Producer:
             **options, enable_idempotence=True, linger_ms=0, max_batch_size=_BATCH_BYTES
         )
 
-    async def send(self, records: Mapping[Destination, Sequence[Record]]) -> list[Written]:
+    async def send(self, records: Mapping[Destination, Sequence[OutgoingRecord]]) -> list[Written]:
         """Return once the broker has acknowledged every record. Whole batches cost one future."""
         sent = []
         for (topic, partition), waiting in records.items():
@@ -32,7 +32,7 @@ class Producer:
                 sent.append((partition, acknowledgement, batch.record_count()))
         return [Written(partition, (await ack).offset, count) for partition, ack, count in sent]
 
-    def _batches(self, records: Sequence[Record]) -> list[BatchBuilder]:
+    def _batches(self, records: Sequence[OutgoingRecord]) -> list[BatchBuilder]:
         batches = [BatchBuilder(_BATCH_BYTES, Codecs.CODEC_NONE)]
         for key, value, headers in records:
             while not batches[-1].append(timestamp=None, key=key, value=value, headers=[*headers]):

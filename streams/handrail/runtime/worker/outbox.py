@@ -102,6 +102,3 @@ class Outbox:
         # 3. Only now may the offsets that caused them be committed.
         for action in afterwards:
             action()
-
-
-Record = OutgoingRecord

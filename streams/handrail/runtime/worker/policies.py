@@ -9,7 +9,7 @@ from handrail.core.policy import Policy, stored_policy
 from handrail.errors import HandrailError
 from handrail.kafka.connection import Connection
 from handrail.kafka.failover import new_consumer
-from handrail.runtime.worker.outbox import Record, Send
+from handrail.runtime.worker.outbox import OutgoingRecord, Send
 
 _READ_TIMEOUT_SECONDS = 60
 _PARTITIONS_HEADER = "log-partitions"
@@ -32,7 +32,7 @@ class Policies:
         await self.read()
         if policy.digest not in self._texts:
             headers = [(_PARTITIONS_HEADER, self._log_partitions)]
-            record = Record(policy.digest.encode(), policy.text.encode(), headers)
+            record = OutgoingRecord(policy.digest.encode(), policy.text.encode(), headers)
             await send({(self._topic, 0): [record]})
             self._texts[policy.digest] = policy.text
 
