@@ -17,8 +17,7 @@ x-settings: &settings
 
 services:
   kafka:
-    # The last release that takes every older version of the protocol.
-    image: apache/kafka:3.9.1
+    image: apache/kafka:4.4.0
     restart: unless-stopped
     ports: ["127.0.0.1:9092:9092"]
     volumes: ["kafka:/var/lib/kafka/data"]

@@ -1,10 +1,12 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t handrail .
-FROM python:3.11-slim-bookworm AS build
+FROM python:3.11-bookworm AS build
 WORKDIR /source
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 COPY requirements/base.txt requirements/
+# faust-streaming has no wheel for ARM, so there it is built, with this stage's compiler.
 RUN python -m venv /opt/handrail \
-    && /opt/handrail/bin/pip install --require-hashes --only-binary :all: -r requirements/base.txt
+    && if [ "$(uname -m)" != x86_64 ]; then set -- --no-binary faust-streaming; fi \
+    && /opt/handrail/bin/pip install --require-hashes --only-binary :all: "$@" -r requirements/base.txt
 COPY pyproject.toml README.md LICENSE ./
 COPY schemas schemas
 COPY streams streams

@@ -70,7 +70,7 @@ groups:
           summary: A call that never reported is blocking others, and needs a reviewer.
 
       - alert: HandrailChecksFailing
-        expr: sum by (job, reason) (increase(handrail_decisions_total{reason=~"judge_failed|rule_error"}[5m])) > 0
+        expr: sum by (job, reason) (increase(handrail_decisions_total{reason=~"analysis_failed|judge_failed|rule_error"}[5m])) > 0
         for: 10m
         labels: { severity: warning }
         annotations:
