@@ -93,12 +93,11 @@ def test_a_time_out_fails_closed_and_a_late_approval_runs_and_blocks_nothing(gua
     with pytest.raises(Undecided) as caught:
         session.tools("clerk").call("refund", timeout_seconds=0.1)
     assert caught.value.cause == "timeout"
-    until(lambda: any(entry.header.type == "tool_result" for entry in session.entries()))
+    until(lambda: any(entry.header.reason == "abandoned" for entry in session.entries()))
     assert guard.pending(session.id).calls == []
     guard.present(OPS.approve(Scope(session.id, "refund", {})))
-    until(lambda: session.entries()[-1].header.type == "tool_result")
+    assert session.propose("clerk", "refund", idempotency_key=key).decision.accepted
     assert not refund.inputs
-    assert session.propose("clerk", "refund", idempotency_key=key).held
 
 
 def test_a_held_proposal_outlasts_a_wait_and_can_be_abandoned(guard, session):
@@ -109,8 +108,8 @@ def test_a_held_proposal_outlasts_a_wait_and_can_be_abandoned(guard, session):
     assert caught.value.decision.reason == "awaiting_approval"
     call.abandon()
     assert guard.pending(session.id).calls == []
-    guard.present(OPS.approve(held))
-    until(lambda: session.entries()[-1].header.is_error)
+    assert guard.present(OPS.approve(held)).reason == "already_decided"
+    assert call.wait().reason == "abandoned"
     with pytest.raises(Refused):
         session.pick_up(call.id).run(pytest.fail)
 

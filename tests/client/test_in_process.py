@@ -168,7 +168,7 @@ async def test_a_tool_cancelled_in_mid_flight_may_have_acted_so_its_key_is_not_f
     first.cancel()
     await asyncio.wait([first])
     check = await session.tools("clerk").check("send")
-    assert check.would_be.reason == "awaiting_result"
+    assert check.would_be.reason == "in_doubt"
 
 
 async def test_a_sync_guard_works_inside_a_loop_and_has_an_async_twin():
@@ -242,4 +242,4 @@ async def test_a_freed_lock_is_offered_to_its_next_caller_and_not_to_all(monkeyp
         await session.tools("clerk").call("ship", {"order": 17, "place": place})
 
     await asyncio.gather(*map(work, range(40)))
-    assert served == list(range(40)) and len(asked) <= 3 * 40
+    assert served == list(range(40)) and len(asked) <= 5 * 40

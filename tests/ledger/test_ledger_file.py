@@ -3,7 +3,7 @@ import os
 import pytest
 
 from handrail import Guard, Policy, Reviewer, audit
-from handrail.client import Scope, ids
+from handrail.client import Scope
 from handrail.ledger.stores import LedgerFileError
 from handrail.runtime.in_process import engine
 
@@ -154,14 +154,16 @@ def test_a_call_whose_caller_ended_with_the_last_guard_keeps_no_key(path):
     call = {"type": "tool_call", "session_id": "t", "agent_id": "clerk", "tool": "pay", "input": {}}
     with Guard(policy, ledger=path) as guard:
         opened(guard, "t")
-        guard.submit(call | {"id": ids.mint(ids.CALL), "idempotency_key": "new"}, until="review")
+        guard.submit(
+            call | {"id": "orphan", "run_by": "caller", "idempotency_key": "new"}, until="review"
+        )
     with Guard(policy, ledger=path) as guard:
         assert not guard.pending().calls
         written = guard.entries()
     with Guard(policy, ledger=path) as guard:
         assert guard.entries() == written
         guard.present(ops.approve(Scope("t", "pay", {})))
-        assert guard.session("t").propose("clerk", "pay", idempotency_key="new").held
+        assert guard.session("t").propose("clerk", "pay", idempotency_key="new").decision.accepted
 
 
 @pytest.mark.parametrize(

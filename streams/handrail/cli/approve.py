@@ -1,12 +1,9 @@
 """`handrail approve`: let one call run."""
 
-import sys
-
 import click
 
 from handrail.cli.orders.choosing import call_options, held, spelled_out
 from handrail.cli.orders.signing import OrderSigner, signer_options
-from handrail.errors import HandrailError
 
 
 @click.command()
@@ -28,7 +25,6 @@ def command(
         signer.issue(signer.reviewer.approve, scope)
         return
     call = held(signer, call_id, tool, server)
-    if not (call_id or signer.assured or sys.stdin.isatty()):
-        raise HandrailError("nobody is here to read this call; name it with --call, or give --yes")
-    signer.confirm("Approve this call?")
+    unread = "nobody is here to read this call; name it with --call, or give --yes"
+    signer.confirm("Approve this call?", unattended=None if call_id else unread)
     signer.issue(signer.reviewer.approve, call)

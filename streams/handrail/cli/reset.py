@@ -36,5 +36,6 @@ def command(signer: OrderSigner, freeze_hash: str | None) -> None:
         raise HandrailError(f"session {quoted(signer.session_id)} is not frozen")
     freeze = signer.pending.freezes[0]
     show_freeze(freeze, whole=True, err=True)
-    signer.confirm("Reset this session?")
+    unread = "nobody is here to read this freeze; name it with --freeze-hash, or give --yes"
+    signer.confirm("Reset this session?", unattended=unread)
     signer.issue(signer.reviewer.reset, freeze)

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from handrail.client.waiting import finish
 from handrail.core.decisions import Decision
+from handrail.core.findings import Finding
 
 Input = Mapping[str, Any] | str
 """A tool's arguments: a mapping, or the JSON text that a model wrote."""
@@ -82,6 +83,11 @@ class Turn(Struct, Generic[_Tools], frozen=True, kw_only=True):
     """The last verified source or handoff."""
     guardrail: str | None
     tools: _Tools
+    attempt: int = 1
+    feedback: str | None = None
+    """From the second attempt on: what was wrong with `rejected_text`, written for the model."""
+    findings: tuple[Finding, ...] = ()
+    rejected_text: str | None = None
 
 
 class Run(Struct, frozen=True, kw_only=True):

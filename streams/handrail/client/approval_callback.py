@@ -1,5 +1,6 @@
 """The approval callback: a host's function in the place of a reviewer at a terminal."""
 
+import logging
 import math
 import time
 from collections.abc import Awaitable, Callable, Sequence
@@ -8,14 +9,15 @@ from functools import partial
 from handrail.client.context import GuardContext, awaits_approval, seconds_until, timed_out
 from handrail.client.decision_future import DecisionFuture
 from handrail.client.reviewer import Reviewer
+from handrail.core.policy import Policy
+from handrail.core.tokens import CALLBACK_REVIEWER, Order
 from handrail.errors import HandrailError
 from handrail.ledger.projections import PendingCall, PendingWork
 
+_log = logging.getLogger("handrail.client")
+
 Answer = bool | str | Sequence[str] | None
 OnApproval = Callable[[PendingCall], Answer | Awaitable[Answer]]
-
-CALLBACK_REVIEWER = "on_approval"
-"""The name under which the ledger records a callback's True or False."""
 
 
 async def review(
@@ -40,6 +42,11 @@ async def review(
     if time.monotonic() >= hold_ends:
         await context.decided(future, seconds_until(deadline))
         return
+    if isinstance(answer, bool) and not _may_answer(context.transport.policy, call):
+        _log.warning(
+            "on_approval is not among the approvers of %r, so it is left to them", call.tool
+        )
+        return
     for token in _tokens_of(answer, call, signer):
         decision = await context.present(token)
         if not decision.accepted and not future.settled:
@@ -51,6 +58,10 @@ async def review(
         await context.decided(
             future, seconds_until(deadline), lambda d: d.seq >= seq and awaits_approval(d)
         )
+
+
+def _may_answer(policy: Policy | None, call: PendingCall) -> bool:
+    return policy is None or CALLBACK_REVIEWER in policy.reviewers_for(Order.APPROVE, call.tool)
 
 
 def _tokens_of(answer: object, call: PendingCall, signer: Reviewer | None) -> Sequence[str]:

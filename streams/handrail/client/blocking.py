@@ -9,6 +9,7 @@ from handrail.client.agents import AsyncTools, Input, Run, Tools, Turn
 from handrail.client.calls import AsyncCall
 from handrail.client.feeds import Feed
 from handrail.client.guard import AsyncGuard, GuardSetup, Until
+from handrail.client.reviewer import Reviewer
 from handrail.client.session import AsyncAgent, AsyncSession, Parent
 from handrail.client.waiting import Blocking, finish
 from handrail.core.decisions import Decision, Recovery
@@ -57,13 +58,22 @@ class Call:
         finish(self._call.start())
 
     def report(
-        self, output: str, *, is_error: bool = False, outcome_unknown: bool = False
+        self,
+        output: str,
+        *,
+        is_error: bool = False,
+        outcome_unknown: bool = False,
+        not_run: bool = False,
     ) -> Decision:
-        """Record how the tool ended. An error frees its key, unless the outcome is unknown."""
-        return finish(self._call.report(output, is_error=is_error, outcome_unknown=outcome_unknown))
+        """Record how the tool ended. An error frees its key, unless the outcome is unknown.
+
+        `not_run` says that the request never reached the tool, and `output` then says why.
+        """
+        ending = {"is_error": is_error, "outcome_unknown": outcome_unknown, "not_run": not_run}
+        return finish(self._call.report(output, **ending))
 
     def abandon(self) -> None:
-        """Promise never to run the tool. If the call is allowed, now or later, its key is freed."""
+        """Promise never to run the tool. It leaves the reviewers' queue, and frees its key."""
         finish(self._call.abandon())
 
     def run(self, function: Callable[..., Any]) -> Any:
@@ -121,9 +131,15 @@ class Session:
         *,
         parents: Iterable[Parent] = (),
         id: str | None = None,
+        trusted: bool = True,
     ) -> Decision:
-        """Declare a human's prompt or a trusted document. A guardrail binds the whole session."""
-        return finish(self._session.source(text, label, guardrail, parents=parents, id=id))
+        """Declare a prompt or a document. A guardrail binds the whole session.
+
+        One that is not `trusted` may be quoted, but grounds no argument and proves no approval.
+        """
+        return finish(
+            self._session.source(text, label, guardrail, parents=parents, id=id, trusted=trusted)
+        )
 
     def handoff(
         self,
@@ -133,12 +149,18 @@ class Session:
         parents: Iterable[Parent] | None = None,
         claims: Mapping[Any, str] | None = None,
         id: str | None = None,
+        dry_run: bool = False,
     ) -> Decision:
         """Check what an agent hands on. `claims` maps a parent to its part of the text.
 
-        The same `id` with the same content gives the same decision again.
+        The same `id` with the same content gives the same decision again. A dry run changes
+        nothing: it gets `block`, with its findings and `would_be`.
         """
-        return finish(self._session.handoff(agent_id, text, parents=parents, claims=claims, id=id))
+        return finish(
+            self._session.handoff(
+                agent_id, text, parents=parents, claims=claims, id=id, dry_run=dry_run
+            )
+        )
 
     def propose(
         self,
@@ -179,7 +201,10 @@ class Session:
         return Tools(self._session.tools(agent_id))
 
     def run_agent(self, agent_id: str, agent: Agent) -> Decision:
-        """Give an agent the last verified text and its tools, and check what it returns."""
+        """Give an agent the last verified text and its tools, and check what it returns.
+
+        While the policy's `retries` allow, an agent that drifts is run again with the findings.
+        """
         return finish(self._session.run_agent(agent_id, _with_blocking_tools(agent)))
 
     def run_sequence(self, agents: Mapping[str, Agent] | Iterable[tuple[str, Agent]]) -> Run:
@@ -233,9 +258,11 @@ class Guard(GuardSetup):
         """Publish a reviewer's signed order."""
         return finish(self._context.present(token))
 
-    def pending(self, session_id: str | None = None) -> Pending:
-        """What is waiting for a reviewer. It reads the ledger."""
-        return self._pending(session_id)
+    def pending(
+        self, session_id: str | None = None, *, reviewer: Reviewer | str | None = None
+    ) -> Pending:
+        """What is waiting, or only what one reviewer, by key or name, may decide."""
+        return self._pending(session_id, reviewer)
 
     def entries(self, session_id: str | None = None) -> list[Entry]:
         """One session's entries, or the whole ledger's."""

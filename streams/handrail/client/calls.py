@@ -2,7 +2,7 @@
 
 1. A tool runs only after `start`, which succeeds once, on an unexpired `allow`.
 2. Where another guard could also start the call, a `tool_start` event settles which of them does.
-3. Only the holder of that right says that a call was not run, since that frees its key.
+3. A key is freed only when the tool is known not to have acted.
 4. A call that was allowed gets a result even if its caller has gone.
 """
 
@@ -10,16 +10,18 @@ import inspect
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
-from handrail.client import ids, values
+from handrail.client import values
 from handrail.client.context import GuardContext, awaits_approval
 from handrail.client.decision_future import DecisionFuture
 from handrail.client.errors import Refused, Undecided
+from handrail.client.ids import new_id
 from handrail.client.results import send_result, stored_output
+from handrail.client.run_by import anyone_may_start
 from handrail.client.session_view import SessionView
 from handrail.client.unknown_outcomes import is_outcome_unknown
 from handrail.clock import now_ms
@@ -32,10 +34,11 @@ from handrail.ledger.stores import LedgerFileError
 
 _log = logging.getLogger("handrail.client")
 _taking = threading.Lock()
-_GIVEN_UP = "not run: its caller gave it up"
+_GIVEN_UP = "its caller gave it up"
+_EXPIRED = "its allow has expired; propose it again"
 
 
-class _Taken(Refused):
+class _TakenByAnother(Refused):
     """Somebody else has started the call, or given it up."""
 
 
@@ -48,6 +51,8 @@ class AsyncCall:
         "_future",
         "_picked_up",
         "_reported",
+        "_run_by",
+        "_start_id",
         "_started_at",
         "_taken",
         "_view",
@@ -59,12 +64,14 @@ class AsyncCall:
         view: SessionView,
         future: DecisionFuture,
         arguments: Any,
-        picked_up: bool,
+        run_by: str | None,
+        *,
+        picked_up: bool = False,
     ) -> None:
         self._context, self._view, self._future = context, view, future
-        self._arguments = arguments
-        self._picked_up = picked_up
+        self._arguments, self._run_by, self._picked_up = arguments, run_by, picked_up
         self._taken = self._reported = False
+        self._start_id: str | None = None
         self._started_at: float | None = None
 
     @property
@@ -104,53 +111,79 @@ class AsyncCall:
         decision = await self.wait()
         if decision.verdict is not Verdict.ALLOW:
             raise self._refused(decision.message)
-        if self._picked_up and not self._shared:
-            raise self._refused("only the code that asked for it may run it", kind=_Taken)
+        if not self._is_ours:
+            raise self._refused("only the code that asked for it may run it", kind=_TakenByAnother)
         if not self._take():
-            raise self._refused("it has already been started or given up", kind=_Taken)
-        if self._shared:
-            await self._claim()
-        if self._view.seen_from > decision.seq:
-            await self._read_what_was_missed()
-        if self.stopped:
-            cause = "the session was frozen or closed after it was allowed"
+            raise self._refused("it has already been started or given up", kind=_TakenByAnother)
+        try:
+            start = await self._send_start() if self._shared else None
+            if self._view.seen_from > decision.seq:
+                # A freeze, and even its reset, may lie between the allow and now.
+                self._view.catch_up(await self._context.entries(self.session_id))
+        except BaseException:
+            self._send_not_run(_GIVEN_UP)
+            raise
+        if start and start.reason in (Reason.ALREADY_STARTED, Reason.RESULT_RECORDED):
+            raise self._refused(start.message, start, _TakenByAnother)
+        if start and not start.accepted:
+            cause = start.message
+        elif self.stopped:
+            start, cause = None, "the session was frozen or closed after it was allowed"
         elif (decision.expires_at or 0) <= now_ms():
-            cause = "its allow has expired; propose it again"
+            start, cause = None, _EXPIRED
         else:
             self._view.running.add(self.id)
             self._started_at = time.monotonic()
             return
-        await self._record(f"not run: {cause}", True)
-        raise self._refused(cause)
+        await self._await_recording(partial(self._send_not_run, cause))
+        raise self._refused(cause, start)
 
     async def report(
-        self, output: str, *, is_error: bool = False, outcome_unknown: bool = False
+        self,
+        output: str,
+        *,
+        is_error: bool = False,
+        outcome_unknown: bool = False,
+        not_run: bool = False,
     ) -> Decision:
-        """Record how the tool ended. An error frees its key, unless the outcome is unknown."""
+        """Record how the tool ended. An error frees its key, unless the outcome is unknown.
+
+        `not_run` says that the request never reached the tool, and `output` then says why.
+        """
         if not isinstance(output, str):
             raise HandrailError(f"an output must be text, not {type(output).__name__}")
+        if outcome_unknown and not_run:
+            raise HandrailError("a call that did not run has a known outcome")
         if self.decision.verdict is not Verdict.ALLOW:
             raise self._refused("it was not allowed, so it can have no result")
         if self._started_at is None and not self._picked_up:
             raise HandrailError("call start() before the tool runs, and report() after it")
-        return await self._context.decided(self._send_result(output, is_error, outcome_unknown))
+        sent = self._send_result(output, is_error, unknown=outcome_unknown, not_run=not_run)
+        return await self._context.decided(sent)
 
     async def abandon(self) -> None:
-        """Promise never to run the tool. If the call is allowed, now or later, its key is freed."""
-        if done := self._give_up():
-            await self._context.decided(done, enough=lambda _: True)
+        """Promise never to run the tool. It leaves the reviewers' queue, and frees its key."""
+        if sent := self._give_up():
+            await self._context.decided(sent, enough=lambda _: True)
 
     async def run(self, function: Callable[..., Any]) -> Any:
         """Wait, run `function(**input)` if that is allowed, record its result and return it.
 
         A `reuse`, or a call that has already finished, gives the stored result instead.
         """
+        return await self._run(function, ())
+
+    def __repr__(self) -> str:
+        return f"<call {self.id}: {self.decision.verdict}, {self.decision.reason}>"
+
+    async def _run(self, function: Callable[..., Any], defaulted: Collection[str]) -> Any:
+        """`defaulted` names the arguments that are the function's own defaults."""
         try:
             decision = await self.wait()
             if decision.verdict is Verdict.REUSE:
                 return values.value_of(decision.result or "", function)
             await self.start()
-        except _Taken:
+        except _TakenByAnother:
             entries = await self._context.entries(self.session_id)
             if (output := stored_output(entries, self.id)) is None:
                 raise
@@ -158,19 +191,18 @@ class AsyncCall:
         except BaseException:
             self._give_up()
             raise
+        keywords = {name: value for name, value in self.input.items() if name not in defaulted}
         try:
-            value = await self._context.waiting.run(partial(function, **self.input), self._adopt)
+            value = await self._context.waiting.run(partial(function, **keywords), self._adopt)
         except BaseException as error:
-            await self._failed(error)
+            if not self._reported:
+                await self._record_error(error)
             raise
         output = values.output_of(value)
         await self._record(output, False)
         keyed = getattr(self._future.event, "idempotency_key", None)
         # Under a key the first caller gets what later ones will, so a retry changes nothing.
         return values.value_of(output, function) if keyed and values.is_whole(output) else value
-
-    def __repr__(self) -> str:
-        return f"<call {self.id}: {self.decision.verdict}, {self.decision.reason}>"
 
     async def _propose(self, timeout_seconds: float | None) -> None:
         """Wait until the decision is final or up to a reviewer."""
@@ -182,90 +214,38 @@ class AsyncCall:
                 await context.review(context, future, deadline)
         except BaseException:
             # A host that named the call can come back for it.
-            if ids.minted_as(self.id) in (ids.CALL, ids.PROPOSAL):
+            if self._run_by is not None:
                 self._give_up()
             raise
 
     @property
     def _shared(self) -> bool:
-        """Whether another guard may start it. Every guard reads this from the same facts."""
-        word, decision = ids.minted_as(self.id), self._future.decision
-        if word == ids.PROPOSAL:
-            return decision is None or not decision.final or decision.reason == Reason.APPROVED
-        return word != ids.CALL
+        return anyone_may_start(self._run_by, self.decision.reason)
+
+    @property
+    def _is_ours(self) -> bool:
+        """Whether this handle may start the call, or give it up."""
+        return not self._picked_up or self._shared
 
     def _take(self) -> bool:
         with _taking:
             free, self._taken = not self._taken, True
             return free
 
-    def _send_start(self, word: str) -> DecisionFuture:
+    async def _send_start(self) -> Decision:
+        self._start_id = new_id("start")
         fields = {"type": "tool_start", "session_id": self.session_id, "call_id": self.id}
-        return self._context.transport.send(fields | {"id": ids.mint(word)})
-
-    async def _claim(self) -> None:
-        start = self._send_start(ids.START)
-        try:
-            decision = await self._context.decided(start)
-        except BaseException:
-            self._free_if_won(start)
-            raise
-        if decision.reason in (Reason.ALREADY_STARTED, Reason.RESULT_RECORDED):
-            raise self._refused(decision.message, decision, _Taken)
-        if decision.reason == Reason.ALLOW_EXPIRED:
-            await self._record("not run: its allow had expired", True)
-        elif not decision.accepted:
-            # A freeze hides whether another guard has started it, so its key is left alone.
-            self._taken = False
-            raise self._refused(decision.message, decision, _Taken)
-        if not decision.accepted:
-            raise self._refused(decision.message, decision)
-
-    async def _read_what_was_missed(self) -> None:
-        """A freeze, and even its reset, may lie between the allow and now."""
-        try:
-            self._view.catch_up(await self._context.entries(self.session_id))
-        except BaseException:
-            self._send_result(_GIVEN_UP, True)
-            raise
+        sent = self._context.transport.send(fields | {"id": self._start_id})
+        return await self._context.decided(sent)
 
     def _give_up(self) -> DecisionFuture | None:
-        """The fold holds what this sends for as long as the call, so it outlives the caller."""
+        """It waits for nothing, so a caller that is being cancelled can do it."""
         failure, decision = self._future.failure, self._future.decision
         if failure and failure.cause != "unreachable":
             return None
         if decision and decision.verdict not in (Verdict.ALLOW, Verdict.HOLD):
             return None
-        if (self._picked_up and not self._shared) or not self._take():
-            return None
-        if self._shared:
-            return self._free_if_won(self._send_start(ids.ABANDON))
-        return self._send_result(_GIVEN_UP, True)
-
-    def _free_if_won(self, start: DecisionFuture) -> DecisionFuture:
-        done = DecisionFuture(start.event)
-
-        def free() -> None:
-            decision = start.decision
-            won = decision and (decision.accepted or decision.reason == Reason.ALLOW_EXPIRED)
-            done.mirror(self._send_result(_GIVEN_UP, True) if won else start)
-
-        def pass_on_a_hold() -> None:
-            if (decision := start.decision) is not None and not decision.final:
-                done.update(decision)
-
-        start.watchers.append(pass_on_a_hold)
-        pass_on_a_hold()
-        start.when_settled(free)
-        return done
-
-    async def _failed(self, error: BaseException) -> None:
-        if self._reported:
-            return
-        if isinstance(error, Exception):
-            await self._record(_described(error), True, is_outcome_unknown(error))
-        else:
-            self._view.running.discard(self.id)
+        return self._send_not_run(_GIVEN_UP) if self._is_ours and self._take() else None
 
     def _adopt(self, running: "Future[Any]") -> None:
         """A thread cannot be stopped, so its key stays taken until the tool has really ended."""
@@ -273,30 +253,59 @@ class AsyncCall:
 
         def report(ended: "Future[Any]") -> None:
             if error := ended.exception():
-                self._send_result(_described(error), True, is_outcome_unknown(error))
+                self._send_result(_described(error), True, unknown=is_outcome_unknown(error))
             elif inspect.isawaitable(ended.result()):
-                self._send_result("not run: its caller was cancelled", True)
+                self._send_not_run("its caller was cancelled")
             else:
                 self._send_result(values.output_of(ended.result()), False)
 
         running.add_done_callback(report)
 
-    def _send_result(self, output: str, is_error: bool, unknown: bool = False) -> DecisionFuture:
+    def _send_not_run(self, cause: str) -> DecisionFuture:
+        return self._send_result(f"not run: {cause}", True, not_run=True)
+
+    def _send_result(
+        self,
+        output: str,
+        is_error: bool,
+        *,
+        unknown: bool = False,
+        not_run: bool = False,
+        result_id: str | None = None,
+    ) -> DecisionFuture:
         self._reported = self._taken = True
-        fields = {"session_id": self.session_id, "call_id": self.id, "is_error": is_error}
-        if unknown:
-            fields |= {"is_error": True, "outcome_unknown": True}
+        fields: dict[str, Any] = {"session_id": self.session_id, "call_id": self.id}
+        if is_error or unknown or not_run:
+            fields |= {"is_error": True, "outcome_unknown": unknown, "not_run": not_run}
+        if not_run and self._start_id:
+            # The fold takes this only if nobody has started the call, or this very start has.
+            fields["parents"] = [self._start_id]
         if self._started_at is not None:
             fields["duration_ms"] = round((time.monotonic() - self._started_at) * 1000)
         try:
-            return send_result(self._context.transport, self._view, fields, output)
+            return send_result(self._context.transport, self._view, fields, output, result_id)
         finally:
             self._view.running.discard(self.id)
 
-    async def _record(self, output: str, is_error: bool, unknown: bool = False) -> None:
+    async def _record(self, output: str, is_error: bool, *, unknown: bool = False) -> None:
+        await self._await_recording(partial(self._send_result, output, is_error, unknown=unknown))
+
+    async def _record_error(
+        self, error: BaseException, *, unknown: bool = False, result_id: str | None = None
+    ) -> None:
+        unknown = unknown or is_outcome_unknown(error)
+        send = partial(
+            self._send_result, _described(error), True, unknown=unknown, result_id=result_id
+        )
+        # A caller that is being cancelled or interrupted must not be made to wait.
+        await self._await_recording(send, wait=isinstance(error, Exception))
+
+    async def _await_recording(self, send: Callable[[], DecisionFuture], wait: bool = True) -> None:
         # The tool has run. To raise here would invite a second run, and lose the first's value.
         try:
-            await self._context.decided(self._send_result(output, is_error, unknown))
+            sent = send()
+            if wait:
+                await self._context.decided(sent)
         except (Undecided, LedgerFileError) as error:
             _log.warning("The result of %s is not recorded yet: %s", self.id, error)
 

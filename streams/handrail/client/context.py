@@ -6,9 +6,9 @@ import weakref
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from handrail.client import ids
 from handrail.client.decision_future import DecisionFuture
 from handrail.client.errors import Undecided
+from handrail.client.ids import new_id
 from handrail.client.notices import Listeners
 from handrail.client.session_view import SessionView, SessionViews
 from handrail.client.tools import ToolRegistry
@@ -69,7 +69,7 @@ class GuardContext:
         token = token.strip()
         claims = read_unverified(token)
         kind = "approval" if claims.action in (Order.APPROVE, Order.REJECT) else claims.action.value
-        fields = {"type": kind, "session_id": claims.session_id, "id": ids.mint(ids.ORDER)}
+        fields = {"type": kind, "session_id": claims.session_id, "id": new_id("order")}
         return await self.decided(self.transport.send(fields | {"token": token}))
 
     async def decided(

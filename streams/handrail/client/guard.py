@@ -3,15 +3,17 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, overload
 
-from handrail.client import ids, snapshots
-from handrail.client.approval_callback import CALLBACK_REVIEWER, OnApproval, review
+from handrail.client import snapshots
+from handrail.client.approval_callback import OnApproval, review
 from handrail.client.context import GuardContext, awaits_approval, checked_seconds
 from handrail.client.feeds import AsyncFeed, Feed
+from handrail.client.ids import new_id
 from handrail.client.in_process import InProcess, judging_for, policy_for
 from handrail.client.notices import Notice
-from handrail.client.reviewer import Reviewer
+from handrail.client.reviewer import Reviewer, pending_for
 from handrail.client.session import AsyncSession
 from handrail.client.session_view import SessionViews
 from handrail.client.tools import KeyRule
@@ -21,8 +23,9 @@ from handrail.core.decisions import Decision
 from handrail.core.entries import Entry
 from handrail.core.limits import ID_CHARACTERS
 from handrail.core.policy import Policy
+from handrail.core.tokens import CALLBACK_REVIEWER
 from handrail.errors import HandrailError
-from handrail.ledger.projections import Pending, PendingWork
+from handrail.ledger.projections import Pending
 
 if TYPE_CHECKING:
     from handrail.analysis.judges import Judge
@@ -96,6 +99,11 @@ class GuardSetup:
         """How the workers are reached, or None in process."""
         return self._context.transport.connection
 
+    @property
+    def ledger_path(self) -> Path | None:
+        """The ledger file, or None in memory and over Kafka."""
+        return self._context.transport.ledger_path
+
     @overload
     def tool(self, function: Function, /) -> Function: ...
 
@@ -149,7 +157,7 @@ class GuardSetup:
     def _session(self, session_id: str | None) -> AsyncSession:
         new = session_id is None
         if session_id is None:
-            session_id = ids.mint("session")
+            session_id = new_id("session")
         elif not isinstance(session_id, str) or not 0 < len(session_id) <= ID_CHARACTERS:
             raise HandrailError(f"a session's ID must be text of 1 to {ID_CHARACTERS} characters")
         return AsyncSession(self._context, session_id, self._context.view(session_id, new=new))
@@ -172,8 +180,8 @@ class GuardSetup:
         future = self._context.transport.send(event)
         return await self._context.decided(future, timeout_seconds, _ENOUGH[until])
 
-    def _pending(self, session_id: str | None) -> Pending:
-        return PendingWork(self._context.transport.entries(session_id)).pending()
+    def _pending(self, session_id: str | None, reviewer: Reviewer | str | None) -> Pending:
+        return pending_for(self._context.transport.entries(session_id), reviewer)
 
 
 class AsyncGuard(GuardSetup):
@@ -206,9 +214,11 @@ class AsyncGuard(GuardSetup):
         """Publish a reviewer's signed order."""
         return await self._context.present(token)
 
-    async def pending(self, session_id: str | None = None) -> Pending:
-        """What is waiting for a reviewer. It reads the ledger."""
-        return await self._waiting.offload(lambda: self._pending(session_id))
+    async def pending(
+        self, session_id: str | None = None, *, reviewer: Reviewer | str | None = None
+    ) -> Pending:
+        """What is waiting, or only what one reviewer, by key or name, may decide."""
+        return await self._waiting.offload(lambda: self._pending(session_id, reviewer))
 
     async def entries(self, session_id: str | None = None) -> list[Entry]:
         """One session's entries, or the whole ledger's."""

@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any, Generic
 
 from msgspec.structs import replace
 
-from handrail.client import ids
 from handrail.client.decision_future import DecisionFuture
+from handrail.client.ids import new_id
+from handrail.client.run_by import anyone_may_start, stored_run_by
 from handrail.client.transport import Item, Reader, admitted
 from handrail.core.decisions import Decision, decision_of
 from handrail.core.entries import Entry
 from handrail.core.fold import Refusal
 from handrail.core.policy import Policy
-from handrail.core.verdicts import Reason, Verdict
+from handrail.core.verdicts import Verdict
 from handrail.errors import HandrailError
 from handrail.ledger.stores import FileLedger, Ledger, LedgerFileError, MemoryLedger
 from handrail.runtime.in_process.engine import AskJudge, Engine
@@ -38,6 +39,7 @@ class InProcess:
         observe: Callable[[Decision], None],
     ) -> None:
         self.policy = policy
+        self.ledger_path = None if ledger_path is None else Path(ledger_path).absolute()
         self._observe = observe
         self._held: dict[tuple[str, str], list[DecisionFuture]] = {}
         self._latest: Decision | None = None
@@ -91,14 +93,16 @@ class InProcess:
     def _give_up_orphans(self) -> None:
         """Calls whose callers ended with an earlier guard. If allowed, they would keep a key."""
         with self._engine.lock:
-            holds = [entry.header for entry in self._engine.inherited]
-            ended = {(header.session_id, header.call_id) for header in holds}
-            for held in holds:
-                now = self._engine.session(held.session_id).lineage.nodes[held.event_id].last
-                if _only_for_its_caller(now) and (held.session_id, held.event_id) not in ended:
+            for held in [entry.header for entry in self._engine.inherited]:
+                call = self._engine.session(held.session_id).lineage.nodes[held.event_id]
+                if call.result is None and _only_for_its_caller(call.first, call.last):
                     names = {"session_id": held.session_id, "call_id": held.event_id}
-                    result = {"output": "not run: its caller has gone", "is_error": True}
-                    self.send({"type": "tool_result", "id": ids.mint("result")} | names | result)
+                    result = {
+                        "output": "not run: its caller has gone",
+                        "is_error": True,
+                        "not_run": True,
+                    }
+                    self.send({"type": "tool_result", "id": new_id("result")} | names | result)
 
     def _on_entry(self, entry: Entry) -> None:
         decision = self._latest = decision_of(entry)
@@ -175,12 +179,11 @@ def judging_for(policy: Policy, judge: "Judge | str | None", *, on_loop: bool) -
     return None if loaded is None else Judging(loaded, on_loop=on_loop)
 
 
-def _only_for_its_caller(entry: Entry) -> bool:
+def _only_for_its_caller(first: Entry, last: Entry) -> bool:
     """Whether this is a call that is held or allowed, and that no other guard could start."""
-    header, word = entry.header, ids.minted_as(entry.header.event_id)
-    if header.verdict is Verdict.ALLOW and word == ids.PROPOSAL:
-        return header.reason != Reason.APPROVED
-    return word == ids.CALL and header.verdict in (Verdict.ALLOW, Verdict.HOLD)
+    header = last.header
+    is_open = header.type == "tool_call" and header.verdict in (Verdict.ALLOW, Verdict.HOLD)
+    return is_open and not anyone_may_start(stored_run_by(first), header.reason)
 
 
 def _detached(entry: Entry) -> Entry:

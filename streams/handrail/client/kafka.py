@@ -40,7 +40,6 @@ _RETRY_SECONDS = 1
 _PRODUCER = {
     "enable.idempotence": True,
     "linger.ms": 0,
-    # The embedded broker loses large records that are not compressed.
     "compression.type": "gzip",
     "compression.level": 1,
     "partitioner": "murmur2_random",
@@ -62,6 +61,7 @@ class OverKafka:
     """It connects at the first event, so a guard may be made before Kafka is up, or a fork."""
 
     policy = None
+    ledger_path = None
 
     def __init__(self, connection: Connection, views: SessionViews, timeout_seconds: float) -> None:
         self.connection = connection

@@ -3,43 +3,48 @@
 from collections.abc import Iterator
 from typing import Any
 
-from handrail.client import ids, values
+from handrail.client import values
 from handrail.client.decision_future import DecisionFuture
+from handrail.client.ids import new_id
 from handrail.client.session_view import SessionView
 from handrail.client.transport import Transport
 from handrail.core.entries import Entry
-from handrail.core.verdicts import Reason, Verdict
+from handrail.core.verdicts import Reason
 
 
 def send_result(
-    transport: Transport, view: SessionView, fields: dict[str, Any], output: str
+    transport: Transport,
+    view: SessionView,
+    fields: dict[str, Any],
+    output: str,
+    result_id: str | None = None,
 ) -> DecisionFuture:
     """Send the result, and while it is refused for its size, ever less of its output."""
     outputs = values.shortenings(values.storable(output))
-    return _send(transport, view, fields, next(outputs), outputs)
+    if policy := transport.policy:
+        most = max(policy.limits.text_characters, len(values.NOT_KEPT) + 1)
+        outputs = (each for each in outputs if len(each) <= most)
+    return _send(transport, view, fields, result_id or new_id("result"), next(outputs), outputs)
 
 
 def stored_output(entries: list[Entry], call_id: str) -> str | None:
     """What a call returned, if it has ended well."""
-    outputs: dict[str, str] = {}
-    for entry in entries:
-        header = entry.header
-        if header.call_id == call_id and header.type != "tool_start":
-            if "output" in entry.content:
-                outputs[header.event_id] = entry.content["output"]
-            if header.verdict is Verdict.ALLOW:
-                return None if header.is_error else outputs[header.event_id]
-    return None
+    from handrail.audit.lineage import Graph
+
+    call = Graph(entries).nodes.get(call_id)
+    if call is None or call.ending is None or call.ending.last.header.is_error:
+        return None
+    return call.output
 
 
 def _send(
     transport: Transport,
     view: SessionView,
     fields: dict[str, Any],
+    result_id: str,
     output: str,
-    less: Iterator[str],
+    shorter: Iterator[str],
 ) -> DecisionFuture:
-    result_id = ids.mint("result")
     view.expect(result_id, "tool_result", (fields["call_id"],))
     sent = transport.send(fields | {"type": "tool_result", "id": result_id, "output": output})
     if sent.settled and not _too_large(sent):
@@ -51,8 +56,11 @@ def _send(
             outcome.update(decision)
 
     def end() -> None:
-        shorter = next(less, None) if _too_large(sent) else None
-        outcome.mirror(sent if shorter is None else _send(transport, view, fields, shorter, less))
+        less = next(shorter, None) if _too_large(sent) else None
+        if less is None:
+            outcome.mirror(sent)
+        else:
+            outcome.mirror(_send(transport, view, fields, new_id("result"), less, shorter))
 
     sent.watch(pass_on_a_hold)
     sent.when_settled(end)

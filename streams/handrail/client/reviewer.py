@@ -4,7 +4,7 @@ import json
 import math
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from msgspec import Struct
 
 from handrail.core.canonical import canonical, load_exact, too_deep
 from handrail.core.decisions import Decision
+from handrail.core.entries import Entry
 from handrail.core.limits import TOKEN_CHARACTERS, Limits
 from handrail.core.tokens import (
     DEFAULT_LIFETIME_SECONDS,
@@ -29,7 +30,7 @@ from handrail.core.tokens import (
 )
 from handrail.core.verdicts import Verdict
 from handrail.errors import HandrailError
-from handrail.ledger.projections import PendingCall, PendingFreeze
+from handrail.ledger.projections import Pending, PendingCall, PendingFreeze, PendingWork
 
 LONGEST_LIFETIME_SECONDS = 366 * 86_400
 WIDEST_LIMITS = Limits(text_characters=2**40, json_depth=200, json_values=2**40)
@@ -157,7 +158,7 @@ class Reviewer:
             "sub": getattr(subject, "session_id", subject),
             "jti": os.urandom(16).hex(),
             "exp": math.ceil(now + seconds),
-            "iat": int(now),
+            "iat": now,
             "action": order,
             "note": note or None,
         }
@@ -175,6 +176,25 @@ class FreezeHash(Struct, frozen=True):
 
     session_id: str
     entry_hash: str
+
+
+def pending_for(entries: Iterable[Entry], reviewer: Reviewer | str | None) -> Pending:
+    """What is waiting, or only what this reviewer may decide under each session's policy."""
+    work = PendingWork(entries)
+    pending = work.pending()
+    if reviewer is None:
+        return pending
+
+    def may(order: Order, session_id: str, tool: str | None = None) -> bool:
+        policy = work.sessions[session_id].policy
+        key = reviewer if isinstance(reviewer, str) else reviewer.public_key
+        return policy.reviewer_names.get(key, key) in policy.reviewers_for(order, tool)
+
+    return Pending(
+        [call for call in pending.calls if may(Order.APPROVE, call.session_id, call.tool)],
+        [freeze for freeze in pending.freezes if may(Order.RESET, freeze.session_id)],
+        [call for call in pending.in_doubt if may(Order.SETTLE, call.session_id)],
+    )
 
 
 def load_key(path: str | PathLike[str]) -> Ed25519PrivateKey:

@@ -7,19 +7,23 @@ from functools import partial
 from typing import Any
 
 from msgspec import to_builtins
+from msgspec.structs import replace
 
-from handrail.client import ids, snapshots, values
+from handrail.client import snapshots, values
 from handrail.client.agents import AsyncTools, Input, Run, Turn
-from handrail.client.approval_callback import CALLBACK_REVIEWER
 from handrail.client.calls import AsyncCall
 from handrail.client.context import GuardContext, awaits_approval, checked_seconds, seconds_until
 from handrail.client.decision_future import DecisionFuture
 from handrail.client.errors import Refused, Undecided
+from handrail.client.ids import new_id
+from handrail.client.repair import MOST_TRIES, feedback_for, may_retry
+from handrail.client.run_by import CALLER, CALLER_UNLESS_APPROVED, stored_run_by
 from handrail.client.session_view import Parents, SessionView
 from handrail.core.decisions import Decision, Recovery
 from handrail.core.entries import Entry
-from handrail.core.events import Event, Invalid, ToolCall
+from handrail.core.events import ToolCall
 from handrail.core.recording import event_of
+from handrail.core.tokens import CALLBACK_REVIEWER, Order
 from handrail.core.wording import quoted
 from handrail.errors import HandrailError
 
@@ -75,9 +79,15 @@ class AsyncSession:
         *,
         parents: Iterable[Parent] = (),
         id: str | None = None,
+        trusted: bool = True,
     ) -> Decision:
-        """Declare a human's prompt or a trusted document. A guardrail binds the whole session."""
-        fields = {"text": text, "label": label, "guardrail": guardrail}
+        """Declare a prompt or a document. A guardrail binds the whole session.
+
+        One that is not `trusted` may be quoted, but grounds no argument and proves no approval.
+        """
+        if not isinstance(trusted, bool):
+            raise HandrailError(f"`trusted` must be True or False (found {trusted!r})")
+        fields = {"text": text, "label": label, "guardrail": guardrail, "trusted": trusted}
         decision = await self._context.decided(self._send("source", id, _ids_of(parents), fields))
         if decision.accepted:
             self._view.reach(decision.seq, text, guardrail, decision.event_id)
@@ -91,11 +101,15 @@ class AsyncSession:
         parents: Iterable[Parent] | None = None,
         claims: Mapping[Any, str] | None = None,
         id: str | None = None,
+        dry_run: bool = False,
     ) -> Decision:
         """Check what an agent hands on. `claims` maps a parent to its part of the text.
 
-        The same `id` with the same content gives the same decision again.
+        The same `id` with the same content gives the same decision again. A dry run changes
+        nothing: it gets `block`, with its findings and `would_be`.
         """
+        if dry_run:
+            return await self._handoff(agent_id, text, parents, claims, id, dry_run=True)
         with self._one_handoff():
             return await self._handoff(agent_id, text, parents, claims, id)
 
@@ -116,31 +130,30 @@ class AsyncSession:
 
         The same `id` with the same content gives the same call again, which starts only once.
         """
-        if id is None:
-            id = ids.mint(ids.PROPOSAL)
-            named = self._view.parents_for("tool_call") if parents is None else _ids_of(parents)
-        elif isinstance(id, str) and ids.minted_as(id) in (ids.CALL, ids.PROPOSAL):
-            raise HandrailError(
-                f"the client mints IDs like {quoted(id)}; use pick_up for that call"
-            )
-        else:
-            # A repeat must name the same parents, and to name none is to follow the leaves.
-            named = None if parents is None else _ids_of(parents)
         fields = {"agent_id": agent_id, "tool": tool, "input": values.arguments_of(input)}
         if server is not None or idempotency_key is not None or dry_run:
             fields |= {"server": server, "idempotency_key": idempotency_key, "dry_run": dry_run}
-        return await self._ask(id, named, fields, timeout_seconds)
+        named = None if parents is None else _ids_of(parents)
+        if id is None:
+            return await self._ask(CALLER_UNLESS_APPROVED, fields, timeout_seconds, named)
+        try:
+            # A repeat must name the same parents, and to name none is to follow the leaves.
+            return await self._ask(None, fields, timeout_seconds, named, id)
+        except Undecided as error:
+            if error.cause != "id_conflict":
+                raise
+            raise Undecided(f"{error}; to go on with that call, use pick_up", error.cause) from None
 
     async def pick_up(self, call_id: str) -> AsyncCall:
         """A call that this or another process proposed, as after a restart."""
-        entries = await self._catch_up()
-        event = _event_named(entries, call_id)
-        if not isinstance(event, ToolCall):
+        first = _first_entry_of(await self._catch_up(), call_id)
+        if first is None or not isinstance(event := event_of(first), ToolCall):
             raise HandrailError(f"session {quoted(self.id)} has no tool call {quoted(call_id)}")
         # To repeat an event changes nothing, and brings its latest decision and all later ones.
         future = self._context.transport.send(to_builtins(event))
         await self._context.decided(future, enough=awaits_approval)
-        return AsyncCall(self._context, self._view, future, event.input, True)
+        run_by = stored_run_by(first)
+        return AsyncCall(self._context, self._view, future, event.input, run_by, picked_up=True)
 
     def tools(self, agent_id: str) -> AsyncTools:
         """The restricted client to give to one agent."""
@@ -148,20 +161,24 @@ class AsyncSession:
         return AsyncTools(self._context.tools.names, call, check)
 
     async def run_agent(self, agent_id: str, agent: AsyncAgent) -> Decision:
-        """Give an agent the last verified text and its tools, and check what it returns."""
+        """Give an agent the last verified text and its tools, and check what it returns.
+
+        While the policy's `retries` allow, an agent that drifts is run again with the findings.
+        """
         with self._one_handoff():
             turn = await self._turn_for(agent_id)
-            tell = self._context.tell
-            await tell("agent_started", self.id, agent_id)
-            try:
-                text = await self._context.waiting.run(partial(agent, turn))
-                if not isinstance(text, str):
-                    kind = type(text).__name__
-                    raise HandrailError(f"{quoted(agent_id)} must return text, not {kind}")
-            except Exception as error:
-                await tell("agent_failed", self.id, agent_id, error=error)
-                raise
-            return await self._handoff(agent_id, text, None, None, None)
+            while True:
+                text = await self._take_turn(agent, turn)
+                decision = await self._handoff(agent_id, text, None, None, None)
+                if not may_retry(decision) or turn.attempt >= MOST_TRIES:
+                    return decision
+                turn = replace(
+                    turn,
+                    attempt=turn.attempt + 1,
+                    feedback=feedback_for(decision),
+                    findings=decision.findings,
+                    rejected_text=text,
+                )
 
     async def run_sequence(
         self, agents: Mapping[str, AsyncAgent] | Iterable[tuple[str, AsyncAgent]]
@@ -202,7 +219,7 @@ class AsyncSession:
         self, kind: str, event_id: str | None, parents: Parents, fields: dict[str, Any]
     ) -> DecisionFuture:
         if event_id is None:
-            event_id = ids.mint(kind)
+            event_id = new_id(kind)
         self._view.expect(event_id, kind, parents)
         fields.update(type=kind, session_id=self.id, id=event_id, parents=parents)
         return self._context.transport.send(fields)
@@ -225,6 +242,8 @@ class AsyncSession:
         parents: Iterable[Parent] | None,
         claims: Mapping[Any, str] | None,
         event_id: str | None,
+        *,
+        dry_run: bool = False,
     ) -> Decision:
         view = self._view
         parts = None if claims is None else dict(zip(_ids_of(claims), claims.values(), strict=True))
@@ -233,14 +252,15 @@ class AsyncSession:
             named = tuple(dict.fromkeys((*named, *parts)))
         if parents is None and event_id is not None:
             named = view.parents_of.setdefault(event_id, named)
-        fields = {"agent_id": agent_id, "text": text, "claims": parts}
+        fields = {"agent_id": agent_id, "text": text, "claims": parts, "dry_run": dry_run}
         try:
             decision = await self._context.decided(self._send("handoff", event_id, named, fields))
         except Undecided as error:
             if error.cause != "id_conflict" or parents is not None or event_id is None:
                 raise
             # Another process sent it first, and filled in the parents as they stood then.
-            first = getattr(_event_named(await self._catch_up(), event_id), "parents", named)
+            entry = _first_entry_of(await self._catch_up(), event_id)
+            first = named if entry is None else entry.named_parents
             if first == named:
                 raise
             view.parents_of[event_id] = first
@@ -266,13 +286,33 @@ class AsyncSession:
             tools=self.tools(agent_id),
         )
 
+    async def _take_turn(self, agent: AsyncAgent, turn: Turn[AsyncTools]) -> str:
+        await self._context.tell("agent_started", self.id, turn.agent_id)
+        try:
+            text = await self._context.waiting.run(partial(agent, turn))
+            if not isinstance(text, str):
+                kind = type(text).__name__
+                raise HandrailError(f"{quoted(turn.agent_id)} must return text, not {kind}")
+        except Exception as error:
+            await self._context.tell("agent_failed", self.id, turn.agent_id, error=error)
+            raise
+        return text
+
     async def _ask(
-        self, call_id: str, parents: Parents, fields: dict[str, Any], seconds: float | None
+        self,
+        run_by: str | None,
+        fields: dict[str, Any],
+        seconds: float | None,
+        parents: Parents = None,
+        call_id: str | None = None,
     ) -> AsyncCall:
         if seconds is not None:
             checked_seconds(seconds)
+        if call_id is None:
+            call_id, fields["run_by"] = new_id("call"), run_by
+            parents = self._view.parents_for("tool_call") if parents is None else parents
         future = self._send("tool_call", call_id, parents, fields)
-        call = AsyncCall(self._context, self._view, future, fields["input"], False)
+        call = AsyncCall(self._context, self._view, future, fields["input"], run_by)
         await call._propose(seconds)
         return call
 
@@ -280,13 +320,15 @@ class AsyncSession:
         self, agent_id: str, name: str, given: Input | None, key: str | None, seconds: float | None
     ) -> Any:
         tool = self._context.tools.named(name)
-        fields = tool.call_fields(agent_id, given, key)
-        parents = self._view.parents_for("tool_call")
-        began = time.monotonic()
-        call = await self._ask(ids.mint(ids.CALL), parents, fields, seconds)
+        arguments, began = tool.arguments_from(given), time.monotonic()
+        call = await self._ask(CALLER, tool.call_fields(agent_id, arguments, key), seconds)
         try:
             policy = self._context.transport.policy
-            if call.held and policy and policy.tables.reviewers.keys() <= {CALLBACK_REVIEWER}:
+            if (
+                call.held
+                and policy
+                and policy.reviewers_for(Order.APPROVE, name) <= {CALLBACK_REVIEWER}
+            ):
                 raise call._refused(
                     "it needs approval, and the policy names no reviewer to wait for"
                 )
@@ -294,13 +336,12 @@ class AsyncSession:
         except BaseException:
             call._give_up()
             raise
-        return await call.run(tool.function)
+        return await call._run(tool.function, tool.defaults.keys() - arguments.keys())
 
     async def _check_tool(self, agent_id: str, name: str, given: Input | None) -> Decision:
-        fields = self._context.tools.named(name).call_fields(agent_id, given, None)
-        parents = self._view.parents_for("tool_call")
-        call = await self._ask(ids.mint(ids.CALL), parents, fields | {"dry_run": True}, None)
-        return call.decision
+        tool = self._context.tools.named(name)
+        fields = tool.call_fields(agent_id, tool.arguments_from(given), None)
+        return (await self._ask(CALLER, fields | {"dry_run": True}, None)).decision
 
     async def _catch_up(self) -> list[Entry]:
         entries = await self._context.entries(self.id)
@@ -320,6 +361,5 @@ def _ids_of(parents: Iterable[Parent]) -> tuple[str, ...]:
     return tuple(p.event_id if isinstance(p, Decision) else p for p in parents)
 
 
-def _event_named(entries: list[Entry], event_id: str) -> Event | Invalid | None:
-    first = next((entry for entry in entries if entry.header.event_id == event_id), None)
-    return None if first is None else event_of(first)
+def _first_entry_of(entries: list[Entry], event_id: str) -> Entry | None:
+    return next((entry for entry in entries if entry.header.event_id == event_id), None)

@@ -1,14 +1,13 @@
 """Where a session stands, as one guard has seen it: enough to fill in the next event's parents.
 
 Another process may add to the same session, and a decision does not say what its event follows. So
-after a stranger's event the next one names no parents, and the fold gives it the true leaves.
+after another's event the next one names no parents, and the fold gives it the true leaves.
 """
 
 import threading
 import weakref
 from collections.abc import Sequence
 
-from handrail.client import ids
 from handrail.core.decisions import Decision, decision_of
 from handrail.core.entries import Entry
 from handrail.core.limits import PARENTS
@@ -17,8 +16,7 @@ from handrail.ledger.projections import OpenWork
 
 Parents = tuple[str, ...] | None
 
-_OUTSIDE_THE_WORK = frozenset({"tool_start", "approval", "reset", "freeze"})
-_MINTED_OUTSIDE = frozenset({ids.ORDER, ids.START, ids.ABANDON})
+_NOT_PARENTS = frozenset({"tool_start", "approval", "reset", "freeze"})
 
 
 class SessionView:
@@ -45,13 +43,13 @@ class SessionView:
         """The sources and handoffs that no handoff follows yet."""
         self._sent: dict[str, tuple[str, Parents, int]] = {}
         self._unseen = not new
-        # Strangers' events so far; how many of them lie behind our leaves; how many we have read.
-        self._strangers = self._followed = self._read = 0
+        # Others' events so far; how many of them lie behind our leaves; how many we have read.
+        self._foreign = self._followed = self._read = 0
 
     @property
     def whole(self) -> bool:
         """Whether this guard knows every event of the session."""
-        return not self._unseen and self._read == self._strangers
+        return not self._unseen and self._read == self._foreign
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -60,7 +58,7 @@ class SessionView:
 
     def parents_for(self, kind: str) -> Parents:
         with self._lock:
-            if self._unseen or self._followed != self._strangers:
+            if self._unseen or self._followed != self._foreign:
                 return None
             # Tool results do not replace the text that the agent was given.
             parents = tuple(self._stages | self._leaves if kind == "handoff" else self._leaves)
@@ -68,7 +66,7 @@ class SessionView:
 
     def expect(self, event_id: str, kind: str, parents: Parents) -> None:
         """Note an event that is about to be sent."""
-        self._sent[event_id] = (kind, parents, self._strangers)
+        self._sent[event_id] = (kind, parents, self._foreign)
 
     def observe(self, decision: Decision) -> None:
         verdict = decision.verdict
@@ -77,15 +75,15 @@ class SessionView:
             if decision.seq <= self.seq:
                 return
             if decision.seq > self.seq + 1:
-                self._strangers += 1
+                self._foreign += 1
                 self.seen_from = decision.seq
             self._stand_at(decision)
             if verdict not in ACCEPTING:
                 return
             if sent is not None:
                 self._advance(decision.event_id, decision.seq, *sent)
-            elif ids.minted_as(decision.event_id) not in _MINTED_OUTSIDE:
-                self._strangers += 1
+            elif decision.event_type not in _NOT_PARENTS:
+                self._foreign += 1
 
     def reach(self, seq: int, text: str, guardrail: str | None, source_id: str | None) -> None:
         """Note an allowed source or handoff."""
@@ -107,7 +105,7 @@ class SessionView:
             past.seq = header.seq
             if header.frozen:
                 past.stopped_at = header.seq
-            if header.verdict in ACCEPTING and header.type not in _OUTSIDE_THE_WORK:
+            if header.verdict in ACCEPTING and header.type not in _NOT_PARENTS:
                 parents = tuple(link.id for link in header.parents)
                 past._advance(header.event_id, header.seq, header.type, parents, 0)
                 if first.text is not None:
@@ -121,7 +119,7 @@ class SessionView:
             if past.seq >= self.seq:
                 self.seq, self.frozen, self.freeze = past.seq, freeze is not None, freeze
                 self._leaves, self._stages = past._leaves, past._stages
-                self._followed = self._read = self._strangers
+                self._followed = self._read = self._foreign
                 self._unseen = False
             elif self.frozen and self.freeze is None:
                 self.freeze = freeze

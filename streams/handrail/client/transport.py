@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from handrail.client.decision_future import DecisionFuture
@@ -37,6 +38,9 @@ class Transport(Protocol):
 
     @property
     def connection(self) -> "Connection | None": ...
+
+    @property
+    def ledger_path(self) -> Path | None: ...
 
     def send(self, fields: Mapping[str, Any]) -> DecisionFuture:
         """Never waits for the network."""

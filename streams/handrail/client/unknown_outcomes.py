@@ -37,6 +37,7 @@ _NO_REPLY = {
     "urllib3.TimeoutError",
     "aiohttp.ClientConnectionError",
     "aiohttp.ClientPayloadError",
+    "agents.MCPToolCancellationError",
     "agents.ToolTimeoutError",
     "anyio.BrokenResourceError",
     "anyio.EndOfStream",

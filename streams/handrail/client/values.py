@@ -19,7 +19,7 @@ import msgspec
 from handrail.errors import HandrailError
 from handrail.ledger.projections import parsed
 
-_NOT_KEPT = "[handrail: this result was not kept whole]"
+NOT_KEPT = "[handrail: this result was not kept whole]"
 _KEPT_CHARACTERS = (50_000, 2_000, 0)
 _SCALARS = frozenset({str, int, float, bool, type(None), Decimal})
 
@@ -62,11 +62,11 @@ def output_of(value: object) -> str:
     except Exception:
         # The tool has run, so whatever is wrong with its value, the run must be recorded.
         shown = value if isinstance(value, str) else f"<{type(value).__name__}>"
-        return f"{storable(shown)}\n{_NOT_KEPT}"
+        return f"{storable(shown)}\n{NOT_KEPT}"
 
 
 def is_whole(output: str) -> bool:
-    return not output.endswith(_NOT_KEPT)
+    return not output.endswith(NOT_KEPT)
 
 
 def value_of(output: str, function: Callable[..., Any]) -> Any:
@@ -93,11 +93,21 @@ def shortenings(output: str) -> Iterator[str]:
     for size in _KEPT_CHARACTERS:
         if size < len(output):
             # Cutting at a space keeps "$84.20" from becoming evidence of "$8".
-            yield f"{output[:size].rpartition(' ')[0]}\n{_NOT_KEPT}"
+            yield f"{output[:size].rpartition(' ')[0]}\n{NOT_KEPT}"
 
 
 def storable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
+
+
+def annotation_of(function: Callable[..., Any], annotation: Any) -> Any:
+    """One annotation's type. It is read alone, since another may be imported only for mypy."""
+    if annotation is inspect.Signature.empty:
+        return Any
+    inner = inspect.unwrap(function.func if isinstance(function, partial) else function)
+    names = getattr(inner, "__globals__", None) or vars(inspect.getmodule(inner) or typing)
+    alone = SimpleNamespace(__annotations__={"return": annotation})
+    return typing.get_type_hints(alone, names)["return"]
 
 
 def _is_json(text: str) -> bool:
@@ -109,14 +119,7 @@ def _is_json(text: str) -> bool:
 
 
 def _return_type(function: Callable[..., Any]) -> Any:
-    """Read on its own, since a parameter's type may be imported only for a type checker."""
-    annotation = inspect.signature(function).return_annotation
-    if annotation is inspect.Signature.empty:
-        return Any
-    inner = inspect.unwrap(function.func if isinstance(function, partial) else function)
-    names = getattr(inner, "__globals__", None) or vars(inspect.getmodule(inner) or typing)
-    alone = SimpleNamespace(__annotations__={"return": annotation})
-    return typing.get_type_hints(alone, names)["return"]
+    return annotation_of(function, inspect.signature(function).return_annotation)
 
 
 def _plain(model: Any) -> Any:

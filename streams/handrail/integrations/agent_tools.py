@@ -8,91 +8,121 @@
 import copy
 import inspect
 import json
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from agents import (
     FunctionTool,
-    ItemHelpers,
     RunContextWrapper,
     ToolApprovalItem,
     ToolGuardrailFunctionOutput,
     ToolInputGuardrail,
     ToolInputGuardrailData,
 )
-from agents.tool import (
-    maybe_invoke_function_tool_failure_error_function,
-    set_function_tool_failure_error_function,
-)
 from agents.tool_context import ToolContext
+from cachetools import LRUCache
 
-from handrail.client import AsyncCall, Undecided, values
+from handrail.client import AsyncCall, Undecided
+from handrail.client.reviewer import canonical_input
 from handrail.core.canonical import AmbiguousJson, load_exact
-from handrail.integrations.calls import Recent, refusal
-from handrail.integrations.steps import Held, Step, Steps, Told, report, report_raised
+from handrail.core.wording import quoted
+from handrail.errors import HandrailError
+from handrail.integrations import agent_invocation
+from handrail.integrations.adapter_guard import (
+    AdapterGuard,
+    AllowedCall,
+    HeldCall,
+    ModelCall,
+    ToolReply,
+)
+from handrail.integrations.calls import refusal
 
 _NAME = "handrail"
 _PAUSES_KEPT = 10_000
 _GRACE_SECONDS = 1
 _UNSIGNED = "it needs a reviewer's signed approval, and the SDK's own approval is not one"
+_RESENT = (
+    "it has an idempotency key, but its MCP server has max_retry_attempts, so it could run twice"
+)
 
 
 class GuardedTools:
-    def __init__(self, steps: Steps, session_of: Callable[[Any], str]) -> None:
-        self.steps, self.session_of = steps, session_of
-        self._paused: Recent[AsyncCall] = Recent(_PAUSES_KEPT)
+    def __init__(self, guard: AdapterGuard, session_of: Callable[[Any], str]) -> None:
+        self.guard, self.session_of = guard, session_of
+        self._paused: LRUCache[tuple[str, str], AsyncCall] = LRUCache(_PAUSES_KEPT)
+        self._lock = threading.Lock()
 
     def guarded(self, tool: FunctionTool, agent_id: str) -> FunctionTool:
         """A copy, since one tool may serve many agents."""
+        resolve, validates_itself = agent_invocation.resolver_for(tool)
+        server = agent_invocation.mcp_server_of(tool)
+        if getattr(server, "max_retry_attempts", 0) and self.guard.has_key(tool.qualified_name):
+            raise HandrailError(f"{quoted(tool.qualified_name)} cannot be guarded: {_RESENT}")
 
-        def step_of(context: RunContextWrapper[Any], call_id: str, arguments: Any) -> Step:
-            return Step(
+        def asked_in(context: RunContextWrapper[Any], call_id: str, arguments: Any) -> ModelCall:
+            return ModelCall(
                 session_id=self.session_of(context.context),
                 name=call_id,
                 agent_id=agent_id,
                 tool=tool.qualified_name,
                 arguments=arguments,
+                resolve=resolve,
+                validates_itself=validates_itself,
             )
 
         async def needs_approval(
             context: RunContextWrapper[Any], arguments: dict[str, Any], call_id: str
         ) -> bool:
-            step = step_of(context, call_id, arguments)
-            outcome = await self.steps.ask(step, start=False)
-            if isinstance(outcome, Told):
+            asked = asked_in(context, call_id, arguments)
+            outcome = await self.guard.ask(asked, start=False)
+            if isinstance(outcome, ToolReply):
                 return False
-            own = tool.needs_approval
-            wanted = isinstance(outcome, Held) or own
+            wanted = isinstance(outcome, HeldCall) or tool.needs_approval
             if callable(wanted):
-                answer = wanted(context, arguments, call_id)
+                answer = wanted(context, outcome.call.input, call_id)
                 wanted = await answer if inspect.isawaitable(answer) else answer
             if wanted:
-                call = outcome.call if isinstance(outcome, Held) else outcome
-                self._paused.pop((step.session_id, call_id))
-                self._paused.keep((step.session_id, call_id), call)
+                with self._lock:
+                    self._paused[asked.session_id, call_id] = outcome.call
             return bool(wanted)
 
-        async def decided(context: ToolContext[Any], text: str, start: bool) -> AsyncCall | Told:
+        async def decided(
+            context: ToolContext[Any], text: str, start: bool
+        ) -> AllowedCall | HeldCall | ToolReply:
             try:
                 load_exact(text or "{}")
-                step = step_of(context, context.tool_call_id, json.loads(text or "{}"))
+                asked = asked_in(context, context.tool_call_id, json.loads(text or "{}"))
             except (json.JSONDecodeError, AmbiguousJson, RecursionError) as error:
-                return Told(refusal(f"its arguments cannot be read: {error}"), True)
-            return await self._decided(step, start)
+                return ToolReply(refusal(f"its arguments cannot be read: {error}"), True)
+            outcome = await self.guard.ask(asked, start=start)
+            # A run may be set to try guardrails before it pauses, so only a start needs an answer.
+            if start and isinstance(outcome, HeldCall):
+                # An approval may be on its way through Kafka.
+                with suppress(Undecided):
+                    await outcome.call.wait(_GRACE_SECONDS)
+                outcome = await self.guard.ask(asked, start=True)
+            return outcome
 
         async def guardrail(data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
             outcome = await decided(data.context, data.context.tool_arguments, False)
-            if isinstance(outcome, Told):
+            if isinstance(outcome, ToolReply):
                 return ToolGuardrailFunctionOutput.reject_content(outcome.text)
             return ToolGuardrailFunctionOutput.allow()
 
         async def invoke(context: ToolContext[Any], text: str) -> Any:
-            call = await decided(context, text, True)
-            if isinstance(call, Told):
-                return call.text
-            self._paused.pop((call.session_id, context.tool_call_id))
-            return await _run(tool, call, context, text)
+            outcome = await decided(context, text, True)
+            if isinstance(outcome, ToolReply):
+                return outcome.text
+            self._unpause(outcome.call.session_id, context.tool_call_id)
+            if isinstance(outcome, HeldCall):
+                await outcome.call.abandon()
+                return refusal(_UNSIGNED)
+            given = canonical_input(outcome.arguments)
+            if given != canonical_input(json.loads(text or "{}")):
+                text = given
+            return await agent_invocation.invoke(tool, outcome.call, context, text)
 
         guarded = copy.copy(tool)
         guarded.needs_approval, guarded.on_invoke_tool = needs_approval, invoke
@@ -105,22 +135,12 @@ class GuardedTools:
         session_id = self.session_of(context.context)
         for item in items:
             answered = item.get("type") == "function_call_output"
-            if answered and (call := self._paused.pop((session_id, item.get("call_id")))):
+            if answered and (call := self._unpause(session_id, item.get("call_id"))):
                 await call.abandon()
 
-    async def _decided(self, step: Step, start: bool) -> AsyncCall | Told:
-        outcome = await self.steps.ask(step, start=start)
-        if not isinstance(outcome, Held):
-            return outcome
-        if not start:  # A run may be set to try guardrails before it pauses.
-            return outcome.call
-        # An approval may be on its way through Kafka.
-        with suppress(Undecided):
-            await outcome.call.wait(_GRACE_SECONDS)
-        if isinstance(outcome := await self.steps.ask(step, start=True), Held):
-            await outcome.call.abandon()
-            return Told(refusal(_UNSIGNED), True)
-        return outcome
+    def _unpause(self, session_id: str, call_id: str) -> AsyncCall | None:
+        with self._lock:
+            return self._paused.pop((session_id, call_id), None)
 
 
 async def is_decided(
@@ -136,31 +156,3 @@ async def is_decided(
         return True  # The SDK pauses what it cannot read, and the guardrail will refuse it.
     needs = tool.needs_approval
     return callable(needs) and not await needs(context, arguments, item.call_id or "")
-
-
-async def _run(tool: FunctionTool, call: AsyncCall, context: ToolContext[Any], text: str) -> Any:
-    failures: list[Exception] = []
-
-    # The SDK turns a tool's exception into text for the model, which would pass for a result.
-    async def note(_: RunContextWrapper[Any], error: Exception) -> Any:
-        failures.append(error)
-        return await maybe_invoke_function_tool_failure_error_function(
-            function_tool=tool, context=context, error=error
-        )
-
-    watched = set_function_tool_failure_error_function(copy.copy(tool), note)
-    try:
-        value = await watched.on_invoke_tool(context, text)
-    except Exception as error:
-        await report_raised(call, error)
-        raise
-    await report(call, _text_of(value), bool(failures))
-    return value
-
-
-def _text_of(value: Any) -> str:
-    # The SDK says what is content for the model: a tool's own data may have a "type" too.
-    parts: Any = ItemHelpers._convert_tool_output_as_structured(value)
-    if parts is None:
-        return value if isinstance(value, str) else values.output_of(value)
-    return "\n".join(p.get("text", f"[{p['type'].removeprefix('input_')}]") for p in parts)

@@ -3,19 +3,23 @@
 import asyncio
 import concurrent.futures
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial, wraps
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.runnables import Runnable, RunnableLambda
-from langgraph.errors import GraphInterrupt, ParentCommand
+from langgraph.errors import GraphInterrupt
 from langgraph.func import task
 from langgraph.prebuilt import ToolNode
+from langgraph.prebuilt.tool_node import ToolCallRequest
 
 from handrail.client import AsyncGuard, Guard
 from handrail.client.tools import KeyRule
-from handrail.integrations.graph_state import calls_in, merged, new_texts, said_in
-from handrail.integrations.graph_steps import GraphSteps
+from handrail.client.waiting import finish
+from handrail.errors import HandrailError
+from handrail.integrations.adapter_guard import AdapterGuard
+from handrail.integrations.graph_checks import awaitable, check_node, check_tool_call
+from handrail.integrations.graph_state import calls_in, merged
 
 if TYPE_CHECKING:
     from langchain.agents.middleware import AgentMiddleware
@@ -31,34 +35,32 @@ class GraphGuard:
         guard: Guard | AsyncGuard,
         *,
         idempotency_keys: Mapping[str, KeyRule] | None = None,
+        untrusted_prompts: bool = False,
     ) -> None:
-        """A `Guard` serves `invoke` and `ainvoke`, and an `AsyncGuard` only the second."""
-        self._steps = GraphSteps(guard, idempotency_keys)
+        """A `Guard` serves `invoke` and `ainvoke`, and an `AsyncGuard` only the second.
+
+        With `untrusted_prompts`, each user's turn is declared as an untrusted source.
+        """
+        adapted = partial(AdapterGuard, keys=idempotency_keys, untrusted_prompts=untrusted_prompts)
+        self._sync = adapted(guard) if isinstance(guard, Guard) else None
+        self._async = adapted(guard.as_async() if isinstance(guard, Guard) else guard)
 
     def agent(self, node: Any, *, name: str | None = None, key: str = "messages") -> Any:
-        """The node, with what it writes under `key` checked as a handoff. It raises Refused."""
+        """The node, with what it writes under `key` checked as a handoff. It raises Refused.
+
+        Where the policy allows retries, the node is first run again with the findings.
+        """
 
         def run(state: Any, *more: Any, **injected: Any) -> Any:
             call = node.invoke if isinstance(node, Runnable) else node
-            before = said_in(state, key)
-            try:
-                update = call(state, *more, **injected)
-            except ParentCommand as jump:
-                self._steps.hand_off(name, new_texts(before, jump.args[0], key))
-                raise
-            self._steps.hand_off(name, new_texts(before, update, key))
-            return update
+            handler = awaitable(lambda given: call(given, *more, **injected))
+            return finish(check_node(self._blocking(), name, key, state, handler))
 
         async def arun(state: Any, *more: Any, **injected: Any) -> Any:
             call = node.ainvoke if isinstance(node, Runnable) else node
-            before = said_in(state, key)
-            try:
-                update = await call(state, *more, **injected)
-            except ParentCommand as jump:
-                await self._steps.ahand_off(name, new_texts(before, jump.args[0], key))
-                raise
-            await self._steps.ahand_off(name, new_texts(before, update, key))
-            return update
+            return await check_node(
+                self._async, name, key, state, lambda given: call(given, *more, **injected)
+            )
 
         if isinstance(node, Runnable):
             return RunnableLambda(run, arun, name=node.get_name())
@@ -69,7 +71,11 @@ class GraphGuard:
     def tools(self, tools: Sequence[Any], **options: Any) -> Runnable[Any, Any]:
         """What `ToolNode(tools, **options)` is, with every call guarded."""
         key = options.get("messages_key", "messages")
-        wrap, awrap = partial(self._steps.call, key), partial(self._steps.acall, key)
+
+        def wrap(request: ToolCallRequest, execute: Callable[[Any], Any]) -> Any:
+            return finish(check_tool_call(self._blocking(), key, request, awaitable(execute)))
+
+        awrap = partial(check_tool_call, self._async, key)
         node = ToolNode(tools, wrap_tool_call=wrap, awrap_tool_call=awrap, **options)
 
         # Each call is a task, so that it has an interrupt of its own and a checkpointed result.
@@ -97,7 +103,12 @@ class GraphGuard:
         """Both guards, for LangChain's `create_agent`. Put it last in `middleware=`."""
         from handrail.integrations.graph_middleware import HandrailMiddleware
 
-        return HandrailMiddleware(self._steps)
+        return HandrailMiddleware(self._blocking, self._async)
+
+    def _blocking(self) -> AdapterGuard:
+        if self._sync is None:
+            raise HandrailError("an AsyncGuard serves only async nodes and ainvoke; use a Guard")
+        return self._sync
 
 
 def _combined(state: Any, futures: Sequence[Any], key: str) -> Any:

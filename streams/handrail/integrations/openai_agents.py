@@ -1,6 +1,7 @@
 """Guards the OpenAI Agents SDK's handoffs and tools. Needs the extra `openai-agents`."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from agents import (
@@ -22,10 +23,12 @@ from agents import (
 
 from handrail.client import AsyncGuard, Guard
 from handrail.client.tools import KeyRule
+from handrail.core.decisions import Decision
 from handrail.core.wording import quoted
 from handrail.errors import HandrailError
+from handrail.integrations import agent_repair
+from handrail.integrations.adapter_guard import AdapterGuard, refused_handoff
 from handrail.integrations.agent_tools import GuardedTools, is_decided
-from handrail.integrations.steps import Steps
 
 __all__ = ["protect", "release"]
 
@@ -40,14 +43,17 @@ def protect(
     session_id: Callable[[Any], str] | None = None,
     idempotency_keys: Mapping[str, KeyRule] | None = None,
     unguarded: Collection[str] = (),
+    untrusted_prompts: bool = False,
 ) -> None:
     """Guard the agents, in place, and every agent that they hand off to or use as a tool.
 
     `session_id` takes a run's context and gives its session. By default that is the context's
-    `session_id`. `unguarded` names tools that are to run without a check.
+    `session_id`. `unguarded` names tools that are to run without a check. With
+    `untrusted_prompts`, each user's turn is declared as an untrusted source.
     """
-    steps = Steps(guard.as_async() if isinstance(guard, Guard) else guard, idempotency_keys)
-    tools = GuardedTools(steps, session_id or _session_in)
+    awaiting = guard.as_async() if isinstance(guard, Guard) else guard
+    adapted = AdapterGuard(awaiting, idempotency_keys, untrusted_prompts)
+    tools = GuardedTools(adapted, session_id or _session_in)
     team = list(_team_of([agents] if isinstance(agents, Agent) else agents, set()))
     for member in team:
         if isinstance(member.hooks, _Hooks):
@@ -60,6 +66,8 @@ def protect(
                 )
     for member in team:
         _protect_one(member, tools, unguarded)
+    if adapted.may_repair:
+        agent_repair.install(_repairing_check_for)
 
 
 async def release(state: RunState[Any, Any]) -> None:
@@ -95,7 +103,7 @@ class _Hooks(AgentHooks[Any]):
 
     def __init__(self, agent: Agent[Any], tools: GuardedTools) -> None:
         self._own: AgentHooks[Any] = agent.hooks or AgentHooks()
-        self._tools, self._protected = tools, _powers_of(agent)
+        self.tools, self._protected = tools, _powers_of(agent)
         for name in ("on_start", "on_end", "on_handoff", "on_tool_start", "on_tool_end"):
             setattr(self, name, getattr(self._own, name))
 
@@ -113,23 +121,55 @@ class _Hooks(AgentHooks[Any]):
                 f"{quoted(agent.name)} has tools or handoffs that protect() did not see; "
                 "call it when the agents are complete"
             )
-        await self._tools.give_up_answered(context, input_items)
+        await self.tools.give_up_answered(context, input_items)
+        session_id = self.tools.session_of(context.context)
+        await self.tools.guard.record_prompts(session_id, _prompts_in(input_items))
+        if model := agent_repair.current_model.get():
+            model.context = context
         await self._own.on_llm_start(context, agent, system_prompt, input_items)
 
     async def on_llm_end(
         self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse
     ) -> None:
+        model = agent_repair.current_model.get()
+        if model and model.context is context and model.checked:
+            model.checked = False
+            if model.error:
+                raise model.error
+        elif decision := await self.check(agent, context, response.output, 1):
+            raise refused_handoff(agent.name, decision)
+        await self._own.on_llm_end(context, agent, response)
+
+    async def check(
+        self, agent: Agent[Any], context: RunContextWrapper[Any], output: Sequence[Any], tries: int
+    ) -> Decision | None:
         to_agents = {each.tool_name for each in agent.handoffs if isinstance(each, Handoff)}
         to_agents |= {tool.name for tool in agent.tools if _agent_in(tool)}
-        for item in response.output:
+        texts = []
+        for item in output:
             if item.type == "function_call":
                 text = item.arguments if item.name in to_agents else ""
             else:
                 text = ItemHelpers.extract_text(item) or ""
             if text.strip("{} \t\r\n"):
-                session_id = self._tools.session_of(context.context)
-                await self._tools.steps.hand_off(session_id, agent.name, text)
-        await self._own.on_llm_end(context, agent, response)
+                texts.append(text)
+        session_id = self.tools.session_of(context.context)
+        return await self.tools.guard.hand_off(session_id, agent.name, texts, tries)
+
+
+def _repairing_check_for(agent: Agent[Any]) -> agent_repair.Check | None:
+    hooks = agent.hooks
+    if isinstance(hooks, _Hooks) and hooks.tools.guard.may_repair:
+        return partial(hooks.check, agent)
+    return None
+
+
+def _prompts_in(items: list[Any]) -> Iterator[str]:
+    for item in items:
+        if item.get("role") == "user":
+            content = item.get("content") or ""
+            parts = [{"text": content}] if isinstance(content, str) else content
+            yield "\n".join(part["text"] for part in parts if "text" in part)
 
 
 def _powers_of(agent: Agent[Any]) -> list[object]:

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 import click
 
 from handrail.cli.connection_options import Command
-from handrail.cli.orders.showing import show_call, show_scope
+from handrail.cli.orders.showing import show_call, show_scope, utc_time
 from handrail.cli.orders.signing import OrderSigner
 from handrail.errors import HandrailError
+from handrail.printable import printable
 
 if TYPE_CHECKING:
     from handrail.client import PendingCall, Scope
@@ -58,6 +59,8 @@ def held(
         and tool in (None, call.tool)
         and server in (None, call.server)
     ]
+    if not calls and call_id is not None:
+        _refuse_if_decided(signer, call_id)
     if not calls:
         which = "such call" if signer.pending.calls else "call"
         raise HandrailError(
@@ -70,3 +73,14 @@ def held(
     if len(calls) > 1:
         raise HandrailError(f"{len(calls)} calls are held; name one with --call")
     return calls[0]
+
+
+def _refuse_if_decided(signer: OrderSigner, call_id: str) -> None:
+    """Such an order is refused as the workers would refuse it, with the status 1."""
+    from handrail.core.wording import quoted
+
+    entry = signer.latest_entry_of(call_id)
+    if entry is not None and entry.header.type == "tool_call" and entry.header.verdict != "hold":
+        when = utc_time(entry.header.time)
+        cause = f"the call {quoted(call_id)} was already decided at {when}: {entry.message}"
+        raise click.ClickException(printable(cause))

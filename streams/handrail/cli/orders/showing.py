@@ -18,7 +18,6 @@ def show_call(call: "PendingCall", *, err: bool = False) -> None:
     approvals = f"{len(call.approved_by)} of {call.quorum}"
     if call.approved_by:
         approvals += f" ({', '.join(call.approved_by)})"
-    ending = datetime.fromtimestamp((call.decision.expires_at or 0) // 1000, UTC)
     rows = {
         "session": call.session_id,
         "call": call.call_id,
@@ -27,7 +26,7 @@ def show_call(call: "PendingCall", *, err: bool = False) -> None:
         "tool": call.tool,
         "input": call.input,
         "approvals": approvals if held else None,
-        "held until" if held else "lease ended": f"{ending:%Y-%m-%d %H:%M:%S} UTC",
+        "held until" if held else "lease until": utc_time(call.decision.expires_at or 0),
     }
     _show(rows, err)
 
@@ -50,11 +49,16 @@ def show_freeze(freeze: "PendingFreeze", *, whole: bool = False, err: bool = Fal
     rows: dict[str, str | None] = {
         "session": freeze.session_id,
         "cause": decision.message,
+        "also ends": "\n".join(earlier.message for earlier in freeze.earlier) or None,
         "freeze hash": decision.entry_hash,
     }
     if whole and (packet := decision.recovery):
         rows |= {"rejected": packet.rejected_text, "goes back to": packet.last_verified_text}
     _show(rows, err)
+
+
+def utc_time(milliseconds: int) -> str:
+    return f"{datetime.fromtimestamp(milliseconds // 1000, UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
 def _show(rows: dict[str, str | None], err: bool) -> None:
@@ -64,7 +68,7 @@ def _show(rows: dict[str, str | None], err: bool) -> None:
         if value is None:
             continue
         # Only a stage's text is broken into lines: in an ID, a line feed could hide a difference.
-        lines = value.split("\n") if name in ("rejected", "goes back to") else [value]
+        lines = value.split("\n") if name in ("also ends", "rejected", "goes back to") else [value]
         if name == "input" and len(value) > _ONE_LINE_CHARACTERS:
             lines = format_json(value).split("\n")
         shown = f"\n{' ' * 16}".join(map(printable, lines))

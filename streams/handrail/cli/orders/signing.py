@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from handrail.cli.connection_options import Command, connection_options
 from handrail.errors import HandrailError
@@ -15,10 +16,14 @@ from handrail.printable import printable
 
 if TYPE_CHECKING:
     from handrail.client import Pending
+    from handrail.core.decisions import Decision
     from handrail.core.entries import Entry
     from handrail.kafka.connection import Connection
 
 _OPTIONS = (
+    click.argument(
+        "file", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path)
+    ),
     click.option(
         "--key",
         required=True,
@@ -56,9 +61,13 @@ def signer_options(function: Command) -> Command:
 
     @wraps(function)
     def with_signer(**options: Any) -> Any:
-        names = ("key", "session_id", "note", "lifetime_seconds", "deployment", "connection")
+        names = ("key", "session_id", "note", "lifetime_seconds", "deployment")
         given = {name: options.pop(name) for name in (*names, "offline", "assured", "as_json")}
-        return function(signer=OrderSigner(**given), **options)
+        file, connection = options.pop("file"), options.pop("connection")
+        typed = click.get_current_context().get_parameter_source("brokers")
+        if file is not None and typed is ParameterSource.COMMANDLINE:
+            raise click.UsageError("name a FILE or give --brokers, but not both")
+        return function(signer=OrderSigner(ledger=file or connection, **given), **options)
 
     decorated = connection_options(required=False)(with_signer)
     for option in reversed(_OPTIONS):
@@ -75,22 +84,25 @@ class OrderSigner:
         note: str | None,
         lifetime_seconds: float,
         deployment: str | None,
-        connection: "Connection | None",
+        ledger: "Connection | Path | None",
         offline: bool,
         assured: bool,
         as_json: bool,
     ) -> None:
         from handrail.client import Reviewer
 
-        if connection is None and not offline:
-            raise click.UsageError("give --brokers to publish the order, or --print for its token")
+        if ledger is None and not offline:
+            raise click.UsageError(
+                "give --brokers, or a running proxy's ledger FILE, to publish the order; or "
+                "--print for its token"
+            )
         if offline and as_json:
             raise click.UsageError("--print writes only the token, so it does not go with --json")
         self.reviewer = Reviewer.load(key, deployment)
         self.session_id = session_id
         self.offline, self.assured = offline, assured
         self._terms = {"note": note, "lifetime_seconds": lifetime_seconds}
-        self._connection, self._as_json = connection, as_json
+        self._ledger, self._as_json = ledger, as_json
 
     @cached_property
     def pending(self) -> "Pending":
@@ -103,8 +115,13 @@ class OrderSigner:
             raise HandrailError(f"{self._damage[0]}; run `handrail verify`")
         return PendingWork(self._entries).pending()
 
-    def confirm(self, question: str) -> None:
-        """Ask, if there is a person to ask."""
+    def latest_entry_of(self, event_id: str) -> "Entry | None":
+        return next((e for e in reversed(self._entries) if e.header.event_id == event_id), None)
+
+    def confirm(self, question: str, *, unattended: str | None = None) -> None:
+        """Ask, if there is a person to ask. If not, `unattended` is why that will not do."""
+        if unattended and not self.assured and not sys.stdin.isatty():
+            raise HandrailError(unattended)
         if not self.assured and not self.offline and sys.stdin.isatty():
             click.confirm(question, abort=True, err=True)
 
@@ -115,41 +132,61 @@ class OrderSigner:
             return
         from handrail.cli.ledger_options import print_json
         from handrail.cli.terminal import decision_text, out
-        from handrail.client import Guard
 
         self.reviewer.deployment = self.reviewer.deployment or self._deployment()
-        with Guard(brokers=self._connection) as guard:
-            decision = guard.present(sign(*subject, **self._terms))
+        decision = self._present(sign(*subject, **self._terms))
         print_json(decision) if self._as_json else out.print(decision_text(decision))
         if decision.verdict == "block":
             click.get_current_context().exit(1)
+
+    def _present(self, token: str) -> "Decision":
+        from handrail.client import Guard
+        from handrail.integrations.mcp import reviewer_socket
+
+        if isinstance(self._ledger, Path):
+            return reviewer_socket.present(self._ledger, token)
+        with Guard(brokers=self._ledger) as guard:
+            return guard.present(token)
 
     @cached_property
     def _entries(self) -> list["Entry"]:
         from handrail.ledger.reader import LedgerReader
 
-        assert self._connection is not None
+        assert self._ledger is not None
         # A damaged ledger must not keep a reviewer from stopping a session.
         self._damage: list[HandrailError] = []
-        with LedgerReader(self._connection, self.session_id, self._damage.append) as ledger:
-            return list(ledger.read())
+        with LedgerReader(self._ledger, self.session_id, self._damage.append) as ledger:
+            return list(ledger.read(growing=True))
 
     def _deployment(self) -> str:
         """That of the session's latest policy, or else of the workers' latest."""
-        from handrail.core.policy import Policy, PolicyError
+        from handrail.core.policy import PolicyError, stored_policy
         from handrail.kafka.reading import TopicReader
+        from handrail.ledger.projections import OpenWork
 
-        texts = [entry.content["policy"] for entry in self._entries if "policy" in entry.content]
-        if texts:
-            return Policy(texts[-1]).tables.deployment
+        if any(entry.policy_text for entry in self._entries):
+            return OpenWork(self._entries).policy.tables.deployment
         if not self._entries:
             warning = f'The session "{self.session_id}" has no event yet; check its ID.'
             click.secho(printable(warning), fg="yellow", err=True)
-        assert self._connection is not None
+        assert self._ledger is not None
+        if isinstance(self._ledger, Path):
+            return _deployment_in(self._ledger)
         latest = (0, 0, "default")
-        with TopicReader(self._connection, self._connection.topics.policies) as reader:
+        with TopicReader(self._ledger, self._ledger.topics.policies) as reader:
             for record in reader.read():
                 with suppress(PolicyError, UnicodeDecodeError):
-                    tables = Policy(record.value.decode()).tables
+                    tables = stored_policy(record.value.decode()).tables
                     latest = max(latest, (tables.revision, record.timestamp, tables.deployment))
         return latest[2]
+
+
+def _deployment_in(ledger: Path) -> str:
+    from handrail.core.policy import stored_policy
+    from handrail.ledger.reader import LedgerReader
+
+    text = ""
+    with LedgerReader(ledger, on_damage=lambda damage: None) as reader:
+        for entry in reader.read(growing=True):
+            text = entry.policy_text or text
+    return stored_policy(text).tables.deployment
