@@ -137,6 +137,20 @@ def test_success_may_not_be_claimed_with_no_call_or_one_that_never_returned():
     assert status([*opening, calling("cancel_order"), said("assistant", CANCELLED)]) == "blocked"
 
 
+def test_a_hosted_call_that_has_not_ended_has_not_acted():
+    messages = hosted(CANCELLED, None)
+    messages[3]["status"] = "calling"
+    assert status(messages) == "blocked"
+
+
+def test_a_block_of_an_unknown_kind_gives_its_words_and_not_its_fields():
+    blocks = [
+        {"type": "upload", "file_id": "file_0117"},
+        {"type": "refusal", "refusal": "I may not."},
+    ]
+    assert read([said("user", ASK), said("assistant", blocks)]).nodes[1].text == "I may not."
+
+
 def test_a_call_that_returns_nothing_has_still_acted():
     assert status(chat(CANCELLED, "")) == "clean"
 

@@ -160,7 +160,9 @@ def _bodies(table: dict[str, Any], role: PieceRole) -> Iterator[Piece]:
             yield from _walk({key: value}, role)
         elif key in _WRAPPING or key in _UNSAID or (key == "text" and "message" in table):
             continue
-        elif key == "parts" and isinstance(value, list):
+        elif isinstance(value, list) and (
+            key == "parts" or (key, role) == ("content", PieceRole.MODEL)
+        ):
             yield from _walk([_unwrapped(part) for part in value], role)
         elif key in _BODIES or _is_prose(key, value):
             yield from _walk(_unquoted(value), PieceRole.SYSTEM if key in _INSTRUCTIONS else role)

@@ -116,6 +116,7 @@ def _result(table: dict[str, Any]) -> Piece:
     failed = (
         any(table.get(flag) for flag in ("is_error", "isError", "error"))
         or table.get("status") in ("error", "failed")
+        or (kind in _HOSTED and table.get("status") not in (None, "completed"))
         or type_of(body).startswith(("error-", "execution-denied"))
         or type_of(body).endswith("_error")
         or _OPENS_WITH_ERROR.match(text) is not None
