@@ -7,8 +7,9 @@ from pathlib import Path
 
 from handrail import Policy, Reviewer
 from handrail.http_server import listen, serve, url_of
-from handrail.integrations.mcp.gate import CallGate, ProxySettings
+from handrail.integrations.mcp.gate import ProxySettings
 from handrail.integrations.mcp.http_proxy import HttpProxy
+from handrail.integrations.mcp.interceptor import Interceptor
 
 REVIEWER = Reviewer.generate()
 POLICY = Policy(f"""
@@ -42,14 +43,14 @@ async def served(app):
 
 @asynccontextmanager
 async def proxied(guard, upstream, key=None, **settings):
-    gate = CallGate(guard, ProxySettings(**settings))
-    proxy = HttpProxy(gate, upstream, key)
+    interceptor = Interceptor(guard, ProxySettings(**settings))
+    proxy = HttpProxy(interceptor, upstream, key)
     try:
         async with served(proxy) as url:
             yield url
     finally:
         await proxy.close()
-        await gate.close()
+        await interceptor.close()
 
 
 async def until(condition):

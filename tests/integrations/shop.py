@@ -12,6 +12,11 @@ class Reason(BaseModel):
     reason: str
 
 
+class Item(BaseModel):
+    sku: str
+    count: int = 1
+
+
 def ask_why():
     return Elicit("Why?", Reason)
 
@@ -28,6 +33,12 @@ def make_shop():
     def refund(amount: float) -> dict[str, float]:
         ran.append("refund")
         return {"refunded": amount}
+
+    @shop.tool()
+    def pay(
+        amount: int = 500, force: bool = False, items: list[Item] | None = None
+    ) -> dict[str, object]:
+        return {"amount": amount, "force": force, "items": items}
 
     @shop.tool()
     def wipe() -> str:

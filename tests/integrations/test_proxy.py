@@ -1,11 +1,11 @@
 """The official client, through the proxy, to the official server."""
 
 import asyncio
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import httpx2
 import pytest
-from mcp import Client
+from mcp import Client, MCPError
 from mcp.client.streamable_http import streamable_http_client
 from mcp.server.streamable_http import EventMessage, EventStore
 from mcp.types import ElicitResult
@@ -56,6 +56,7 @@ async def give_reason(*_):
 async def approve_next(guard, session_id=None):
     (call,) = await held(guard, session_id)
     await guard.present(REVIEWER.approve(call))
+    return call
 
 
 @both_revisions
@@ -66,14 +67,17 @@ async def test_a_run_is_guarded_and_recorded(guard, transport, mode):
         Client(url, mode=mode, elicitation_callback=give_reason) as client,
     ):
         assert (client.protocol_version == "2026-07-28") == (mode == "auto")
-        assert "wipe" in [tool.name for tool in (await client.list_tools()).tools]
+        listed = {tool.name for tool in (await client.list_tools()).tools}
+        assert listed & {"wipe", "void", "lookup"} == {"void", "lookup"}
         found = await client.call_tool("lookup", {"order_id": "A-17"})
         assert found.structured_content == {"result": "Order A-17 came to $84.20."}
         refused = await client.call_tool("wipe")
         assert refused.is_error and 'denies "wipe"' in refused.content[0].text
-        # The tool asks a question in mid-call, and one approval covers every round.
-        voided, _ = await asyncio.gather(client.call_tool("void"), approve_next(guard))
-        assert voided.content[0].text == "void: a duplicate"
+        # The tool asks a question in mid-call, and the reviewer signs its answer too.
+        voiding = asyncio.create_task(client.call_tool("void"))
+        assert (await approve_next(guard)).arguments == {}
+        assert (await approve_next(guard)).arguments["reason"] == "a duplicate"
+        assert (await voiding).content[0].text == "void: a duplicate"
 
         # The call ends only after its progress has arrived, so a proxy that buffered would hang.
         async def release(*_):
@@ -82,11 +86,11 @@ async def test_a_run_is_guarded_and_recorded(guard, transport, mode):
         await client.call_tool("slow", {"until": "refund"}, progress_callback=release)
         assert await ran(client) == ["lookup", "void", "refund"]
     entries = await guard.entries("s")
-    assert story(entries)[:7] == [
+    assert story(entries)[:6] == [
         *("source allow", "tool_call allow", "tool_result allow", "tool_call block"),
-        *("tool_call allow", "approval allow", "tool_result allow"),
+        *("tool_call allow", "approval allow"),
     ]
-    assert outputs(entries)[:2] == ["Order A-17 came to $84.20.", "void: a duplicate"]
+    assert outputs(entries)[:3:2] == ["Order A-17 came to $84.20.", "void: a duplicate"]
     assert entries[1].header.event_id == found.meta[NODE]
 
 
@@ -195,7 +199,7 @@ async def test_a_call_cancelled_while_held_never_runs(guard, mode):
 async def test_a_proxy_that_stops_withdraws_its_held_calls_and_says_so(guard):
     params = {"name": "refund", "arguments": {"amount": 500}}
     async with httpx2.AsyncClient(timeout=60) as http:
-        async with shop_behind(guard) as url:
+        async with shop_behind(guard, app_options={"stateless_http": True}) as url:
             message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
             posting = asyncio.create_task(http.post(url, json=message))
             await held(guard)
@@ -203,8 +207,7 @@ async def test_a_proxy_that_stops_withdraws_its_held_calls_and_says_so(guard):
     assert (await guard.pending()).calls == []
 
 
-async def test_a_closed_stream_cancels_the_tool_and_leaves_its_key_taken():
-    guard = AsyncGuard(Policy('[tools."*"]\n[timeouts]\nlease_wait_seconds = 0.1'))
+async def test_a_closed_stream_cancels_the_tool_and_leaves_its_key_in_doubt(guard):
     async with shop_behind(guard) as url, Client(url) as client:
 
         async def cancel(*_):
@@ -213,7 +216,7 @@ async def test_a_closed_stream_cancels_the_tool_and_leaves_its_key_taken():
         asked = {"name": "slow", "arguments": {"until": "never"}, "meta": {KEY: "k"}}
         calling = asyncio.create_task(client.call_tool(**asked, progress_callback=cancel))
         assert await until(lambda: ran(client)) == ["cancelled"]
-        assert (await client.call_tool(**asked)).meta["dev.handrail/reason"] == "lease_timeout"
+        assert (await client.call_tool(**asked)).meta["dev.handrail/reason"] == "in_doubt"
 
 
 async def test_stateless_clients_share_a_stdio_server_without_mixing(guard, monkeypatch):
@@ -240,6 +243,133 @@ async def test_stateless_clients_share_a_stdio_server_without_mixing(guard, monk
         with pytest.raises(Exception, match="the server ended"):
             await one.call_tool("crash")
         assert await ran(two) == []
+
+
+@both_revisions
+async def test_a_cap_holds_or_the_call_is_refused_with_the_remedy(mode):
+    guard = AsyncGuard(Policy("[tools.lookup]\n[tools.refund]\nmax_calls = 1"))
+    async with shop_behind(guard) as url, Client(url, mode=mode) as client:
+        results = [await client.call_tool("refund", {"amount": 5}) for _ in range(5)]
+        if mode == "auto":
+            assert all("X-Session-Id" in result.content[0].text for result in results)
+            assert not (await client.call_tool("lookup", {"order_id": "1"})).is_error
+            for _ in range(5):
+                await client.call_tool("refund", {"amount": 5}, meta={SESSION: "s"})
+        assert (await ran(client)).count("refund") == 1
+
+
+@pytest.mark.parametrize(
+    ("sent", "judged"),
+    [
+        ({}, {"amount": 500, "force": False}),
+        ({"amount": "500"}, {"amount": 500, "force": False}),
+        ({"amount": None}, {"amount": 500, "force": False}),
+        ({"amount": 5, "force": "yes"}, {"amount": 5, "force": True}),
+        (
+            {"amount": 5.0, "force": 1, "items": '[{"sku": "a"}]'},
+            {"amount": 5, "force": True, "items": [{"sku": "a", "count": 1}]},
+        ),
+    ],
+)
+async def test_a_reviewer_signs_the_arguments_that_the_tool_gets(sent, judged):
+    rule = "has(input.amount) && input.amount > 100 || has(input.force) && input.force == true"
+    guard = AsyncGuard(POLICY.amended({"tools": {"pay": {"approve_when": rule}}}))
+    async with shop_behind(guard) as url, Client(url) as client:
+        result, call = await asyncio.gather(client.call_tool("pay", sent), approve_next(guard))
+    assert call.arguments == judged
+    assert result.structured_content == {"items": None} | judged
+
+
+@pytest.mark.parametrize(
+    ("tool", "stored", "structured"),
+    [
+        ("lookup", "Found by hand.", {"result": "Found by hand."}),
+        ("refund", '{"refunded": 9}', {"refunded": 9}),
+        ("refund", "Paid by hand.", None),
+    ],
+)
+async def test_a_result_stored_by_another_host_is_one_that_the_client_accepts(
+    guard, tool, stored, structured
+):
+    arguments, session = {"order_id": "1", "amount": 9}, guard.session("elsewhere")
+    await session.source("Refund order 1.")
+    first = await session.propose("clerk", tool, arguments, idempotency_key="k")
+    await first.start()
+    await first.report(stored)
+    async with shop_behind(guard) as url, Client(url) as client:
+        result = await client.call_tool(tool, arguments, meta={KEY: "k"})
+        assert await ran(client) == []
+    assert (result.structured_content, result.is_error) == (structured, structured is None)
+    assert stored in result.content[0].text
+
+
+@both_revisions
+async def test_a_held_call_reports_progress_and_then_the_tools_own(mode):
+    guard, heard = AsyncGuard(POLICY.amended({"tools": {"slow": {"access": "approve"}}})), []
+
+    async def hear(progress, _total, message):
+        heard.append((progress, message))
+        if len(heard) == 2:
+            await approve_next(guard)
+        elif message == "lookup":
+            await client.call_tool("lookup", {"order_id": "1"})
+
+    async with shop_behind(guard) as url, Client(url, mode=mode) as client:
+        result = await client.call_tool("slow", {"until": "lookup"}, progress_callback=hear)
+    assert result.content[0].text == "lookup"
+    assert any("waiting for a reviewer" in message for _, message in heard[:2])
+    assert heard == sorted(set(heard))
+
+
+@pytest.mark.parametrize("by_default", [False, True])
+async def test_an_untrusted_prompt_grounds_no_argument(by_default):
+    guard = AsyncGuard(Policy('[tools.refund]\ngrounded = ["amount"]'))
+    marked = {} if by_default else {"trusted": False}
+    async with (
+        shop_behind(guard, session="s", trusted_prompts=not by_default) as url,
+        Client(url) as client,
+        httpx2.AsyncClient() as http,
+    ):
+        sources = url.replace("/mcp", "/sources")
+        meta = {f"dev.handrail/{k}": v for k, v in (marked | {"prompt": "It was $900."}).items()}
+        (await http.post(sources, json=marked | {"text": "I paid $900."})).raise_for_status()
+        refused = await client.call_tool("refund", {"amount": 900}, meta=meta)
+        assert refused.meta["dev.handrail/reason"] == "ungrounded_argument"
+        await http.post(sources, json={"text": "The order came to $900.", "trusted": True})
+        assert not (await client.call_tool("refund", {"amount": 900})).is_error
+
+
+async def test_the_message_of_a_requirement_reaches_the_model():
+    guard = AsyncGuard(
+        Policy("""
+        [tools.lookup]
+        [[tools.refund.require]]
+        that = 'history.exists(c, c.tool == "lookup" && c.ok)'
+        message = "Look the order up first."
+        """)
+    )
+    async with shop_behind(guard) as url, Client(url) as client:
+        alone = await client.call_tool("refund", {"amount": 5})
+        assert "need a session" in alone.content[0].text
+        early = (await client.call_tool("refund", {"amount": 5}, meta={SESSION: "s"})).content[0]
+        assert "Look the order up first." in early.text and "exists" not in early.text
+        await client.call_tool("lookup", {"order_id": "1"}, meta={SESSION: "s"})
+        assert not (await client.call_tool("refund", {"amount": 5}, meta={SESSION: "s"})).is_error
+
+
+@both_revisions
+@pytest.mark.parametrize("transport", ["http", "stdio"])
+async def test_an_answer_that_the_policy_denies_is_recorded_and_never_arrives(transport, mode):
+    rule = {"deny_when": 'has(input.reason) && input.reason.contains("duplicate")'}
+    guard = AsyncGuard(Policy().amended({"tools": {"void": rule}}))
+    async with (
+        shop_behind(guard, transport, session="s") as url,
+        Client(url, mode=mode, elicitation_callback=give_reason) as client,
+    ):
+        with suppress(MCPError):
+            assert (await client.call_tool("void")).is_error
+        assert await ran(client) == []
+    assert any("a duplicate" in (entry.input or "") for entry in await guard.entries("s"))
 
 
 class Events(EventStore):
@@ -282,7 +412,21 @@ async def test_over_kafka_two_proxies_share_sessions_approvals_and_keys(start_st
                 await approve_next(guard, "s")
             results.append((await calling).structured_content)
             assert (await client.call_tool("wipe")).is_error
+            assert "wipe" not in [tool.name for tool in (await client.list_tools()).tools]
             assert await ran(client) == ["refund"] * first
             entries = await guard.entries("s")
     assert results == [{"refunded": 500}] * 2
     assert story(entries).count("source allow") == 1
+
+
+@pytest.mark.stream
+async def test_over_kafka_only_a_capped_call_needs_a_session(start_stack):
+    policy = Policy("[tools.lookup]\n[tools.refund]\nmax_calls = 1")
+    connection = (await asyncio.to_thread(start_stack, policy)).connection
+    async with (
+        AsyncGuard(brokers=connection) as guard,
+        shop_behind(guard) as url,
+        Client(url) as client,
+    ):
+        assert not (await client.call_tool("lookup", {"order_id": "1"})).is_error
+        assert "need a session" in (await client.call_tool("refund", {"amount": 5})).content[0].text

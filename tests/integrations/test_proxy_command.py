@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import re
+import shlex
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -14,6 +16,7 @@ from mcp import Client
 from handrail import Scope
 from handrail.cli import main
 from tests.integrations.rig import POLICY, REVIEWER, SHOP_COMMAND
+from tests.integrations.scripted_server import call
 from tests.integrations.test_proxy_wire import DISGUISES, PING, WIPE
 
 # Answers each request with the lines that it has been sent, but never a call of "hang".
@@ -22,7 +25,8 @@ import json, sys
 print("Starting up", flush=True)
 got = []
 for line in sys.stdin:
-    got.append(message := json.loads(line))
+    if (message := json.loads(line)).get("method") != "tools/list":
+        got.append(message)
     if message.get("method") == "exit":
         sys.exit(7)
     if "id" in message and "hang" not in line:
@@ -89,14 +93,75 @@ def test_on_stdio_no_disguise_gets_a_call_to_the_server(policy):
         assert (process.wait(), process.stdout.read()) == (7, b"")
 
 
+async def test_a_reviewer_approves_from_a_terminal_by_the_command_that_pending_gives(
+    policy, tmp_path
+):
+    ledger, key = tmp_path / ("long " * 30) / "ledger.jsonl", tmp_path / "ann.key"
+    ledger.parent.mkdir()
+    REVIEWER.save(key)
+
+    def run(*arguments):
+        return CliRunner().invoke(main, [*map(str, arguments)], env={"HANDRAIL_KEY": str(key)})
+
+    options = ["--policy", policy, "--ledger", ledger, "--port", 0, "--hold-seconds", 0]
+    with proxy(*options, "--", *SHOP_COMMAND) as process:
+        async with Client(address(process)) as client:
+            assert (await client.call_tool("refund", {"amount": 500})).is_error
+            suggested = re.search(r"handrail (approve .*)", run("pending", ledger).output)[1]
+            approved = run(*shlex.split(suggested, comments=True))
+            assert approved.exit_code == 0, approved.output
+            assert not (await client.call_tool("refund", {"amount": 500})).is_error
+    assert list(ledger.parent.glob("*.sock")) == []
+    assert run("verify", ledger).exit_code == 0
+
+
+# Answers a call with the text of its argument, in which ID stands for the request's own.
+PARROT = """
+import json, sys
+for line in sys.stdin:
+    message = json.loads(line)
+    if "id" in message:
+        arguments = message["params"].get("arguments", {})
+        reply = arguments.get("reply", '{"jsonrpc":"2.0","id":ID,"result":{}}')
+        reply = reply.replace("ID", json.dumps(message["id"]))
+        if "HUGE" in reply:
+            reply = reply.replace("HUGE", "x" * 2**26)
+        sys.stdout.buffer.write(reply.encode("latin-1") + b"\\n")
+        sys.stdout.flush()
+"""
+
+
+def test_on_stdio_every_reply_reaches_the_client_or_puts_the_key_in_doubt(policy):
+    deep = "[" * 5000 + "]" * 5000
+    replies = {
+        '{"jsonrpc":"2.0","id":ID,"result":{"content":[],"n":"caf\xe9\t"}}': "key_completed",
+        f'{{"jsonrpc":"2.0","id":ID,"result":{{"content":[],"n":{"9" * 5000}}}}}': "key_completed",
+        f'{{"jsonrpc":"2.0","id":ID,"result":{{"n":{deep}}}}}': "in_doubt",
+        '{"result":{"n":undefined},"jsonrpc":"2.0","id":ID}': "in_doubt",
+        '{"result":{"n":"HUGE"},"jsonrpc":"2.0","id":ID}': "in_doubt",
+        '{"result":{"content":[{"ty': "in_doubt",
+    }
+    with proxy("--policy", policy, "--", sys.executable, "-c", PARROT) as process:
+        for number, (reply, reason) in enumerate(replies.items()):
+            meta, responses = {"dev.handrail/idempotencyKey": str(number)}, []
+            for request_id in (f"first {number}", f"second {number}"):
+                message = call(arguments={"reply": reply}, _meta=meta) | {"id": request_id}
+                process.stdin.write(json.dumps(message).encode() + b"\n")
+                process.stdin.flush()
+                responses.append(json.loads(process.stdout.readline(), parse_int=str))
+                assert responses[-1]["id"] == request_id
+            assert ("error" in responses[0]) == (reason == "in_doubt")
+            assert responses[1]["result"]["_meta"]["dev.handrail/reason"] == reason
+
+
 @pytest.mark.stream
 def test_with_brokers_the_workers_policy_decides(stack):
-    async def call(url):
+    async def wipe(url):
         async with httpx.AsyncClient(timeout=120) as http:
             return (await http.post(url, json=json.loads(WIPE))).json()["result"]["_meta"]
 
     with proxy(*stack.options, "--port", 0, "--", sys.executable, "-c", ECHO) as process:
-        meta = asyncio.run(call(address(process)))
+        meta = asyncio.run(wipe(address(process)))
     (decision,) = [d for d in stack.decisions() if d.event_id == meta["dev.handrail/node"]]
     assert decision.reason == meta["dev.handrail/reason"] == "tool_not_registered"
 

@@ -4,54 +4,24 @@ import asyncio
 import gzip
 import json
 import sys
-from contextlib import asynccontextmanager
 from itertools import pairwise
 
 import httpx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 
-from handrail import AsyncGuard, Policy
 from handrail.http_server import listen, url_of
 from handrail.integrations.mcp import messages, sse
 from handrail.integrations.mcp.stdio_upstream import StdioUpstream
 from handrail.integrations.mcp.upstream import HttpUpstream
-from tests.integrations.rig import REVIEWER, held, outputs, proxied, served
+from tests.integrations.rig import REVIEWER, held, outputs, proxied
+from tests.integrations.scripted_server import KEYED, call, recorder_behind, result
 
 WIPE = '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"wipe"}}'
 PING = '{"jsonrpc":"2.0","id":1,"method":"ping"}'
 JSON = {"content-type": "application/json"}
-KEYED = {"idempotency-key": "k"}
-
-
-def call(name="lookup", **params):
-    return {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, **params}}
-
-
-def result(**fields):
-    return JSONResponse({"jsonrpc": "2.0", "id": 1, "result": {"content": []} | fields})
-
-
-@asynccontextmanager
-async def recorder_behind(guard, *replies, **settings):
-    """A client of the proxy, and the requests that get through it."""
-    got, replies = [], list(replies)
-
-    async def app(scope, receive, send):
-        if scope["type"] == "http":
-            request = Request(scope, receive)
-            got.append((request, await request.body()))
-            await (replies.pop(0) if replies else result())(scope, receive, send)
-
-    async with (
-        served(app) as upstream,
-        proxied(guard, HttpUpstream(upstream), session="s", **settings) as url,
-        httpx.AsyncClient(base_url=url.removesuffix("/mcp"), timeout=60, trust_env=False) as http,
-    ):
-        yield http, got
 
 
 DISGUISES = [
@@ -188,25 +158,6 @@ async def test_a_redirect_never_leads_the_client_around_the_guard(guard):
         response = await http.post("/mcp", json=call())
     assert (response.status_code, "location" in response.headers) == (502, False)
     assert "--upstream" in response.text
-
-
-@pytest.mark.parametrize(
-    ("reply", "runs"),
-    [
-        (Response(status_code=401), 2),
-        (JSONResponse({"jsonrpc": "2.0", "id": 1, "error": {"code": -32602, "message": ""}}), 2),
-        (JSONResponse({"error": "the gateway timed out"}, 504), 1),
-        (Response("<html>", 200), 1),
-        (Response(": ping\n\n", media_type="text/event-stream"), 1),
-    ],
-    ids=["refused", "error", "gateway", "garbled", "cut-stream"],
-)
-async def test_a_key_is_freed_only_when_the_call_is_known_to_have_failed(reply, runs):
-    guard = AsyncGuard(Policy('[tools."*"]\n[timeouts]\nlease_wait_seconds = 0.3'))
-    async with recorder_behind(guard, reply) as (http, got):
-        await http.post("/mcp", json=call(), headers=KEYED)
-        await http.post("/mcp", json=call(), headers=KEYED)
-    assert len(got) == runs
 
 
 async def test_a_server_that_is_down_is_named_and_the_call_recorded_as_not_run(guard):

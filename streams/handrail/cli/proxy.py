@@ -36,7 +36,7 @@ _PORT = click.IntRange(0, 65535)
 _log = logging.getLogger("handrail.proxy")
 
 
-class _Options(Struct, frozen=True, kw_only=True):
+class _ProxyOptions(Struct, frozen=True, kw_only=True):
     server_command: tuple[str, ...]
     upstream: str | None
     host: str
@@ -50,6 +50,7 @@ class _Options(Struct, frozen=True, kw_only=True):
     server: str | None
     keys: dict[str, str]
     hold_seconds: float
+    untrusted_prompts: bool
     connection: "Connection | None"
 
     @property
@@ -109,6 +110,11 @@ def _name(_: click.Context, __: click.Parameter, given: str | None) -> str | Non
     show_default=True,
     help="How long a request waits for a reviewer, before the model is told to call again.",
 )
+@click.option(
+    "--untrusted-prompts",
+    is_flag=True,
+    help="Users' prompts ground no argument and prove no approval, unless marked as trusted.",
+)
 @connection_options(required=False)
 def command(**given: Any) -> None:
     """Guard and record an MCP server's tool calls.
@@ -117,7 +123,7 @@ def command(**given: Any) -> None:
     --port, the proxy is itself a stdio server. With --brokers the workers decide, and otherwise
     this process does.
     """
-    options = _Options(**given)
+    options = _ProxyOptions(**given)
     _check(options)
     import uvloop
 
@@ -126,7 +132,7 @@ def command(**given: Any) -> None:
     sys.exit(uvloop.run(_run(options)))
 
 
-def _check(options: _Options) -> None:
+def _check(options: _ProxyOptions) -> None:
     if (options.upstream is None) == (not options.server_command):
         raise click.UsageError("give either --upstream URL or, after --, a stdio server's command")
     if options.connection and options.ledger:
@@ -135,11 +141,11 @@ def _check(options: _Options) -> None:
         raise click.UsageError("--console-keys is for --console-port")
     if options.server_command and not shutil.which(options.server_command[0]):
         raise HandrailError(f"cannot find the server's command: {options.server_command[0]}")
-    if not all(map(find_spec, ("starlette", "uvicorn"))):
+    if not all(map(find_spec, ("jsonschema", "starlette", "uvicorn"))):
         raise HandrailError('the proxy needs an extra: pip install ".[mcp]"')
 
 
-async def _run(options: _Options) -> int:
+async def _run(options: _ProxyOptions) -> int:
     from handrail.client import AsyncGuard
 
     task = asyncio.current_task()
@@ -156,10 +162,11 @@ async def _run(options: _Options) -> int:
     return 0
 
 
-async def _serve(options: _Options, guard: "AsyncGuard", resources: AsyncExitStack) -> int:
+async def _serve(options: _ProxyOptions, guard: "AsyncGuard", resources: AsyncExitStack) -> int:
     from handrail.http_server import listen, serve, url_of
-    from handrail.integrations.mcp.gate import CallGate, ProxySettings
+    from handrail.integrations.mcp.gate import ProxySettings
     from handrail.integrations.mcp.http_proxy import HttpProxy
+    from handrail.integrations.mcp.interceptor import Interceptor
     from handrail.integrations.mcp.reviewer_socket import taking_orders
     from handrail.integrations.mcp.stdio_proxy import serve_stdio
     from handrail.integrations.mcp.stdio_upstream import StdioUpstream
@@ -175,18 +182,19 @@ async def _serve(options: _Options, guard: "AsyncGuard", resources: AsyncExitSta
         server=options.server,
         keys=options.keys,
         hold_seconds=options.hold_seconds,
+        trusted_prompts=not options.untrusted_prompts,
         reviewable=reviewable or options.connection is not None,
     )
-    gate = CallGate(guard, settings)
-    resources.push_async_callback(gate.close)
+    interceptor = Interceptor(guard, settings)
+    resources.push_async_callback(interceptor.close)
     servers: list[Callable[[], Coroutine[Any, Any, int | None]]] = []
     lines = []
     if options.on_stdio:
-        servers.append(partial(serve_stdio, gate, options.server_command))
+        servers.append(partial(serve_stdio, interceptor, options.server_command))
     else:
         key, url = _key_for(options.host), options.upstream
         upstream = StdioUpstream(options.server_command) if url is None else HttpUpstream(url)
-        proxy = HttpProxy(gate, upstream, key)
+        proxy = HttpProxy(interceptor, upstream, key)
         resources.push_async_callback(proxy.close)
         port = DEFAULT_PORT if options.port is None else options.port
         listener = resources.enter_context(listen(options.host, port))
@@ -230,7 +238,7 @@ def _console(guard: "AsyncGuard", keys: Path | None) -> Callable[..., Any]:
     return make_app(guard, keys=ApiKeys.load(keys) if keys else None)
 
 
-def _remarks(options: _Options, reviewable: bool) -> list[str]:
+def _remarks(options: _ProxyOptions, reviewable: bool) -> list[str]:
     if connection := options.connection:
         remarks = [f"Ledger   {connection.topics.ledger} at {connection.brokers}"]
         return remarks + ["The workers' policy decides, not --policy."] * bool(options.policy.text)

@@ -1,35 +1,56 @@
 """A `tools/call`, from its request to its result, whatever carries it. The rules:
 
-1. A call goes to the server only as a `AdmittedCall`, and only while its client is waiting for it.
-2. Its result is recorded before the client sees it, so that the next call can rest on it.
-3. If nobody knows how it ended, its key and lock stay taken.
+1. A call goes to the server only once it is admitted, and only while its client is waiting for it.
+2. The server gets the arguments that were judged, and no answer that was not.
+3. A result is recorded before the client sees it, so that the next call can rest on it.
+4. If nobody knows how a call ended, it is recorded so, and its key and lock stay taken.
 """
 
 import asyncio
 import logging
-import time
-from collections.abc import Coroutine, Hashable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
-import msgspec
 from msgspec import Struct
 
-from handrail.client import AsyncCall, AsyncGuard, AsyncSession, Undecided
+from handrail.client import AsyncCall, AsyncGuard, Undecided
 from handrail.core.decisions import Decision
 from handrail.core.verdicts import Reason, Verdict
+from handrail.core.wording import quoted
 from handrail.errors import HandrailError
 from handrail.integrations.calls import key_for, refusal
+from handrail.integrations.mcp import answers
+from handrail.integrations.mcp.arguments import ArgumentMismatch, as_received
+from handrail.integrations.mcp.background import BackgroundTasks
+from handrail.integrations.mcp.calls import (
+    CallRequest,
+    Notify,
+    OwnResult,
+    ProposedCall,
+    marked,
+    seconds_left,
+)
 from handrail.integrations.mcp.expiring_store import ExpiringStore
-from handrail.integrations.mcp.messages import Message, meta_of, table_in
-from handrail.integrations.mcp.results import output_of, result_of, text_result
-from handrail.integrations.mcp.sessions import PREFIX, CallOrigin, SessionRouter
+from handrail.integrations.mcp.messages import Message, UpstreamFailure, table_in
+from handrail.integrations.mcp.policy_view import PolicyView, terms_for
+from handrail.integrations.mcp.progress import WaitProgress
+from handrail.integrations.mcp.results import (
+    CallOutcome,
+    outcome_of,
+    output_of,
+    reused_result,
+    text_result,
+    whole_output_of,
+)
+from handrail.integrations.mcp.server_link import AccessRefused, ServerLink
+from handrail.integrations.mcp.sessions import NAME_A_SESSION, CallOrigin, SessionRouter
+from handrail.integrations.mcp.tool_catalog import ToolCatalog
 from handrail.ledger.stores import LedgerFileError
 from handrail.printable import printable
 
 _REFUSAL_KEPT_SECONDS = 300
-_MARGIN_SECONDS = 2
+_CLOSING_SECONDS = 5
 _NO_REVIEWER = "it needs approval, and no reviewer can reach this proxy"
 _STILL_HELD = (
     "This call has not run: Handrail is {}. Tell the user. Make the same call again, with the same "
@@ -37,7 +58,6 @@ _STILL_HELD = (
 )
 
 _log = logging.getLogger("handrail.proxy")
-_sorted_json = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
 
 
 class ProxySettings(Struct, frozen=True, kw_only=True):
@@ -47,208 +67,306 @@ class ProxySettings(Struct, frozen=True, kw_only=True):
     keys: Mapping[str, str] = {}
     hold_seconds: float = 45
     reviewable: bool = True
+    trusted_prompts: bool = True
 
 
-class AdmittedCall(Struct, eq=False):
-    """A call that may go to the server. It ends by `CallGate.finish` or `CallGate.fail`."""
-
-    call: AsyncCall
-    session: AsyncSession
-    identity: Hashable
-    keyed: bool
-    ended: bool = False
-
-    def request(self, message: Message) -> Message:
-        """The client's message, with what the tool needs to link its own calls to this one."""
-        meta = {k: v for k, v in meta_of(message).items() if not k.startswith(PREFIX)}
-        meta |= {f"{PREFIX}session": self.session.id, f"{PREFIX}parent": self.call.id}
-        return message | {"params": message["params"] | {"_meta": meta}}
-
-    @property
-    def stopped(self) -> bool:
-        """Whether the session was closed or frozen after the allow, which no reset brings back."""
-        return self.session._cursor.stopped_at > self.call.decision.seq
-
-    @property
-    def seconds_left(self) -> float:
-        return _seconds_left(self.call.decision)
-
-
-class OwnResult(Struct, frozen=True):
-    """The proxy's own result, for a call that does not go to the server."""
-
-    result: Message
-    call: AsyncCall | None = None
-
-    def response(self, request: Message) -> Message:
-        result = self.result if self.call is None else _marked(self.result, self.call)
-        return {"jsonrpc": "2.0", "id": request["id"], "result": result}
+class _NeedsItsOwnCall(HandrailError):
+    """Answers that cannot be decided beside their call, which holds the lock or is counted."""
 
 
 class CallGate:
     def __init__(self, guard: AsyncGuard, settings: ProxySettings) -> None:
-        self.sessions = SessionRouter(guard, settings.session)
+        self.sessions = SessionRouter(guard, settings.session, settings.trusted_prompts)
+        self.policies, self.catalog = PolicyView(guard), ToolCatalog()
+        self.running: set[ProposedCall] = set()
+        """Admitted, and not ended."""
         self._settings = settings
-        self._held: ExpiringStore[AdmittedCall] = ExpiringStore(
-            lambda held: self._later(held.call.abandon())
-        )
-        self._asking: ExpiringStore[AdmittedCall] = ExpiringStore(self._unanswered)
-        self._chores: set[asyncio.Task[object]] = set()
-        self._watchers: set[asyncio.Task[object]] = set()
+        self._reports, self._watchers = BackgroundTasks(), BackgroundTasks()
+        self._held: ExpiringStore[ProposedCall] = ExpiringStore(self._abandon)
+        self._paused: ExpiringStore[ProposedCall] = ExpiringStore(self._give_up)
+        """Admitted calls that are not at the server: between rounds, or waiting for a retry."""
 
-    async def admit(self, message: Message, caller: CallOrigin) -> AdmittedCall | OwnResult:
+    async def admit(
+        self, message: Message, origin: CallOrigin, link: ServerLink, notify: Notify
+    ) -> ProposedCall | OwnResult:
+        """Raises UpstreamFailure if the tool's schema is needed, and cannot be had."""
         params = message["params"]
-        tool, arguments = params["name"], table_in(params, "arguments")
-        # Never the JSON-RPC ID, since a retry or a continuation has a new one.
-        identity = (caller, tool, _sorted_json(arguments))
-        state = params.get("requestState")
-        continues = isinstance(state, str) or (state is None and "inputResponses" in params)
-        if continues and (running := self._asking.take((identity, state))):
-            if not running.stopped:
-                return running
-            self._unanswered(running)
-        proposed = self._held.take(identity)
         try:
-            proposed = proposed or await self._propose(caller, tool, arguments, identity)
-            outcome = await self._decided(proposed)
-        except BaseException as error:
-            if proposed is not None:
-                self._later(proposed.call.abandon())
-            if not isinstance(error, HandrailError):
-                raise
-            _log.warning("%s", printable(f"{tool} is refused: {error}"))
-            result = text_result(refusal(error), is_error=True)
-            return OwnResult(result, proposed.call if proposed else None)
-        _tell(tool, proposed.call.decision)
+            request = await self._request_for(params, origin, link)
+            with WaitProgress(message, notify) as progress:
+                outcome = await self._admit(request, params, progress)
+        except HandrailError as error:
+            return _refused(params["name"], error)
+        if isinstance(outcome, ProposedCall):
+            outcome.request = request
+            self.running.add(outcome)
         return outcome
 
-    async def finish(self, running: AdmittedCall, response: Message) -> Message:
+    async def refusal_of(self, running: ProposedCall, given: Message) -> str | None:
+        """Why these answers may not go to a tool that is running, or None if they may."""
+        try:
+            refused = await self._judge_answers(running, given, WaitProgress())
+        except HandrailError as error:
+            refused = _refused(running.request.tool, error)
+        return None if refused is None else output_of({"result": refused.result})
+
+    async def finish(self, running: ProposedCall, response: Message) -> Message:
         """Record the server's response, and give the one for the client."""
         result = table_in(response, "result")
-        running.ended = True
+        self.running.discard(running)
         if result.get("resultType") == "input_required":
             state = result.get("requestState")
-            again = msgspec.structs.replace(running, ended=False)
             key = (running.identity, state if isinstance(state, str) else None)
-            self._asking.put(key, again, running.seconds_left)
+            self._paused.put(key, running, running.seconds_left)
         else:
-            await _report(running.call, *output_of(response, whole=running.keyed))
-        return response | {"result": _marked(result, running.call)} if result else response
+            running.ended, outcome = True, outcome_of(response)
+            whole = running.keyed and outcome is CallOutcome.SUCCEEDED
+            owner = running.request.origin.user
+            output = whole_output_of(result, owner) if whole else output_of(response)
+            await self._reported(running.call, output, outcome)
+        return response | {"result": marked(result, running.call)} if result else response
 
-    def fail(self, running: AdmittedCall, cause: str, *, reached: bool) -> None:
+    def fail(self, running: ProposedCall, cause: str, *, reached: bool) -> None:
         """No response will come. It does nothing if one has."""
-        if running.ended:
-            return
-        running.ended = True
-        if reached and running.call.decision.fence is not None:
-            call = f"{running.session.id}/{running.call.id}"
-            _log.warning("%s is in doubt, and keeps its key or lock: %s", call, printable(cause))
-        else:
+        if running in self.running:
+            self.running.discard(running)
+            running.ended = True
+            outcome = CallOutcome.UNKNOWN if reached else CallOutcome.NOT_RUN
             output = f"{'outcome unknown' if reached else 'not run'}: {cause}"
-            self._later(_report(running.call, output, True))
+            self._reports.start(_report(running.call, output, outcome))
+
+    def turn_away(self, running: ProposedCall, cause: str) -> None:
+        """The server wants new credentials. The retry that has them needs no second approval."""
+        if running.call.decision.reason == Reason.APPROVED:
+            self._keep_for_retry(running)
+        else:
+            self.fail(running, cause, reached=False)
 
     async def close(self) -> None:
-        for watcher in self._watchers:
-            watcher.cancel()
+        self._watchers.cancel()
         self._held.clear()
-        self._asking.clear()
-        if self._chores:
-            await asyncio.wait(self._chores, timeout=5)
+        self._paused.clear()
+        for running in list(self.running):
+            self.fail(running, "the proxy stopped first", reached=True)
+        await self._reports.wait(_CLOSING_SECONDS)
+
+    async def _request_for(
+        self, params: Message, origin: CallOrigin, link: ServerLink
+    ) -> CallRequest:
+        tool, arguments = params["name"], table_in(params, "arguments")
+        terms = terms_for(await self.policies.current(), tool)
+        if terms.needs_session and not self.sessions.has_session(origin):
+            raise HandrailError(f"the rules for {quoted(tool)} need a session. {NAME_A_SESSION}")
+        schemas: Message = {}
+        try:
+            schemas = {} if terms.denied else await self.catalog.schemas_of(tool, link)
+            arguments = as_received(table_in(schemas, "inputSchema"), arguments)
+        except (UpstreamFailure, ArgumentMismatch) as error:
+            if terms.needs_exact_input or isinstance(error, AccessRefused):
+                raise
+        return CallRequest(
+            tool=tool, arguments=arguments, origin=origin, link=link, terms=terms, schemas=schemas
+        )
+
+    async def _admit(
+        self, request: CallRequest, params: Message, progress: WaitProgress
+    ) -> ProposedCall | OwnResult:
+        identity, state = request.identity(request.arguments), params.get("requestState")
+        given = table_in(params, answers.MEMBER)
+        continues = state is not None or params.get(answers.MEMBER) is not None
+        earlier = self._paused.take((identity, state)) if continues else None
+        if earlier := earlier or self._paused.take(identity):
+            try:
+                if earlier.call.stopped:
+                    raise _NeedsItsOwnCall
+                refused = await self._judge_answers(earlier, given, progress) if given else None
+            except _NeedsItsOwnCall:
+                output = "not run: it is proposed again"
+                await self._reported(earlier.call, output, CallOutcome.NOT_RUN)
+            except BaseException:
+                self._give_up(earlier)
+                raise
+            else:
+                if refused and refused.call and refused.call.held:
+                    self._keep_for_retry(earlier)
+                elif refused:
+                    self._give_up(earlier)
+                return refused or earlier
+        judged = request.arguments
+        if given:
+            merged = answers.judged_with(judged, given)
+            # The server gets both values, so both must have been judged.
+            if merged.changed and (earlier is None or earlier.call.stopped):
+                raise HandrailError(f"its answers change {quoted(merged.changed[0])}; start again")
+            judged = merged.input
+        key = key_for(self._settings.keys, request.tool, judged) or request.origin.idempotency_key
+        outcome = await self._decide(request, judged, key, progress)
+        if isinstance(outcome, ProposedCall):
+            outcome.identity = identity
+        return outcome
+
+    async def _judge_answers(
+        self, running: ProposedCall, given: Message, progress: WaitProgress
+    ) -> OwnResult | None:
+        """Record them as a dry run under their call, and ask a reviewer if it says to."""
+        request, terms = running.request, running.request.terms
+        judged = answers.judged_with(request.arguments, given)
+        trial = await self._propose(request, judged.input, None, running, dry_run=True)
+        decision = trial.call.decision
+        if not terms.enforced:
+            return None
+        if (would_be := decision.would_be) is None:
+            return OwnResult(text_result(refusal(decision), is_error=True), trial.call)
+        if running.call.stopped:
+            raise _NeedsItsOwnCall("the session was frozen after the call was allowed")
+        if not judged.has_data or (would_be.verdict is Verdict.ALLOW and not judged.changed):
+            return None
+        if would_be.reason == Reason.CAP_EXCEEDED and not judged.changed:
+            # The trial was counted on top of its own call.
+            unread = terms.arguments_read is not None and not terms.arguments_read & judged.names
+            if unread and running.call.decision.reason != Reason.APPROVED:
+                return None
+        if would_be.verdict is Verdict.BLOCK:
+            raise _NeedsItsOwnCall(f"{decision.message} [{would_be.reason}]")
+        if terms.has_lock:
+            raise _NeedsItsOwnCall("its answers need a decision, and it holds the tool's lock")
+        outcome = await self._decide(request, judged.input, None, progress, running)
+        if isinstance(outcome, OwnResult):
+            return outcome
+        output = f"no result of its own: these answers went to the call {running.call.id}"
+        await self._reported(outcome.call, output, CallOutcome.FAILED)
+        return None
+
+    async def _decide(
+        self,
+        request: CallRequest,
+        judged: Message,
+        key: str | None,
+        progress: WaitProgress,
+        parent: ProposedCall | None = None,
+    ) -> ProposedCall | OwnResult:
+        proposed = self._held.take(request.identity(judged))
+        try:
+            if proposed is None:
+                proposed = await self._propose(request, judged, key, parent)
+            else:
+                await self.sessions.record_prompt(proposed.session, request.origin)
+            outcome = await self._decided(proposed, progress)
+        except BaseException as error:
+            if proposed is None:
+                raise
+            self._abandon(proposed)
+            if not isinstance(error, HandrailError):
+                raise
+            return _refused(request.tool, error, proposed.call)
+        _tell(request.tool, proposed.call.decision)
+        return outcome
 
     async def _propose(
-        self, caller: CallOrigin, tool: str, arguments: Message, identity: Hashable
-    ) -> AdmittedCall:
-        settings = self._settings
-        key = key_for(settings.keys, tool, arguments) or caller.idempotency_key
-        session = await self.sessions.rooted(caller)
+        self,
+        request: CallRequest,
+        judged: Message,
+        key: str | None,
+        parent: ProposedCall | None,
+        *,
+        dry_run: bool = False,
+    ) -> ProposedCall:
+        origin, settings = request.origin, self._settings
+        session = parent.session if parent else await self.sessions.rooted(origin)
+        parent_id = parent.call.id if parent else origin.parent
         propose = partial(
             session.propose,
-            settings.agent or caller.agent or "mcp-client",
-            tool,
-            arguments,
+            settings.agent or origin.agent or "mcp-client",
+            request.tool,
+            judged,
             server=settings.server,
             idempotency_key=key,
-            parents=None if caller.parent is None else [caller.parent],
+            dry_run=dry_run,
+            parents=None if parent_id is None else [parent_id],
         )
         call = await propose()
-        if call.decision.reason == Reason.NO_SOURCE and caller.parent is None:
+        if call.decision.reason == Reason.NO_SOURCE and parent_id is None:
             await self.sessions.root(session)
             call = await propose()
         self.sessions.note(session.id, call.id)
         if call.held:
-            _tell(tool, call.decision)
-        return AdmittedCall(call, session, identity, key is not None)
+            _tell(request.tool, call.decision)
+        return ProposedCall(request, call, session, request.identity(judged), key is not None)
 
-    async def _decided(self, proposed: AdmittedCall) -> AdmittedCall | OwnResult:
-        call = proposed.call
+    async def _decided(
+        self, proposed: ProposedCall, progress: WaitProgress
+    ) -> ProposedCall | OwnResult:
+        call, request = proposed.call, proposed.request
         if call.held and not self._settings.reviewable:
             raise HandrailError(_NO_REVIEWER)
         if call.held and self._settings.hold_seconds:
+            await progress.held(call)
             with suppress(Undecided):
                 await call.wait(self._settings.hold_seconds)
         decision = call.decision
         if not decision.final:
             # Clients time out long before reviewers do, so the call waits here for a retry.
-            self._held.put(proposed.identity, proposed, _seconds_left(decision) + 60)
-            self._later(self._watch(proposed), self._watchers)
+            self._held.put(proposed.identity, proposed, seconds_left(decision) + 60)
+            self._watchers.start(self._watch(proposed))
             return OwnResult(text_result(_STILL_HELD.format(decision.message), is_error=True), call)
         if decision.verdict is Verdict.REUSE:
-            return OwnResult(result_of(decision.result or ""), call)
+            schema = table_in(request.schemas, "outputSchema")
+            output = decision.result or ""
+            return OwnResult(reused_result(output, schema, request.origin.user), call)
         if decision.verdict is not Verdict.ALLOW:
-            return OwnResult(text_result(refusal(decision), is_error=True), call)
+            text, ungrounded = refusal(decision), decision.reason == Reason.UNGROUNDED_ARGUMENT
+            if ungrounded and not self.sessions.has_session(request.origin):
+                text += f" Earlier results count only within a session. {NAME_A_SESSION}"
+            return OwnResult(text_result(text, is_error=True), call)
         await call.start()
         return proposed
 
-    async def _watch(self, held: AdmittedCall) -> None:
+    async def _watch(self, held: ProposedCall) -> None:
         """Keep a call that is decided in its client's absence, but give it up before its doubt."""
+        key = held.identity
         decision = await held.call.wait()
-        if self._held.remove(held.identity, held):
+        if self._held.remove(key, held):
             allowed = decision.verdict is Verdict.ALLOW
-            seconds = held.seconds_left if allowed else _REFUSAL_KEPT_SECONDS
-            self._held.put(held.identity, held, seconds)
+            self._held.put(key, held, held.seconds_left if allowed else _REFUSAL_KEPT_SECONDS)
 
-    def _unanswered(self, running: AdmittedCall) -> None:
-        self.fail(running, "the tool asked for input, and did not get it", reached=False)
+    async def _reported(self, call: AsyncCall, output: str, outcome: CallOutcome) -> None:
+        """The report goes on even if the request that waits for it is cancelled."""
+        await asyncio.shield(self._reports.start(_report(call, output, outcome)))
 
-    def _later(
-        self, work: Coroutine[Any, Any, object], tasks: set[asyncio.Task[object]] | None = None
-    ) -> None:
-        tasks = self._chores if tasks is None else tasks
-        task = asyncio.create_task(work)
-        tasks.add(task)
-        task.add_done_callback(tasks.discard)
-        task.add_done_callback(_log_failure)
+    def _keep_for_retry(self, admitted: ProposedCall) -> None:
+        self.running.discard(admitted)
+        self._paused.put(admitted.identity, admitted, admitted.seconds_left)
+
+    def _abandon(self, proposed: ProposedCall) -> None:
+        self._reports.start(proposed.call.abandon())
+
+    def _give_up(self, paused: ProposedCall) -> None:
+        output = "not run: the server asked for more, and did not get it"
+        self._reports.start(_report(paused.call, output, CallOutcome.NOT_RUN))
 
 
-async def _report(call: AsyncCall, output: str, is_error: bool) -> None:
-    # The tool has run. To fail here would invite a second run.
+async def _report(call: AsyncCall, output: str, outcome: CallOutcome) -> None:
+    unknown = outcome is CallOutcome.UNKNOWN
+    if unknown and call.decision.fence is not None:
+        place = f"{call.session_id}/{call.id}"
+        _log.warning("%s is in doubt, and keeps its key or lock: %.200s", place, printable(output))
+    # The tool may have run. To fail here would invite a second run.
     try:
-        await call.report(output, is_error=is_error)
+        await call.report(
+            output,
+            is_error=outcome is not CallOutcome.SUCCEEDED,
+            outcome_unknown=unknown,
+            not_run=outcome is CallOutcome.NOT_RUN,
+        )
     except (Undecided, LedgerFileError) as error:
         _log.warning("The result of %s is not recorded yet: %s", call.id, printable(str(error)))
 
 
-def _marked(result: Message, call: AsyncCall) -> Message:
-    decision = call.decision
-    own = {
-        "session": call.session_id,
-        "node": call.id,
-        "verdict": decision.verdict.value,
-        "reason": decision.reason,
-    }
-    return result | {"_meta": table_in(result, "_meta") | {PREFIX + k: v for k, v in own.items()}}
-
-
-def _seconds_left(decision: Decision) -> float:
-    seconds = (decision.expires_at or 0) / 1000 - time.time()
-    return max(seconds - _MARGIN_SECONDS, seconds / 2)
+def _refused(tool: str, error: HandrailError, call: AsyncCall | None = None) -> OwnResult:
+    _log.warning("%s", printable(f"{tool} is refused: {error}"))
+    return OwnResult(text_result(refusal(error), is_error=True), call)
 
 
 def _tell(tool: str, decision: Decision) -> None:
     place = f"{decision.session_id}/{decision.event_id}"
     _log.info("%-6s  %s", decision.verdict, printable(f"{place}  {tool}: {decision.message}"))
-
-
-def _log_failure(task: asyncio.Task[object]) -> None:
-    if not task.cancelled() and (error := task.exception()):
-        _log.warning("%s", printable(str(error)))

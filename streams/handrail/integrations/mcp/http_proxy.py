@@ -10,29 +10,36 @@ from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
+from handrail.client import AsyncCall
 from handrail.core.wording import quoted
 from handrail.errors import HandrailError
 from handrail.integrations.mcp import headers as rules
 from handrail.integrations.mcp import messages
-from handrail.integrations.mcp.gate import CallGate, OwnResult
+from handrail.integrations.mcp.calls import OwnResult
+from handrail.integrations.mcp.interceptor import Interceptor
 from handrail.integrations.mcp.messages import Message, Rejection
-from handrail.integrations.mcp.relay import Relay, Responder, conversation_of
+from handrail.integrations.mcp.relay import Relay, conversation_of
+from handrail.integrations.mcp.responder import Responder
+from handrail.integrations.mcp.server_link import AccessRefused
 from handrail.integrations.mcp.sessions import NODE_HEADER, SESSION_HEADER, origin_of
 from handrail.integrations.mcp.upstream import Upstream
 
 _ROUTES = {"/mcp": ("POST", "GET", "DELETE"), "/sources": ("POST",), "/healthz": ("GET",)}
 
 
-class _Source(msgspec.Struct, forbid_unknown_fields=True):
+class _SourceBody(msgspec.Struct, forbid_unknown_fields=True):
     text: str
     label: str | None = "Prompt"
     guardrail: str | None = None
+    trusted: bool | None = None
 
 
 class HttpProxy:
-    def __init__(self, gate: CallGate, upstream: Upstream, key: str | None = None) -> None:
-        self._gate, self._key = gate, key
-        self._relay = Relay(gate, upstream)
+    def __init__(
+        self, interceptor: Interceptor, upstream: Upstream, key: str | None = None
+    ) -> None:
+        self._interceptor, self._gate, self._key = interceptor, interceptor.gate, key
+        self._relay = Relay(interceptor, upstream)
         self._admitting: dict[Hashable, set[asyncio.Task[Any]]] = {}
         self._passing: set[asyncio.Task[Any]] = set()
 
@@ -50,6 +57,8 @@ class HttpProxy:
             else:
                 message = None if body is None else messages.from_client(body)
                 await _while_connected(self._serve(request, message, responder), receive, responder)
+        except AccessRefused as refused:
+            await responder.whole(refused.status, refused.headers, refused.body)
         except Rejection as rejection:
             if message is not None:
                 rejection.request_id = messages.id_of(message)
@@ -86,22 +95,39 @@ class HttpProxy:
             if message.get("method") == messages.CANCELLED:
                 self._cancel(request.headers, message)
         with _listed_in(self._passing):
+            link = self._relay.link_for(request.headers, message)
+            if message and messages.is_request(message):
+                if response := await self._interceptor.response_in_servers_place(message, link):
+                    await responder.json(response)
+                    return
+            elif message and self._interceptor.is_answer_to_a_tool(message, link):
+                message = await self._interceptor.answer_for_server(message, link)
             await self._relay.pass_on(request.method, request.headers, message, responder)
 
     async def _call(self, headers: Headers, message: Message, responder: Responder) -> None:
-        caller = origin_of(headers, messages.meta_of(message))
+        origin = origin_of(headers, messages.meta_of(message))
+        link = self._relay.link_for(headers, message)
+
+        def name(call: AsyncCall | None) -> None:
+            if call:
+                responder.headers |= {SESSION_HEADER: call.session_id, NODE_HEADER: call.id}
+
+        async def notify(notification: Message, call: AsyncCall | None) -> None:
+            if "text/event-stream" in headers.get("accept", ""):
+                name(call)
+                await responder.notify(notification)
+
         key = (conversation_of(headers), message["id"])
         waiting = self._admitting.setdefault(key, set())
         try:
             with _listed_in(waiting):
-                outcome = await self._gate.admit(message, caller)
+                outcome = await self._gate.admit(message, origin, link, notify)
         finally:
             if not waiting:
                 del self._admitting[key]
-        if call := outcome.call:
-            responder.headers |= {SESSION_HEADER: call.session_id, NODE_HEADER: call.id}
+        name(outcome.call)
         if isinstance(outcome, OwnResult):
-            await responder.json(outcome.response(message))
+            await responder.json(self._interceptor.own_response(message, outcome))
         else:
             await self._relay.run(outcome, headers, message, responder)
 
@@ -115,9 +141,11 @@ class HttpProxy:
     async def _record_source(self, headers: Headers, body: bytes, responder: Responder) -> None:
         sessions = self._gate.sessions
         try:
-            given = msgspec.convert(messages.read_json(body), _Source)
+            given = msgspec.convert(messages.read_json(body), _SourceBody)
             session, _ = sessions.of(origin_of(headers, {}))
-            decision = await sessions.source(session, given.text, given.label, given.guardrail)
+            decision = await sessions.source(
+                session, given.text, given.label, given.guardrail, given.trusted
+            )
         except msgspec.ValidationError as error:
             raise Rejection(f"this is not a source: {error}") from None
         except HandrailError as error:

@@ -17,6 +17,8 @@ from handrail.core.wording import quoted
 
 Message = dict[str, Any]
 
+PREFIX = "dev.handrail/"
+"""Of the proxy's own keys in `_meta`."""
 CALL = "tools/call"
 LIST = "tools/list"
 PROGRESS = "notifications/progress"
@@ -33,11 +35,19 @@ INVALID_REQUEST = -32600
 METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603
+CONNECTION_CLOSED = -32000
 HEADER_MISMATCH = -32020
 
 _LEVELS = 256
 _MEMBERS = frozenset({"jsonrpc", "id", "method", "params", "result", "error"})
 _SURROGATE = re.compile("[\ud800-\udfff]")
+# Whatever a client could read as a result, the proxy must read too, or it would go unrecorded.
+_decode_leniently = json.JSONDecoder(
+    parse_float=msgspec.Raw,
+    parse_int=lambda digits: int(digits) if len(digits) < 100 else msgspec.Raw(digits),
+    parse_constant=msgspec.Raw,
+    strict=False,
+).decode
 _encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
@@ -59,6 +69,14 @@ class UpstreamFailure(Rejection):
         super().__init__(cause, INTERNAL_ERROR, 502)
         self.reached = reached
         """Whether the server may have got the message."""
+
+
+class UnreadableResponse(dict[str, Any]):
+    """The error that a client gets in place of a response that the proxy could not read."""
+
+    def __init__(self, request_id: object, cause: str) -> None:
+        self.cause = f"{cause}, so the outcome is unknown"
+        super().__init__(UpstreamFailure(self.cause, reached=True).reply(), id=request_id)
 
 
 def read_json(data: bytes) -> Any:
@@ -90,7 +108,7 @@ def from_client(data: bytes) -> Message:
 def from_server(data: bytes) -> list[Message]:
     """The messages in a reply, with each fraction as it was written. Empty if it is not JSON."""
     try:
-        value = json.loads(data, parse_float=msgspec.Raw, parse_constant=msgspec.Raw)
+        value = _decode_leniently(data.decode("utf-8-sig", errors="replace"))
         _check_depth(value)
     except (ValueError, RecursionError):
         return []
@@ -162,17 +180,21 @@ def _check(message: Message) -> None:
         raise Rejection('a request needs an "id" that is a string or an integer')
     if method == CALL:
         _check_call(table_in(message, "params"))
-    elif "toolscall" in "".join(filter(str.isalnum, _folded(method))):
+    elif method == "tasks/update":
+        _refuse_twins({"taskId", "inputResponses", *table_in(message, "params")})
+    elif "toolscall" in "".join(filter(str.isalnum, folded(method))):
         raise Rejection(f'the method {quoted(method)} is refused; a call is spelled "{CALL}"')
 
 
 def _check_call(params: Message) -> None:
     if not isinstance(params.get("name"), str):
         raise Rejection('a call needs "params" with the "name" of a tool', INVALID_PARAMS)
-    for member in ("arguments", "_meta"):
+    for member in ("arguments", "inputResponses", "_meta"):
         if not isinstance(params.get(member), dict | None):
             raise Rejection(f'"{member}" must be an object', INVALID_PARAMS)
-    _refuse_twins({"arguments", "_meta", *params})
+    if not isinstance(params.get("requestState"), str | None):
+        raise Rejection('"requestState" must be a string', INVALID_PARAMS)
+    _refuse_twins({"arguments", "inputResponses", "_meta", *params})
     _refuse_twins(table_in(params, "arguments"))
 
 
@@ -181,12 +203,12 @@ def _refuse_twins(keys: Iterable[str]) -> None:
     # the other.
     seen: dict[str, str] = {}
     for key in keys:
-        if (twin := seen.setdefault(_folded(key), key)) != key:
+        if (twin := seen.setdefault(folded(key), key)) != key:
             first, second = map(quoted, sorted((twin, key)))
             raise Rejection(f"the keys {first} and {second} differ only in case", INVALID_PARAMS)
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).upper().casefold()
 
 

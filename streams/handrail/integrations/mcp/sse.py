@@ -11,6 +11,8 @@ from handrail.integrations.mcp.messages import (
     from_server,
 )
 
+HEADERS = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-cache")]
+
 _BLANK_LINE = re.compile(rb"(?>\r\n|\r|\n){2}")
 TOO_LARGE = f"the server's reply is over the limit of {REPLY_BYTES // 2**20} MB"
 

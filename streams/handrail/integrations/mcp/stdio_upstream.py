@@ -13,12 +13,14 @@ from contextlib import asynccontextmanager, contextmanager
 
 from starlette.datastructures import Headers
 
+from handrail.integrations.mcp import sse
 from handrail.integrations.mcp.headers import MCP_SESSION, RawHeaders, is_stateless
 from handrail.integrations.mcp.messages import (
     CANCELLED,
     PROGRESS,
     Message,
     Rejection,
+    UnreadableResponse,
     UpstreamFailure,
     answered_id,
     encoded,
@@ -28,7 +30,6 @@ from handrail.integrations.mcp.messages import (
     table_in,
 )
 from handrail.integrations.mcp.server_process import ServerProcess
-from handrail.integrations.mcp.sse import event_of
 from handrail.integrations.mcp.upstream import Reply
 
 PROCESSES = 32
@@ -36,7 +37,6 @@ PROCESSES = 32
 _UNHEARD_KEPT = 100
 _SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
 _STATELESS_STATUS = {-32601: 404, -32020: 400, -32021: 400, -32022: 400}
-_STREAM = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-cache")]
 
 
 class _Stream:
@@ -67,7 +67,9 @@ class _Peer:
             if "progressToken" in meta_of(request):
                 meta = meta_of(request) | {"progressToken": number}
                 sent["params"] = request["params"] | {"_meta": meta}
-            self.child.send(sent)
+            if not self.child.send(sent):
+                del self.streams[number]
+                raise UpstreamFailure("the server has ended", reached=False)
         try:
             yield stream
         finally:
@@ -87,8 +89,11 @@ class _Peer:
     def _send_cancellation(self, number: object) -> None:
         self.child.send({"jsonrpc": "2.0", "method": CANCELLED, "params": {"requestId": number}})
 
+    def _unanswered(self) -> list[object]:
+        return [number for number, stream in self.streams.items() if stream.request]
+
     async def _read(self) -> None:
-        async for message in self.child.messages():
+        async for message in self.child.messages(self._unanswered):
             if stream := self._addressee(message):
                 stream.queue.put_nowait(message)
             elif not self.shared and message.get("method") not in (None, PROGRESS):
@@ -137,7 +142,7 @@ class StdioUpstream:
             yield Reply(200, [], _chunks())
         elif message is None:
             with peer.stream(None) as stream:
-                yield Reply(200, own + _STREAM, _events(stream, None))
+                yield Reply(200, own + sse.HEADERS, _events(stream, None))
         elif not is_request(message):
             peer.tell(message)
             yield Reply(202, own, _chunks())
@@ -147,8 +152,10 @@ class StdioUpstream:
                 if first is None:
                     cause = "the server ended, or the request was cancelled, before its answer"
                     raise UpstreamFailure(cause, reached=True)
+                if isinstance(first, UnreadableResponse):
+                    raise _failure_for(first)
                 if "method" in first:
-                    yield Reply(200, own + _STREAM, _events(stream, first))
+                    yield Reply(200, own + sse.HEADERS, _events(stream, first))
                 else:
                     code = table_in(first, "error").get("code") if peer.shared else None
                     status = _STATELESS_STATUS.get(code, 200) if isinstance(code, int) else 200
@@ -199,6 +206,10 @@ class StdioUpstream:
         stopping.add_done_callback(self._stopping.discard)
 
 
+def _failure_for(response: UnreadableResponse) -> UpstreamFailure:
+    return UpstreamFailure(response.cause, reached=True)
+
+
 async def _chunks(*chunks: bytes) -> AsyncIterator[bytes]:
     for chunk in chunks:
         yield chunk
@@ -207,5 +218,7 @@ async def _chunks(*chunks: bytes) -> AsyncIterator[bytes]:
 async def _events(stream: _Stream, first: Message | None) -> AsyncIterator[bytes]:
     message = first or await stream.queue.get()
     while message is not None:
-        yield event_of(message)
+        if isinstance(message, UnreadableResponse):
+            raise _failure_for(message)
+        yield sse.event_of(message)
         message = await stream.queue.get() if "method" in message else None
