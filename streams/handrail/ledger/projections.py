@@ -18,10 +18,12 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from handrail.clock import now_ms
+from handrail.core.approvals import Approvals
+from handrail.core.calls import CallScope, scope_of_call
 from handrail.core.decisions import Decision, decision_of
-from handrail.core.entries import Entry, Header
+from handrail.core.entries import Ending, Entry, Header
 from handrail.core.policy import Policy, PolicyError, stored_policy
-from handrail.core.tokens import InvalidToken, Order, Token, input_digest, read_unverified
+from handrail.core.tokens import InvalidToken, Order, read_unverified
 from handrail.core.verdicts import Reason, Verdict
 
 State = Literal["open", "frozen", "closed"]
@@ -78,14 +80,20 @@ class OpenCall(Struct, kw_only=True):
 
     first: Entry
     last: Entry
-    input_digest: str
+    scope: CallScope
     given_up: bool = False
+    unknown_at: int | None = None
+    """When its host reported that it could not tell whether the tool had acted."""
+
+    @property
+    def in_doubt_from(self) -> int:
+        return self.unknown_at or self.last.header.expires_at or 0
 
     def status(self, now: int) -> CallStatus:
         header = self.last.header
         overdue = (header.expires_at or 0) <= now
         if header.verdict is not Verdict.HOLD:
-            return CallStatus.IN_DOUBT if overdue else CallStatus.RUNNING
+            return CallStatus.IN_DOUBT if overdue or self.unknown_at else CallStatus.RUNNING
         if self.given_up:
             return CallStatus.GIVEN_UP
         if not awaits_approval(header):
@@ -110,13 +118,13 @@ class OpenWork:
         self.freezes: list[Entry] = []
         """Every freeze since the last reset, oldest first. A reset names the last, and ends all."""
         self.calls: dict[str, OpenCall] = {}
-        self._approvals: dict[str, tuple[str, Token]] = {}
+        self._approvals = Approvals()
         self._abridge = abridge
         for entry in entries:
             self.add(entry)
 
     def __bool__(self) -> bool:
-        return bool(self.calls or self.freezes or self._approvals)
+        return bool(self.calls or self.freezes or self._approvals.tokens)
 
     @property
     def freeze(self) -> Entry | None:
@@ -131,67 +139,90 @@ class OpenWork:
         allowed = header.verdict is Verdict.ALLOW
         if header.verdict is Verdict.FREEZE:
             self.freezes.append(self._abridge(entry))
-            self._approvals.clear()
+            self._approvals.void()
         elif allowed and header.type in ("reset", "close"):
             self.freezes.clear()
-            self._approvals.clear()
+            self._approvals.void()
         elif header.type == "tool_call":
             self._add_call(entry)
         elif allowed and header.type == "approval":
             self._add_approval(entry)
         elif header.call_id is not None and header.call_id in self.calls:
-            self._add_report(header.call_id, header)
+            self._add_report(self.calls[header.call_id], entry)
 
     def calls_that_are(self, status: CallStatus, now: int) -> Iterator[OpenCall]:
         return (call for call in self.calls.values() if call.status(now) is status)
 
-    def quorum(self, call: OpenCall) -> int:
-        rule = self.policy.rule_for(call.first.header.tool or "")
+    def quorum(self, call: OpenCall, policy: Policy | None = None) -> int:
+        """`policy` is the one in force, if that is newer than the session's."""
+        rule = (policy or self.policy).rule_for(call.scope.tool)
         return rule.quorum if rule else 1
 
-    def approved_by(self, call: OpenCall, now: int) -> tuple[str, ...]:
+    def approved_by(
+        self, call: OpenCall, now: int, policy: Policy | None = None
+    ) -> tuple[str, ...]:
         """Who has approved a held call so far, or whose approvals an allowed call spent."""
-        header = call.last.header
+        header, policy = call.last.header, policy or self.policy
         if header.verdict is not Verdict.HOLD:
             return header.reviewers
-        scope = (header.server, header.tool, call.input_digest)
-        names = {
-            name
-            for name, token in self._approvals.values()
-            if (token.server, token.tool, token.input_digest) == scope
-            and token.call_id in (None, header.event_id)
-            and token.expires * 1000 > now
-            and token.reviewer in self.policy.reviewer_names
-        }
-        return tuple(sorted(names))
+        tokens = self._approvals.live(call.scope, header.event_id, policy, now)
+        approvals = (token for token in tokens if token.action is Order.APPROVE)
+        return tuple(sorted(policy.reviewer_names[token.reviewer] for token in approvals))
 
     def _add_call(self, entry: Entry) -> None:
-        header = entry.header
-        for token_id in header.tokens:
-            self._approvals.pop(token_id, None)
+        header, call = entry.header, self.calls.get(entry.header.event_id)
+        if call or self._approvals.tokens:
+            self._use_approvals(entry, call.scope if call else scope_of_call(entry))
         if header.verdict is not Verdict.HOLD and header.fence is None:
             self.calls.pop(header.event_id, None)
-        elif call := self.calls.get(header.event_id):
+        elif call:
             call.last = self._abridge(entry)
         else:
-            kept, digest = self._abridge(entry), input_digest(entry.input or "")
-            self.calls[header.event_id] = OpenCall(first=kept, last=kept, input_digest=digest)
+            kept = self._abridge(entry)
+            self.calls[header.event_id] = OpenCall(
+                first=kept, last=kept, scope=scope_of_call(entry)
+            )
+
+    def _use_approvals(self, entry: Entry, scope: CallScope) -> None:
+        header, approvals = entry.header, self._approvals
+        approvals.end_reservation(header.event_id)
+        if header.verdict is Verdict.HOLD:
+            with suppress(ValueError):
+                approvals.reserve(header.event_id, entry.reserved_tokens)
+        elif header.verdict is Verdict.BLOCK and header.tokens:
+            approvals.spend_all(scope, header.event_id)
+        else:
+            for token_id in header.tokens:
+                approvals.spend(token_id)
 
     def _add_approval(self, entry: Entry) -> None:
         with suppress(InvalidToken):
             token = read_unverified(entry.token or "")
-            if token.action is Order.APPROVE and entry.header.reviewers:
-                self._approvals[token.id] = (entry.header.reviewers[0], token)
+            if token.id not in self._approvals.tokens:
+                self._approvals.keep(token)
 
-    def _add_report(self, call_id: str, header: Header) -> None:
+    def _add_report(self, call: OpenCall, entry: Entry) -> None:
         """A start, a result or a settlement."""
-        if header.verdict is Verdict.ALLOW and header.type != "tool_start":
-            del self.calls[call_id]
+        header, ending = entry.header, ending_in(entry)
+        if ending is Ending.UNKNOWN:
+            call.unknown_at = header.time
+        elif ending is not None and call.last.header.verdict is not Verdict.HOLD:
+            del self.calls[call.last.header.event_id]
+        elif ending is Ending.NOT_RUN:
+            call.given_up = True
         elif header.verdict is Verdict.HOLD and header.type != "settle":
             # A host that means to run a call waits for its allow. One that gives it up does not
             # wait: it reports an error, or takes the only start so that nobody else can run it.
             # A good result that is sent ahead comes from a recorded run, which still needs review.
-            self.calls[call_id].given_up = header.type == "tool_start" or header.is_error
+            call.given_up = header.type == "tool_start" or header.is_error
+
+
+def ending_in(entry: Entry) -> Ending | None:
+    """How the entry ends its call, if it does and is not damaged."""
+    try:
+        return entry.ending
+    except ValueError:
+        return None
 
 
 def _policy_in(entry: Entry) -> Policy:
@@ -222,6 +253,8 @@ class PendingCall(Struct, frozen=True, kw_only=True):
     deployment: str
     quorum: int
     approved_by: tuple[str, ...] = ()
+    approvers: tuple[str, ...] = ()
+    """Who may approve or reject it."""
     decision: Decision
 
     @property
@@ -242,7 +275,7 @@ class Pending(Struct, frozen=True):
     """Held for approval."""
     freezes: list[PendingFreeze]
     in_doubt: list[PendingCall]
-    """Allowed under a key or a lock, with no result by the end of the lease."""
+    """Allowed under a key or a lock, with an unknown outcome or none by the end of the lease."""
 
 
 class PendingWork:
@@ -305,5 +338,6 @@ def _pending(work: OpenWork, call: OpenCall, now: int) -> PendingCall:
         deployment=work.policy.tables.deployment,
         quorum=work.quorum(call),
         approved_by=work.approved_by(call, now),
+        approvers=tuple(sorted(work.policy.reviewers_for(Order.APPROVE, header.tool))),
         decision=decision_of(call.last),
     )
