@@ -1,9 +1,9 @@
 import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from tests.web.serving import served
+from tests.web.serving import OPS, served
 
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
@@ -25,6 +25,26 @@ def start():
         yield lambda *policy, **options: resources.enter_context(served(*policy, **options))
 
 
+@pytest.fixture
+def local(start):
+    return start(keys=None)
+
+
+@pytest.fixture
+def key_file(tmp_path):
+    OPS.save(tmp_path / "ops.key")
+    return tmp_path / "ops.key"
+
+
+@pytest.fixture
+def ledger_file(tmp_path):
+    """Two frozen sessions, of two entries each. Only "edited" says $50,000."""
+    with served(ledger=tmp_path / "ledger.jsonl") as server:
+        server.story("edited").frozen()
+        server.story("later").source(), server.story("later").handoff("b", "The budget is $9k.")
+    return tmp_path / "ledger.jsonl"
+
+
 # Playwright keeps an event loop running in this thread, so it must not outlast its module.
 @pytest.fixture(scope="module")
 def browser():
@@ -37,8 +57,8 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium, args=_QUIET)
 
 
-@pytest.fixture
-def page(browser):
+@contextmanager
+def new_page(browser):
     """A page in a new profile. An error in a script, or a breach of its CSP, fails the test."""
     errors = []
     with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
@@ -47,3 +67,15 @@ def page(browser):
         page.on("console", lambda said: "Content Security" in said.text and errors.append(said))
         yield page
     assert not errors
+
+
+@pytest.fixture
+def page(browser):
+    with new_page(browser) as page:
+        yield page
+
+
+@pytest.fixture
+def other_page(browser):
+    with new_page(browser) as page:
+        yield page

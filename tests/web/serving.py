@@ -7,8 +7,8 @@ from itertools import count
 import httpx
 
 from handrail import Guard, Policy, Reviewer, Scope
+from handrail.http_server import in_background, listen, url_of
 from handrail.web import ApiKeys, make_app
-from handrail.web.serving import in_background, listen, url_of
 
 OPS, FINANCE = Reviewer.generate(), Reviewer.generate()
 POLICY = f"""
@@ -46,6 +46,18 @@ def until(condition, seconds=60):
         assert time.monotonic() < deadline, "it never came to pass"
         time.sleep(0.02)
     return result
+
+
+def edit(path, old, new, in_place=True):
+    """As an editor would, or as `sed -i` does, which puts another file in its place."""
+    edited = path.read_bytes().replace(old, new, 1)
+    if not in_place:
+        path.unlink()
+    path.write_bytes(edited)
+
+
+def cut_last_line(path):
+    path.write_bytes(b"".join(path.read_bytes().splitlines(keepends=True)[:-1]))
 
 
 class Served:
@@ -126,12 +138,27 @@ class Story:
 
 
 @contextmanager
-def served(policy=POLICY, *, keys=KEYS, brokers=None, ledger=None, around=None, **options):
+def served(
+    policy=POLICY,
+    *,
+    keys=KEYS,
+    brokers=None,
+    ledger=None,
+    read_only=False,
+    judge=None,
+    port=0,
+    around=None,
+    **options,
+):
     with ExitStack() as resources:
-        guard = Guard(brokers=brokers) if brokers else Guard(Policy(policy), ledger=ledger)
-        resources.enter_context(guard)
-        app = make_app(guard.as_async(), keys=keys and ApiKeys(keys), **options)
-        listener = resources.enter_context(listen("127.0.0.1", 0, has_keys=False))
+        guard = None
+        if not read_only:
+            own = {"policy": Policy(policy), "ledger": ledger, "judge": judge}
+            guard = resources.enter_context(Guard(brokers=brokers) if brokers else Guard(**own))
+        app = make_app(
+            guard.as_async() if guard else ledger, keys=keys and ApiKeys(keys), **options
+        )
+        listener = resources.enter_context(listen("127.0.0.1", port))
         running = Served(url_of(listener), guard)
         resources.enter_context(in_background(around(app) if around else app, listener))
         resources.callback(running.close)

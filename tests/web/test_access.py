@@ -3,19 +3,29 @@ import threading
 from hashlib import sha256
 
 import pytest
+from click.testing import CliRunner
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
 from handrail import HandrailError
+from handrail.cli import main
 from handrail.web import ApiKeys
-from handrail.web.problems import Refused
-from handrail.web.rates import Rates, Turns
+from handrail.web.limiters import JobLimiter, RateLimiter
+from handrail.web.problems import ApiError
 from handrail.web.routes import OPERATIONS
-from handrail.web.serving import listen
-from tests.web.serving import KEYS, OPS, SECRETS, until
+from tests.web.serving import KEYS, OPS, POLICY, SECRETS, until
 
 GUARDED = [each for each in OPERATIONS if each.path != "/api/health"]
-READS = ["queue", "sessions", "session", "verification", "export"]
+READS = [
+    "queue",
+    "sessions",
+    "session",
+    "verification",
+    "export",
+    "labels",
+    "labels/export",
+    "label",
+]
 
 
 @pytest.mark.parametrize("operation", GUARDED, ids=lambda each: each.path)
@@ -67,6 +77,22 @@ def test_a_key_with_a_prefix_cannot_reuse_another_tenants_result(server):
     assert (proposed("globex/order-1"), proposed("acme/order-1")) == (403, 200)
 
 
+def test_tenants_share_no_lock_and_cannot_choose_their_scope(start):
+    globex = '[keys.globex]\nrole = "agent"\nsecret = "globex-0123456789abcdef"\n'
+    policy = f'{POLICY}[tools.ship]\nlock = "dock"\n[timeouts]\nlease_wait_seconds = 1'
+    server = start(policy, keys=f'{KEYS}{globex}session_prefix = "globex/"')
+
+    def shipped(session_id, key, **fields):
+        story = server.story(session_id)
+        story.source(key=key)
+        return story.call("c", "ship", {}, key=key, wait=60, **fields)
+
+    assert shipped("globex/secret", "globex")["verdict"] == "allow"
+    assert shipped("acme/1", "acme-agent", lock_scope="globex/")["verdict"] == "allow"
+    refused = shipped("acme/2", "acme-agent", lock_scope="other")
+    assert refused["verdict"] == "block" and "globex" not in str(refused)
+
+
 @pytest.mark.parametrize(
     "headers",
     [
@@ -101,8 +127,8 @@ def test_a_form_is_not_read_as_json(server):
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.1", "localhost.example"])
 def test_no_public_address_is_bound_without_keys(host):
-    with pytest.raises(HandrailError, match="needs --keys"):
-        listen(host, 0, has_keys=False)
+    result = CliRunner().invoke(main, ["serve", "--host", host, "--port", "0"])
+    assert result.exit_code == 2 and "needs --keys" in result.output
 
 
 @pytest.mark.parametrize("chunked", [False, True])
@@ -123,19 +149,19 @@ def test_each_key_has_its_own_rate(start):
 
 def test_a_spent_rate_comes_back_with_time():
     now = [0.0]
-    rates = Rates(2, lambda: now[0])
+    rates = RateLimiter(2, lambda: now[0])
     rates.spend("key"), rates.spend("key")
-    with pytest.raises(Refused):
+    with pytest.raises(ApiError):
         rates.spend("key")
     now[0] = 30
     assert rates.spend("key")["X-RateLimit-Remaining"] == "0"
 
 
 async def test_costly_work_past_the_line_is_refused_at_once():
-    turns, release = Turns(longest_line=1), threading.Event()
+    turns, release = JobLimiter(most_jobs=1), threading.Event()
     running = asyncio.create_task(turns.run(release.wait))
     await asyncio.sleep(0)
-    with pytest.raises(Refused, match="too many"):
+    with pytest.raises(ApiError, match="too many"):
         await turns.run(int)
     release.set()
     assert await running and await turns.run(int) == 0
@@ -165,6 +191,7 @@ def test_a_key_file_as_windows_saves_it_and_a_hashed_key_are_read(tmp_path):
         ('[keys.a]\nrole = "admin"\nsecret = "0123456789abcdef"', "agent, reviewer, auditor"),
         ('[keys.a]\nrole = "agent"\nsecret = "short"', "16 or more"),
         (KEYS.replace(SECRETS["reviewer"], SECRETS["agent"]), "the same secret"),
+        (KEYS.replace("acme/", "acme", 1).replace("acme/", "acme2"), "would reach the sessions"),
     ],
     ids=lambda value: value[:20],
 )

@@ -14,7 +14,7 @@ from click.testing import CliRunner
 
 from handrail import Guard, Reviewer, Scope
 from handrail.cli import main
-from tests.web.serving import KEYS, OPS, SECRETS, Served, until
+from tests.web.serving import KEYS, OPS, SECRETS, Served, edit, until
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 HANDRAIL = ["-m", "handrail"]
@@ -80,6 +80,17 @@ def test_a_request_that_still_waits_when_the_server_stops_is_told_to_come_again(
         server.terminate()
         assert waiting.result().json()["error"] == "unavailable"
     assert ("Traceback" in server.stdout.read(), server.wait()) == (False, 0)
+
+
+def test_a_ledger_file_that_does_not_verify_is_served_read_only_and_left_alone(launch, ledger_file):
+    edit(ledger_file, b"$50,000", b"$5")
+    before = ledger_file.read_bytes()
+    _, printed = launch(*HANDRAIL, "serve", "--port", "0", "--ledger", ledger_file, last="Ledger")
+    server = Served(printed["Console"].rstrip("/"), None)
+    assert server.story("edited").view(2)["damaged_event_id"] == "b"
+    assert server.story("later").read("verification").json()["ok"]
+    assert "restore it" in server.story().post("source", "a", text="Hello.").json()["message"]
+    assert ledger_file.read_bytes() == before
 
 
 def test_dev_serves_the_demo_runs_an_approved_refund_and_leaves_nothing(launch):

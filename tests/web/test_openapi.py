@@ -47,3 +47,15 @@ def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(start, tm
 def test_an_unknown_route_gets_the_same_shape_of_refusal(server):
     answer = server.client().get("/api/nothing")
     assert (answer.status_code, answer.json()["error"]) == (404, "not_found")
+
+
+def test_every_field_that_can_be_sent_or_received_is_described():
+    shapes = document(OPERATIONS)["components"]["schemas"]
+    # A report's entries are always left out here, and docs/ledger.md specifies them.
+    bare = [
+        f"{name}.{field}"
+        for name in shapes.keys() - {"Entry", "Header", "Link"}
+        for field, schema in shapes[name].get("properties", {}).items()
+        if "description" not in schema
+    ]
+    assert not bare, "describe these in web/field_descriptions.toml"

@@ -1,12 +1,16 @@
 import json
+from random import Random
 
 import pytest
 
 from handrail import Guard, Policy, audit
+from handrail.core.session import Session
+from handrail.web.entry_cache import EntryCache
 from handrail.web.overview import Overview
-from handrail.web.recent import Recent
+from handrail.web.session_view import view_of
 from handrail.web.subscriptions import Subscriptions
-from tests.web.serving import OPS, POLICY, until
+from tests.audit.ledgers import random_story
+from tests.web.serving import FINANCE, KEYS, OPS, POLICY, until
 
 
 def standings(view):
@@ -46,10 +50,62 @@ def test_three_held_calls_leave_the_queue_separately(server, story):
     assert until(lambda: [id[:5] for id in queued(server, story)] == ["order"])
 
 
-def test_a_call_that_its_host_gave_up_leaves_the_queue(server, story):
-    story.held().send("tool_result", "r", call_id="c", output="not run", is_error=True)
+@pytest.mark.parametrize("type", ["tool_result", "tool_start"])
+def test_a_call_that_its_host_gave_up_leaves_both_the_queue_and_pending(server, story, type):
+    result = {"output": "not run", "is_error": True} if type == "tool_result" else {}
+    story.held().send(type, "r", call_id="c", **result)
     story.view(3)
-    assert queued(server, story) == []
+    assert queued(server, story) == server.guard.pending(story.id).calls == []
+
+
+def test_an_unknown_outcome_is_in_doubt_at_once(server, story):
+    story.held(idempotency_key=story.id).approve("refund", {"amount": 840})
+    story.call("c", "refund", {"amount": 840}, idempotency_key=story.id, wait=60)
+    sent = story.send("tool_result", "r", call_id="c", output="timed out", outcome_unknown=True)
+    assert story.view(sent["seq"] + 1)["events"][1]["status"] == "in_doubt"
+    assert (
+        queued(server, story)
+        == [call.call_id for call in server.guard.pending(story.id).in_doubt]
+        == ["c"]
+    )
+
+
+def test_the_queue_shows_a_reviewer_only_what_they_may_decide(start):
+    rules = (
+        '[tools.payroll]\nside_effect = true\napprovers = ["finance"]\n[orders]\nreset = ["ops"]'
+    )
+    keys = '[keys.ops]\nrole = "reviewer"\nsecret = "ops-0123456789abcdef"'
+    server = start(POLICY + rules, keys=KEYS + keys)
+    server.story().held("payroll"), server.story().frozen().view(2)
+
+    def counts(key="reviewer", **query):
+        queue = server.client(key).get("/api/queue", params=query).json()
+        return queue["held_calls_total"], queue["freezes_total"], queue["for_others"]
+
+    assert counts("ops") == counts(reviewer="ops") == (0, 1, 1)
+    assert counts(reviewer=FINANCE.public_key) == (1, 0, 1)
+    assert counts() == counts("ops", everyone=True) == (1, 1, 0)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_updates_added_to_an_earlier_view_give_the_whole_view(seed, monkeypatch):
+    entries = random_story(Random(seed)).entries
+    monkeypatch.setattr("handrail.web.session_view.now_ms", lambda: entries[0].header.time)
+    events, head = {}, None
+    for length in range(1, len(entries) + 1, 1 + seed % 3):
+        update = view_of(entries[:length], after=head)
+        events, head = events | {event.id: event for event in update.events}, update.head
+        assert events == {event.id: event for event in view_of(entries[:length]).events}
+        fold = Session("random", entries[:length])
+        assert {id for id, event in events.items() if event.discarded} == {
+            id for id, node in fold.lineage.nodes.items() if node.discarded
+        }
+        for id, event in events.items():
+            if event.quorum:
+                signers = fold.approvals.signers(
+                    fold.lineage.nodes[id], fold.policy, entries[0].header.time
+                )
+                assert list(event.quorum.approved_by) == signers
 
 
 def test_a_call_in_doubt_is_queued_until_it_reports_or_is_settled(server):
@@ -63,7 +119,11 @@ def test_a_call_in_doubt_is_queued_until_it_reports_or_is_settled(server):
 
 def test_a_quorum_shows_who_has_approved(story):
     story.held("wire").approve("wire", {"amount": 840})
-    assert story.view(3)["events"][1]["quorum"] == {"needed": 2, "approved_by": ["ops"]}
+    assert story.view(3)["events"][1]["quorum"] == {
+        "needed": 2,
+        "approved_by": ["ops"],
+        "approvers": ["finance", "ops"],
+    }
 
 
 def test_sessions_are_found_by_id_source_and_state(server):
@@ -125,7 +185,7 @@ def test_verification_reads_the_stored_ledger_and_not_the_servers_copy(start, tm
 
 
 def test_a_session_that_has_left_memory_is_read_from_the_ledger(start, monkeypatch):
-    monkeypatch.setattr("handrail.web.mirror.Recent", lambda: Recent(kept_characters=0))
+    monkeypatch.setattr("handrail.web.ledger_view.EntryCache", lambda: EntryCache(kept_bytes=0))
     assert start().story().frozen().view(2)["state"] == "frozen"
 
 
@@ -197,12 +257,12 @@ def test_quiet_sessions_do_not_push_a_held_call_out_of_the_queue(ledger):
     overview = Overview(kept=3)
     assert all(map(overview.add, ledger)) and not overview.add(ledger[-1])
     assert overview.sessions("", "", None, 100).total == 3
-    assert overview.queue("", 100).held_calls_total == 1
+    assert overview.queue("", 100, Policy(POLICY)).held_calls_total == 1
     assert overview.may_hold("held")
 
 
 def test_memory_holds_whole_sessions_only_and_the_newest_first(ledger):
-    recent = Recent(kept_characters=10_000)
+    recent = EntryCache(kept_bytes=10_000)
     for entry in [*ledger, ledger[1]]:
         recent.add(entry)
     assert (recent.get("held"), recent.get("quiet-9")) == ([], ledger[-1:])

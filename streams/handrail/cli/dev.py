@@ -83,12 +83,12 @@ def command(policy: "Policy", judge: str | None, port: int | None, decision_form
 
 
 def _listener(port: int | None) -> "socket":
-    from handrail.web.serving import listen
+    from handrail.http_server import listen
 
     if port is None:
         with suppress(HandrailError):
-            return listen(_LOOPBACK, DEFAULT_PORT, has_keys=False)
-    return listen(_LOOPBACK, port or 0, has_keys=False)
+            return listen(_LOOPBACK, DEFAULT_PORT)
+    return listen(_LOOPBACK, port or 0)
 
 
 def _with_reviewer(policy: "Policy", reviewer: "Reviewer") -> "Policy":
@@ -127,8 +127,8 @@ def _serve_console(
 ) -> dict[str, str]:
     if listener is None:
         return {"Console": 'needs the extra "web": pip install ".[web]"'}
+    from handrail.http_server import in_background, url_of
     from handrail.web import make_app
-    from handrail.web.serving import in_background, url_of
 
     resources.enter_context(in_background(make_app(guard.as_async(), policy=policy), listener))
     # A fragment is never sent, so the key reaches the browser without passing through the server.

@@ -5,7 +5,7 @@ import logging
 import os
 import signal
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,10 +14,12 @@ import click
 
 from handrail.cli.connection_options import Command, connection_options
 from handrail.cli.judge_options import judge_options
+from handrail.cli.ledger_options import checkpoint_options, print_faults
 from handrail.cli.policy_options import policy_option
 from handrail.errors import HandrailError
 
 if TYPE_CHECKING:
+    from handrail.client import AsyncGuard
     from handrail.core.policy import Policy
     from handrail.kafka.connection import Connection
 
@@ -25,6 +27,8 @@ DEFAULT_PORT = 8470
 NEEDS_THE_EXTRA = 'the HTTP API and the console need an extra: pip install ".[web]"'
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
+_STOPS = (signal.SIGINT, signal.SIGTERM)
+_LABELS = "handrail.labels"
 
 
 def has_web_extra() -> bool:
@@ -34,8 +38,7 @@ def has_web_extra() -> bool:
 @contextmanager
 def until_stopped() -> Iterator[None]:
     """Ctrl-C and SIGTERM both leave the block in order, and are no failure."""
-    stops = (signal.SIGINT, signal.SIGTERM)
-    earlier = {stop: signal.signal(stop, signal.default_int_handler) for stop in stops}
+    earlier = {stop: signal.signal(stop, signal.default_int_handler) for stop in _STOPS}
     try:
         with suppress(KeyboardInterrupt):
             yield
@@ -68,6 +71,13 @@ def _option(name: str, variable: str, **settings: Any) -> Callable[[Command], Co
     type=_FILE,
     help="Without --brokers, keep the ledger in this JSON Lines file, and carry on from it.",
 )
+@_option(
+    "--labels",
+    "LABELS",
+    type=_FILE,
+    help=f"Keep reviewers' labels in this file.  [default: beside --ledger, or else {_LABELS}]",
+)
+@checkpoint_options
 @_option(
     "--webhook",
     "WEBHOOK",
@@ -104,6 +114,10 @@ def command(
     policy: "Policy",
     judge: str | None,
     ledger: Path | None,
+    labels: Path | None,
+    public_key: str | None,
+    checkpoints: Path | None,
+    since: Path | None,
     webhook: str | None,
     public_url: str | None,
     rate_limit: int,
@@ -113,20 +127,29 @@ def command(
     """Serve the HTTP API and the review console.
 
     With --brokers, events go to Kafka and the workers decide them. Without, this process decides
-    them, and forgets them when it ends unless there is a --ledger.
+    them, and forgets them when it ends unless there is a --ledger. A ledger file that does not
+    verify is served read-only.
     """
     if not has_web_extra():
         raise HandrailError(NEEDS_THE_EXTRA)
     if connection and ledger:
         raise click.UsageError("with --brokers the ledger is in Kafka, so leave --ledger out")
+    if (public_key or since) and not checkpoints:
+        raise click.UsageError("--public-key and --since need --checkpoints")
     from handrail.cli.terminal import err, out
     from handrail.client import AsyncGuard
-    from handrail.web import ApiKeys, Webhook, make_app
-    from handrail.web.serving import listen, serve, url_of
+    from handrail.http_server import is_loopback, listen, serve, url_of
+    from handrail.web import ApiKeys, Checkpoints, Webhook, make_app
 
+    if not keys and not is_loopback(host):
+        raise HandrailError(f"other machines could reach {host or 'this'}, so it needs --keys")
     api_keys = ApiKeys.load(keys) if keys else None
+    signed = None
+    if checkpoints:
+        signed = Checkpoints(checkpoints=checkpoints, public_key=public_key, since=since)
+        signed.check()
     # The socket closes with the command, whatever fails from here on.
-    listener = click.get_current_context().with_resource(listen(host, port, has_keys=bool(keys)))
+    listener = click.get_current_context().with_resource(listen(host, port))
     url, secret = url_of(listener), os.environ.get("HANDRAIL_WEBHOOK_SECRET", "")
     notices = Webhook(webhook, secret, public_url or url) if webhook else None
     if connection and (policy.text or judge):
@@ -136,25 +159,46 @@ def command(
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
 
     async def run() -> None:
-        if connection:
-            guard = AsyncGuard(brokers=connection)
-        else:
-            guard = AsyncGuard(policy, judge=judge, ledger=ledger)
-        async with guard:
+        guard = AsyncGuard(brokers=connection) if connection else _own_guard(policy, judge, ledger)
+        async with nullcontext() if isinstance(guard, Path) else guard:
             app = make_app(
                 guard,
                 keys=api_keys,
                 webhook=notices,
                 policy=policy if policy.text else None,
+                labels=labels or (None if ledger else Path(_LABELS).absolute()),
+                checkpoints=signed,
                 requests_per_minute=rate_limit,
                 body_bytes=max_body_mb * 2**20,
             )
+            serving = asyncio.create_task(serve(app, listener))
+            for stop in _STOPS:
+                asyncio.get_running_loop().add_signal_handler(stop, serving.cancel)
             out.print(f"Console  {url}/\nAPI      {url}/docs")
             out.print(f"Ledger   {_place_of_ledger(connection, ledger)}")
-            await serve(app, listener)
+            with suppress(asyncio.CancelledError):
+                await serving
 
     with until_stopped():
         asyncio.run(run())
+
+
+def _own_guard(policy: "Policy", judge: str | None, ledger: Path | None) -> "AsyncGuard | Path":
+    """A guard, or the ledger's path if the file is damaged but still has sessions to read."""
+    from handrail import audit
+    from handrail.client import AsyncGuard
+    from handrail.ledger.stores import LedgerFileError
+    from handrail.web.ledger_view import READ_ONLY
+
+    try:
+        return AsyncGuard(policy, judge=judge, ledger=ledger)
+    except LedgerFileError:
+        found = audit.verify(ledger) if ledger and ledger.is_file() else None
+        if ledger is None or found is None or found.ok or not found.entries:
+            raise
+    print_faults(found.faults, found.fault_count, err=True)
+    click.secho(f"Read-only: {READ_ONLY}.", fg="red", bold=True, err=True)
+    return ledger
 
 
 def _place_of_ledger(connection: "Connection | None", ledger: Path | None) -> str:

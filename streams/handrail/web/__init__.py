@@ -2,6 +2,7 @@
 
 from handrail.web.api_keys import ApiKeys
 from handrail.web.app import make_app
+from handrail.web.stored_ledger import Checkpoints
 from handrail.web.webhook import Webhook
 
-__all__ = ["ApiKeys", "Webhook", "make_app"]
+__all__ = ["ApiKeys", "Checkpoints", "Webhook", "make_app"]

@@ -17,7 +17,7 @@ _SECRET = re.compile(r"[A-Za-z0-9._~+/=-]{16,}")
 _DIGEST = re.compile("[0-9a-fA-F]{64}")
 
 
-class Role(StrEnum):
+class KeyRole(StrEnum):
     AGENT = "agent"
     REVIEWER = "reviewer"
     AUDITOR = "auditor"
@@ -25,20 +25,20 @@ class Role(StrEnum):
 
 class Caller(Struct, frozen=True):
     name: str | None
-    roles: frozenset[Role]
+    roles: frozenset[KeyRole]
     session_prefix: str = ""
 
     def may_see(self, session_id: str) -> bool:
         return session_id.startswith(self.session_prefix)
 
 
-LOCAL_CALLER = Caller(None, frozenset(Role))
+LOCAL_CALLER = Caller(None, frozenset(KeyRole))
 """Whoever reaches a server that has no keys."""
 NOBODY = Caller(None, frozenset())
 
 
 class _KeyTable(Struct, forbid_unknown_fields=True):
-    role: Role
+    role: KeyRole
     secret: str | None = None
     sha256: str | None = None
     session_prefix: str = ""
@@ -59,6 +59,7 @@ class ApiKeys:
             if twin := self._callers.get(digest):
                 raise HandrailError(f"keys.{name} has the same secret as keys.{twin.name}")
             self._callers[digest] = caller
+        _check_tenants_are_apart(list(self._callers.values()))
 
     @classmethod
     def load(cls, path: Path) -> "ApiKeys":
@@ -81,12 +82,25 @@ class ApiKeys:
         return found
 
 
+def _check_tenants_are_apart(callers: list[Caller]) -> None:
+    """Of "acme" and "acme2", the first would read both. "acme/" and "acme/eu/" are meant so."""
+    by_prefix = {caller.session_prefix: caller for caller in callers}
+    for prefix, other in by_prefix.items():
+        for length in range(1, len(prefix)):
+            wider = by_prefix.get(prefix[:length])
+            if wider and prefix[length - 1 : length + 1].isalnum():
+                raise HandrailError(
+                    f"keys.{wider.name} would reach the sessions of keys.{other.name}; "
+                    'end each session_prefix with a separator, such as "/"'
+                )
+
+
 def _read_key(name: str, table: object) -> tuple[bytes, Caller]:
     try:
         key = msgspec.convert(table, _KeyTable)
     except msgspec.ValidationError as error:
         raise HandrailError(
-            f"keys.{name}: {error}. A key has a role ({', '.join(Role)}), a secret or its "
+            f"keys.{name}: {error}. A key has a role ({', '.join(KeyRole)}), a secret or its "
             "sha256, and may have a session_prefix"
         ) from None
     caller = Caller(name, frozenset({key.role}), key.session_prefix)

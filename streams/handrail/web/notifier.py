@@ -8,7 +8,7 @@ from functools import partial
 from handrail.clock import now_ms
 from handrail.core.entries import Entry
 from handrail.core.verdicts import Verdict
-from handrail.web.overview import needs_approval
+from handrail.ledger.projections import awaits_approval
 from handrail.web.webhook import Webhook
 
 NEWS_MILLISECONDS = 24 * 3_600_000
@@ -29,7 +29,7 @@ class Notifier:
         key = (header.session_id, header.event_id)
         self._noted.pop(key, None)
         is_news = now_ms() - header.time < NEWS_MILLISECONDS
-        if is_news and (needs_approval(entry) or header.verdict is Verdict.FREEZE):
+        if is_news and (awaits_approval(header) or header.verdict is Verdict.FREEZE):
             self._noted[key] = Entry(header, entry.hash, "", {})
 
     def send(self) -> None:

@@ -1,17 +1,22 @@
 """The OpenAPI 3.1 document, made from the routes' declarations and the structs that they use."""
 
 import inspect
+import tomllib
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from handrail.core.events import Event
-from handrail.web.operations import Answer, Operation
+from handrail.web.operations import Documented, Operation
 from handrail.web.problems import Problem
 from handrail.web.routes.server import VERSION
 
 _REFERENCE = "#/components/schemas/{name}"
+_FIELDS = Path(__file__).with_name("field_descriptions.toml")
+# Generated clients name their types after the shapes, which need no more than a short name.
+_SHAPE_NAMES = {"KeyRole": "Role", "ListedSession": "SessionSummary", "SessionList": "Sessions"}
 _ALWAYS = {
     400: "The query or the body cannot be read.",
     403: "The key may not do this, or the request came from another site.",
@@ -27,10 +32,12 @@ def document(operations: Sequence[Operation]) -> dict[str, Any]:
     schemas, components = msgspec.json.schema_components(types, ref_template=_REFERENCE)
     by_type = dict(zip(types, schemas, strict=True))
     _describe_events_as_sent(components, by_type[Event])
+    components = {_SHAPE_NAMES.get(name, name): shape for name, shape in components.items()}
+    _describe_fields(components)
     paths: dict[str, dict[str, Any]] = {}
     for each in operations:
         paths.setdefault(each.path, {})[each.method.lower()] = _operation(each, by_type)
-    return {
+    described = {
         "openapi": "3.1.0",
         "info": {
             "title": "Handrail",
@@ -43,6 +50,28 @@ def document(operations: Sequence[Operation]) -> dict[str, Any]:
             "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
         },
     }
+    return _with_shape_names(described)  # type: ignore[no-any-return]
+
+
+def _with_shape_names(value: Any) -> Any:
+    match value:
+        case {"$ref": str(reference)}:
+            name = reference.rpartition("/")[2]
+            return value | {"$ref": _REFERENCE.format(name=_SHAPE_NAMES.get(name, name))}
+        case dict():
+            return {key: _with_shape_names(each) for key, each in value.items()}
+        case list():
+            return list(map(_with_shape_names, value))
+    return value
+
+
+def _describe_fields(components: dict[str, Any]) -> None:
+    tables = tomllib.loads(_FIELDS.read_text(encoding="utf-8"))
+    for name, shape in components.items():
+        shape["title"], meanings = name, tables["shared"] | tables.get(name, {})
+        for field, schema in shape.get("properties", {}).items():
+            if field in meanings:
+                schema["description"] = meanings[field]
 
 
 def _describe_events_as_sent(components: dict[str, Any], event: dict[str, Any]) -> None:
@@ -58,7 +87,7 @@ def _operation(operation: Operation, by_type: dict[Any, Any]) -> dict[str, Any]:
     summary, _, description = (inspect.getdoc(operation.handler) or "").partition("\n\n")
     refusals = _ALWAYS | (_WITH_A_KEY if operation.roles else {})
     refusals |= _WITH_A_BODY if operation.body else {}
-    answers = {status: Answer(text, Problem) for status, text in refusals.items()}
+    answers = {status: Documented(text, Problem) for status, text in refusals.items()}
     described = {
         "operationId": operation.handler.__name__,
         "summary": summary.removesuffix("."),
@@ -91,7 +120,7 @@ def _parameters(operation: Operation) -> list[dict[str, Any]]:
     ]
 
 
-def _response(answer: Answer, by_type: dict[Any, Any]) -> dict[str, Any]:
+def _response(answer: Documented, by_type: dict[Any, Any]) -> dict[str, Any]:
     content: dict[str, Any] = {media: {} for media in answer.other_media}
     if answer.body:
         content = {"application/json": {"schema": by_type[answer.body]}} | content

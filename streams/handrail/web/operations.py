@@ -9,16 +9,17 @@ from msgspec import Meta, Struct
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from handrail.client import AsyncGuard
 from handrail.core.limits import ID_CHARACTERS
 from handrail.core.wording import quoted
-from handrail.web.api_keys import Caller, Role
-from handrail.web.mirror import Mirror
-from handrail.web.problems import Refused, json_response
-from handrail.web.rates import Turns
+from handrail.web.api_keys import Caller, KeyRole
+from handrail.web.entry_cache import EntryCache
+from handrail.web.labels import LabelStore
+from handrail.web.ledger_view import LedgerView
+from handrail.web.limiters import JobLimiter
+from handrail.web.problems import ApiError, json_response
 
-EVERY_ROLE = frozenset(Role)
-READERS = frozenset({Role.REVIEWER, Role.AUDITOR})
+EVERY_ROLE = frozenset(KeyRole)
+READERS = frozenset({KeyRole.REVIEWER, KeyRole.AUDITOR})
 
 SessionId = Annotated[
     str, Meta(min_length=1, max_length=ID_CHARACTERS, description="The session.", examples=["s1"])
@@ -30,33 +31,39 @@ class Query(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pass
 
 
-class Service(Struct, frozen=True, kw_only=True):
+class Services(Struct, frozen=True, kw_only=True):
     """What all requests share."""
 
-    guard: AsyncGuard
-    mirror: Mirror
-    heavy: Turns
+    ledger: LedgerView
+    labels: LabelStore
+    traces: EntryCache
+    """The traces that the playground has just shown, for as long as there is room."""
+    jobs: JobLimiter
     body_bytes: int
 
 
-class Call(Struct, frozen=True):
+class ApiRequest(Struct, frozen=True):
     """One request that has passed its key, role and rate."""
 
     request: Request
     caller: Caller
-    service: Service
+    services: Services
 
     def check_may_see(self, session_id: str) -> None:
         if not self.caller.may_see(session_id):
             prefix = quoted(self.caller.session_prefix)
-            raise Refused(403, "forbidden", f"this key is for sessions that begin with {prefix}")
+            raise ApiError(403, "forbidden", f"this key is for sessions that begin with {prefix}")
+
+    def check_is_sound(self, session_id: str) -> None:
+        if fault := self.services.ledger.damage_in(session_id):
+            raise ApiError(409, "damaged", str(fault))
 
     async def text(self) -> str:
         """The JSON body, undecoded."""
-        headers, most = self.request.headers, self.service.body_bytes
+        headers, most = self.request.headers, self.services.body_bytes
         if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
-            raise Refused(415, "not_json", "send the header Content-Type: application/json")
-        too_large = Refused(413, "too_large", f"the body is over the limit of {most:,} bytes")
+            raise ApiError(415, "not_json", "send the header Content-Type: application/json")
+        too_large = ApiError(413, "too_large", f"the body is over the limit of {most:,} bytes")
         if int(headers.get("content-length", 0)) > most:
             raise too_large
         body = bytearray()
@@ -67,9 +74,9 @@ class Call(Struct, frozen=True):
                     raise too_large
             return body.decode("utf-8-sig")
         except UnicodeDecodeError as error:
-            raise Refused(400, "invalid_request", f"byte {error.start + 1} is not UTF-8") from None
+            raise ApiError(400, "invalid_request", f"byte {error.start + 1} is not UTF-8") from None
         except ClientDisconnect:
-            raise Refused(400, "invalid_request", "the body was cut short") from None
+            raise ApiError(400, "invalid_request", "the body was cut short") from None
 
     def unchanged(self, tag: str) -> Response | None:
         """A 304, if the caller already has what this tag stands for."""
@@ -85,16 +92,18 @@ class Call(Struct, frozen=True):
         return self.unchanged(tag) or response
 
 
-class Answer(Struct, frozen=True):
+class Documented(Struct, frozen=True):
+    """One status of a route, for the OpenAPI document."""
+
     description: str
     body: Any = None
     """The type of its JSON."""
     other_media: tuple[str, ...] = ()
 
 
-UNCHANGED = Answer("Nothing has changed since the `ETag` that `If-None-Match` gives.")
+UNCHANGED = Documented("Nothing has changed since the `ETag` that `If-None-Match` gives.")
 
-Handler = Callable[[Call, Any], Awaitable[Response]]
+Handler = Callable[[ApiRequest, Any], Awaitable[Response]]
 
 
 class Operation(Struct, frozen=True, kw_only=True):
@@ -102,29 +111,29 @@ class Operation(Struct, frozen=True, kw_only=True):
 
     method: str
     path: str
-    roles: frozenset[Role]
+    roles: frozenset[KeyRole]
     """Who may call it. With none, it needs no key."""
     query: type[Query]
     body: Mapping[str, Any] | None
     """The request's OpenAPI media type object."""
-    answers: Mapping[int, Answer]
+    answers: Mapping[int, Documented]
     handler: Handler
 
     def query_of(self, request: Request) -> Query:
         given = request.query_params
         if len(given.multi_items()) > len(given):
-            raise Refused(400, "invalid_request", "a query parameter is given twice")
+            raise ApiError(400, "invalid_request", "a query parameter is given twice")
         try:
             return msgspec.convert(dict(given), self.query, strict=False)
         except msgspec.ValidationError as error:
             cause = str(error).replace("`", "").replace(" - at $.", " for ").removeprefix("Object ")
-            raise Refused(400, "invalid_request", f"in the query: {cause}") from None
+            raise ApiError(400, "invalid_request", f"in the query: {cause}") from None
 
 
 def operation(
     route: str,
-    roles: frozenset[Role],
-    answers: Mapping[int, Answer],
+    roles: frozenset[KeyRole],
+    answers: Mapping[int, Documented],
     query: type[Query] = Query,
     body: Mapping[str, Any] | None = None,
 ) -> Callable[[Handler], Operation]:

@@ -1,28 +1,38 @@
-"""The list of sessions and the reviewers' queue, folded from the ledger in bounded memory."""
+"""The list of sessions and the reviewers' queue: the ledger's projections, in bounded memory."""
 
-from collections import OrderedDict
-from itertools import islice
-from typing import Literal, TypeVar
+from collections.abc import Iterator
+from typing import Literal
 
+from cachetools import FIFOCache
 from msgspec import Struct
+from msgspec.structs import replace
 
+from handrail.audit import Fault
 from handrail.clock import now_ms
-from handrail.core.entries import Entry
+from handrail.core.entries import Entry, Header
+from handrail.core.policy import Policy
+from handrail.core.tokens import Order
 from handrail.core.verdicts import Reason, Verdict
 from handrail.core.wording import clipped
-
-K = TypeVar("K")
-V = TypeVar("V")
-
-State = Literal["open", "frozen", "closed"]
+from handrail.ledger.projections import (
+    CallStatus,
+    OpenCall,
+    OpenWork,
+    PendingWork,
+    State,
+    state_after,
+)
+from handrail.web.damage import ChainEnd, DamageLog, fault_in
 
 KEPT = 20_000
-"""How many sessions, calls and freezes are listed, each. Older sessions open by their ID."""
+"""How many sessions are listed, and how many freezes. Calls that are open are never dropped."""
 _PREVIEW_CHARACTERS = 160
 
+Flag = Literal["would_stop", "damaged"]
 
-class SessionSummary(Struct, kw_only=True, gc=False):
-    """`title` is the opening of its first source."""
+
+class ListedSession(Struct, kw_only=True, gc=False):
+    """One row in the list of sessions."""
 
     session_id: str
     title: str = ""
@@ -30,10 +40,12 @@ class SessionSummary(Struct, kw_only=True, gc=False):
     entries: int = 0
     held_calls: int = 0
     updated_at: int = 0
+    would_stop: int = 0
+    damage: Fault | None = None
 
 
-class HeldCall(Struct, kw_only=True, gc=False):
-    """`preview` is the opening of its input. Read the session for all of it."""
+class HeldCall(Struct, frozen=True, kw_only=True):
+    """A call that waits for approval. Read its session for the whole input."""
 
     session_id: str
     event_id: str
@@ -42,11 +54,14 @@ class HeldCall(Struct, kw_only=True, gc=False):
     server: str | None
     preview: str
     since: int
-    expires_at: int | None = None
+    expires_at: int | None
+    needed: int
+    approved_by: tuple[str, ...]
+    rule: str | None
 
 
-class CallInDoubt(Struct, frozen=True, kw_only=True, gc=False):
-    """It has a key or a lock, and its lease ended at `since` with no result."""
+class CallInDoubt(Struct, frozen=True, kw_only=True):
+    """A call with a key or a lock, of which nobody knows whether it ran."""
 
     session_id: str
     event_id: str
@@ -56,18 +71,21 @@ class CallInDoubt(Struct, frozen=True, kw_only=True, gc=False):
     since: int
 
 
-class FrozenSession(Struct, frozen=True, kw_only=True, gc=False):
+class FrozenSession(Struct, frozen=True, kw_only=True):
+    """A session's first freeze since its last reset."""
+
     session_id: str
     event_id: str
     reason: str
     message: str
     since: int
+    later_freezes: int
 
 
-class Sessions(Struct, frozen=True):
+class SessionList(Struct, frozen=True):
     """The most recently active first."""
 
-    sessions: list[SessionSummary]
+    sessions: list[ListedSession]
     total: int
 
 
@@ -80,152 +98,190 @@ class Queue(Struct, frozen=True, kw_only=True):
     freezes_total: int
     in_doubt: list[CallInDoubt]
     in_doubt_total: int
+    for_others: int
+    damaged: list[Fault]
+    damaged_total: int
 
 
-def needs_approval(entry: Entry) -> bool:
-    return entry.header.verdict is Verdict.HOLD and entry.header.reason == Reason.AWAITING_APPROVAL
+def would_stop(header: Header) -> bool:
+    """Whether only shadow mode let the event through."""
+    stopping = header.would_verdict not in (None, Verdict.ALLOW, Verdict.REUSE)
+    return stopping and header.reason != Reason.DRY_RUN
 
 
 class Overview:
     def __init__(self, kept: int = KEPT) -> None:
-        self._kept = kept
-        self._sessions: OrderedDict[str, SessionSummary] = OrderedDict()
-        # Kept apart from the sessions, so that a flood of quiet ones cannot empty the queue.
-        self._held: OrderedDict[tuple[str, str], HeldCall] = OrderedDict()
-        self._frozen: OrderedDict[str, FrozenSession] = OrderedDict()
-        self._leased: OrderedDict[tuple[str, str], CallInDoubt] = OrderedDict()
+        self.damage = DamageLog()
+        self._rows: FIFOCache[str, tuple[ListedSession, str]] = FIFOCache(kept)
+        """With the hash of the last entry. Writing a row again makes it the newest."""
+        # Kept apart from the rows, so that a flood of quiet sessions cannot empty the queue.
+        self._pending = PendingWork(abridge=_preview)
+        self._without_calls: FIFOCache[str, None] = FIFOCache(kept)
 
     def add(self, entry: Entry) -> bool:
         """False for an entry seen before: a worker that recovers may write one again."""
         header = entry.header
-        summary = self._sessions.get(header.session_id) or SessionSummary(
-            session_id=header.session_id
-        )
-        if header.seq < summary.entries:
+        session_id, end = header.session_id, self.end_of(header.session_id)
+        if fault := fault_in(entry, end):
+            self.damage.add(fault)
+        if end and header.seq < end.entries:
             return False
-        self._keep(self._sessions, header.session_id, summary)
-        summary.entries, summary.updated_at = header.seq + 1, header.time
-        if header.type == "source" and not summary.title:
-            summary.title = clipped(entry.content.get("text", ""), _PREVIEW_CHARACTERS)
-        if header.type == "close" and header.verdict is Verdict.ALLOW:
-            summary.state = "closed"
-        elif summary.state != "closed":
-            summary.state = "frozen" if header.frozen else "open"
-        if header.type == "tool_call":
-            self._follow_call(entry, summary)
-        elif header.type == "tool_result" and header.verdict is Verdict.HOLD:
-            # A host reports on a call that is still held only when it has given the call up.
-            self._release((header.session_id, header.call_id or ""), summary)
-        self._follow_freeze(entry, summary)
-        self._follow_lease(entry)
+        row, _ = self._rows.get(session_id) or (ListedSession(session_id=session_id), "")
+        row.entries, row.updated_at = header.seq + 1, header.time
+        row.state = state_after(row.state, header)
+        row.would_stop += would_stop(header)
+        if header.type == "source" and not row.title:
+            row.title = clipped(entry.text or "", _PREVIEW_CHARACTERS)
+        self._rows[session_id] = (row, entry.hash)
+        self._pending.add(entry)
+        self._bound_the_queue(session_id)
         return True
 
-    def entries_in(self, session_id: str) -> int:
-        summary = self._sessions.get(session_id)
-        return summary.entries if summary else 0
+    def end_of(self, session_id: str) -> ChainEnd | None:
+        """None for a session that may have left the list."""
+        if session_id in self._rows:
+            row, last_hash = self._rows[session_id]
+            return ChainEnd(row.entries, last_hash)
+        return None if len(self._rows) >= self._rows.maxsize else ChainEnd()
+
+    def ends(self) -> dict[str, ChainEnd]:
+        return {name: ChainEnd(row.entries, last) for name, (row, last) in self._rows.items()}
 
     def may_hold(self, session_id: str) -> bool:
         """False only if the ledger is known to have no such session."""
-        return session_id in self._sessions or len(self._sessions) >= self._kept
+        return self.end_of(session_id) != ChainEnd()
+
+    def is_sound(self, session_id: str) -> bool:
+        return session_id not in self.damage.sessions
+
+    def work_in(self, session_id: str) -> OpenWork:
+        return self._pending.sessions.get(session_id) or OpenWork()
 
     def still_waits(self, entry: Entry) -> bool:
         """Whether the hold or the freeze that this entry began has yet to end."""
-        header = entry.header
-        if header.verdict is Verdict.FREEZE:
-            freeze = self._frozen.get(header.session_id)
-            return freeze is not None and freeze.event_id == header.event_id
-        return (header.session_id, header.event_id) in self._held
+        work = self.work_in(entry.header.session_id)
+        if entry.header.verdict is Verdict.FREEZE:
+            return any(freeze.hash == entry.hash for freeze in work.freezes)
+        call = work.calls.get(entry.header.event_id)
+        return call is not None and call.status(now_ms()) is CallStatus.AWAITING_APPROVAL
 
-    def sessions(self, prefix: str, search: str, state: State | None, limit: int) -> Sessions:
-        search = search.casefold()
+    def sessions(
+        self, prefix: str, search: str, state: State | None, limit: int, flag: Flag | None = None
+    ) -> SessionList:
+        search, damaged = search.casefold(), self.damage.sessions
+        unlisted = (ListedSession(session_id=name) for name in damaged if name not in self._rows)
         found = [
-            summary
-            for summary in self._sessions.values()
-            if summary.session_id.startswith(prefix)
-            and state in (None, summary.state)
-            and (not search or search in f"{summary.session_id}\n{summary.title}".casefold())
+            row
+            for row in (*(row for row, _ in self._rows.values()), *unlisted)
+            if row.session_id.startswith(prefix)
+            and state in (None, row.state)
+            and (flag != "would_stop" or row.would_stop)
+            and (flag != "damaged" or row.session_id in damaged)
+            and (not search or search in f"{row.session_id}\n{row.title}".casefold())
         ]
-        found.sort(key=lambda summary: summary.updated_at)
-        return Sessions(list(islice(reversed(found), limit)), len(found))
+        found.sort(key=lambda row: row.updated_at)
+        return SessionList([self._completed(row) for row in found[::-1][:limit]], len(found))
 
-    def queue(self, prefix: str, limit: int) -> Queue:
-        calls = [c for c in self._held.values() if c.expires_at and c.session_id.startswith(prefix)]
-        calls.sort(key=lambda call: call.expires_at or 0)
-        freezes = [f for f in self._frozen.values() if f.session_id.startswith(prefix)]
-        freezes.sort(key=lambda freeze: -freeze.since)
+    def queue(self, prefix: str, limit: int, policy: Policy, reviewer: str | None = None) -> Queue:
+        """With a `reviewer`, only what the policy lets them decide."""
         now = now_ms()
-        lapsed = [
-            c for c in self._leased.values() if c.since <= now and c.session_id.startswith(prefix)
-        ]
-        lapsed.sort(key=lambda call: -call.since)
+
+        def theirs(order: Order, tool: str | None = None) -> bool:
+            return reviewer is None or reviewer in policy.reviewers_for(order, tool)
+
+        every_held = list(self._calls(prefix, CallStatus.AWAITING_APPROVAL, now))
+        every_doubt = [call for _, call in self._calls(prefix, CallStatus.IN_DOUBT, now)]
+        every_freeze = [work.freezes for work in self._work(prefix) if work.freezes]
+        held = [each for each in every_held if theirs(Order.APPROVE, each[1].first.header.tool)]
+        doubts = every_doubt if theirs(Order.SETTLE) else []
+        freezes = every_freeze if theirs(Order.RESET) else []
+        held.sort(key=lambda each: each[1].last.header.expires_at or 0)
+        doubts.sort(key=lambda call: -call.in_doubt_from)
+        freezes.sort(key=lambda freezes: -freezes[0].header.time)
+        damaged = [fault for name, fault in self.damage.sessions.items() if name.startswith(prefix)]
+        # A record that names no session could be another tenant's.
+        damaged += [] if prefix else self.damage.elsewhere
+        waiting = len(every_held) + len(every_doubt) + len(every_freeze)
         return Queue(
-            held_calls=calls[:limit],
-            held_calls_total=len(calls),
-            freezes=freezes[:limit],
+            held_calls=[_held(work, call, policy, now) for work, call in held[:limit]],
+            held_calls_total=len(held),
+            freezes=list(map(_frozen, freezes[:limit])),
             freezes_total=len(freezes),
-            in_doubt=lapsed[:limit],
-            in_doubt_total=len(lapsed),
+            in_doubt=list(map(_in_doubt, doubts[:limit])),
+            in_doubt_total=len(doubts),
+            for_others=waiting - len(held) - len(doubts) - len(freezes),
+            damaged=damaged[:limit],
+            damaged_total=len(damaged),
         )
 
-    def _follow_call(self, entry: Entry, summary: SessionSummary) -> None:
-        header = entry.header
-        key = (header.session_id, header.event_id)
-        call = self._release(key, summary)
-        if header.verdict is not Verdict.HOLD:
-            return
-        # Only its first entry has the input, and that may be a hold for a parent or for Redis.
-        call = call or HeldCall(
-            session_id=header.session_id,
-            event_id=header.event_id,
-            agent_id=header.agent_id or "",
-            tool=header.tool or "",
-            server=header.server,
-            preview=clipped(entry.content.get("input", ""), _PREVIEW_CHARACTERS),
-            since=header.time,
-        )
-        call.expires_at = header.expires_at if needs_approval(entry) else None
-        summary.held_calls += needs_approval(entry)
-        self._keep(self._held, key, call)
+    def _work(self, prefix: str) -> Iterator[OpenWork]:
+        return (work for name, work in self._pending.sessions.items() if name.startswith(prefix))
 
-    def _release(self, key: tuple[str, str], summary: SessionSummary) -> HeldCall | None:
-        call = self._held.pop(key, None)
-        if call and call.expires_at:
-            summary.held_calls = max(0, summary.held_calls - 1)
-        return call
+    def _calls(
+        self, prefix: str, status: CallStatus, now: int
+    ) -> Iterator[tuple[OpenWork, OpenCall]]:
+        for work in self._work(prefix):
+            yield from ((work, call) for call in work.calls_that_are(status, now))
 
-    def _follow_freeze(self, entry: Entry, summary: SessionSummary) -> None:
-        header = entry.header
-        if summary.state != "frozen":
-            self._frozen.pop(header.session_id, None)
-        elif header.verdict is Verdict.FREEZE:
-            freeze = FrozenSession(
-                session_id=header.session_id,
-                event_id=header.event_id,
-                reason=header.reason,
-                message=clipped(entry.content["message"], 2 * _PREVIEW_CHARACTERS),
-                since=header.time,
-            )
-            self._keep(self._frozen, header.session_id, freeze)
+    def _completed(self, row: ListedSession) -> ListedSession:
+        work = self._pending.sessions.get(row.session_id)
+        held = list(work.calls_that_are(CallStatus.AWAITING_APPROVAL, now_ms())) if work else []
+        return replace(row, held_calls=len(held), damage=self.damage.sessions.get(row.session_id))
 
-    def _follow_lease(self, entry: Entry) -> None:
-        header = entry.header
-        if header.verdict is not Verdict.ALLOW:
-            return
-        if header.type in ("tool_result", "settle"):
-            self._leased.pop((header.session_id, header.call_id or ""), None)
-        elif header.type == "tool_call" and header.fence is not None:
-            call = CallInDoubt(
-                session_id=header.session_id,
-                event_id=header.event_id,
-                agent_id=header.agent_id or "",
-                tool=header.tool or "",
-                server=header.server,
-                since=header.expires_at or header.time,
-            )
-            self._keep(self._leased, (header.session_id, header.event_id), call)
+    def _bound_the_queue(self, session_id: str) -> None:
+        work, droppable = self._pending.sessions.get(session_id), self._without_calls
+        droppable.pop(session_id, None)
+        if work and not work.calls:
+            if len(droppable) == droppable.maxsize:
+                del self._pending.sessions[droppable.popitem()[0]]
+            droppable[session_id] = None
 
-    def _keep(self, table: OrderedDict[K, V], key: K, value: V) -> None:
-        table[key] = value
-        table.move_to_end(key)
-        if len(table) > self._kept:
-            table.popitem(last=False)
+
+def _preview(entry: Entry) -> Entry:
+    shown = {
+        "input": clipped(entry.input or "", _PREVIEW_CHARACTERS),
+        "message": clipped(entry.message, 2 * _PREVIEW_CHARACTERS),
+        "rule": entry.rule or "",
+    }
+    return Entry(replace(entry.header, digests={}, parents=()), entry.hash, "", shown)
+
+
+def _held(work: OpenWork, call: OpenCall, policy: Policy, now: int) -> HeldCall:
+    header = call.first.header
+    return HeldCall(
+        session_id=header.session_id,
+        event_id=header.event_id,
+        agent_id=header.agent_id or "",
+        tool=header.tool or "",
+        server=header.server,
+        preview=call.first.input or "",
+        since=header.time,
+        expires_at=call.last.header.expires_at,
+        needed=work.quorum(call, policy),
+        approved_by=work.approved_by(call, now, policy),
+        rule=call.last.rule or None,
+    )
+
+
+def _in_doubt(call: OpenCall) -> CallInDoubt:
+    header = call.first.header
+    return CallInDoubt(
+        session_id=header.session_id,
+        event_id=header.event_id,
+        agent_id=header.agent_id or "",
+        tool=header.tool or "",
+        server=header.server,
+        since=call.in_doubt_from,
+    )
+
+
+def _frozen(freezes: list[Entry]) -> FrozenSession:
+    header = freezes[0].header
+    return FrozenSession(
+        session_id=header.session_id,
+        event_id=header.event_id,
+        reason=header.reason,
+        message=freezes[0].message,
+        since=header.time,
+        later_freezes=len(freezes) - 1,
+    )

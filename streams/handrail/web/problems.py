@@ -17,7 +17,7 @@ class Problem(Struct, frozen=True):
     message: str
 
 
-class Refused(HandrailError):
+class ApiError(HandrailError):
     def __init__(
         self, status: int, code: str, message: str, headers: Mapping[str, str] | None = None
     ) -> None:
@@ -30,8 +30,8 @@ class Refused(HandrailError):
         return json_response(Problem(self.code, message), self.status, self.headers)
 
 
-def no_session(session_id: str) -> Refused:
-    return Refused(404, "not_found", f"the ledger holds no session {quoted(session_id)}")
+def no_session(session_id: str) -> ApiError:
+    return ApiError(404, "not_found", f"the ledger holds no session {quoted(session_id)}")
 
 
 def json_response(

@@ -1,48 +1,49 @@
-"""One session as the console draws it: each event once, with its content and its standing."""
+"""One session as the console draws it: each event once, with its content and its standing.
+
+The entries may be damaged, so nothing here takes their content on trust.
+"""
 
 from collections.abc import Sequence
-from enum import StrEnum
+from contextlib import suppress
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from handrail.audit.lineage import Graph
-from handrail.core.calls import scope_of_call
+from handrail.audit import Fault
+from handrail.audit.lineage import Graph, Node
+from handrail.clock import now_ms
 from handrail.core.decisions import Decision, decision_of
-from handrail.core.entries import Entry
-from handrail.core.lineage import Node
+from handrail.core.entries import Ending, Entry
+from handrail.core.leases import Charge
 from handrail.core.policy import Policy
-from handrail.core.session import Session
-from handrail.core.tokens import Order
-from handrail.core.verdicts import Reason, Verdict
+from handrail.core.tokens import InvalidToken, Order, read_unverified
+from handrail.core.verdicts import ACCEPTING, Verdict
+from handrail.ledger.projections import CallStatus, OpenWork, State, ending_in
 from handrail.traces import Report
 from handrail.traces.report import CheckedNode
 from handrail.traces.report import State as Traced
-from handrail.web.overview import State, needs_approval
-
-
-class Standing(StrEnum):
-    VERIFIED = "verified"
-    FIRST_BREAK = "first_break"
-    BREAK = "break"
-    CONTAMINATED = "contaminated"
-    HELD = "held"
-    REFUSED = "refused"
-    UNCHECKED = "unchecked"
+from handrail.web.standings import ORDERS, Standing, repairs_in, standings_in
 
 
 class Quorum(Struct, frozen=True):
+    """How far a held call has got."""
+
     needed: int
-    approved_by: list[str]
+    approved_by: tuple[str, ...]
+    approvers: list[str]
+
+
+class OrderView(Struct, frozen=True, omit_defaults=True):
+    """What a reviewer's token says. The event's decision says whether it was obeyed."""
+
+    action: Order
+    note: str | None = None
+    result: str | None = None
 
 
 class EventView(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """`text` is its text, its output, or its input in the canonical form that an approval binds.
-
-    `quorum` is there while a call waits for approval. `discarded` means that a reset set it aside.
-    In a trace, `context` names earlier evidence that it may quote but does not follow.
-    """
+    """One event, with its latest decision."""
 
     id: str
     type: str
@@ -61,18 +62,26 @@ class EventView(Struct, frozen=True, kw_only=True, omit_defaults=True):
     side_effect: bool = False
     is_error: bool = False
     is_evidence: bool = False
+    trusted: bool = True
     discarded: bool = False
     reviewers: tuple[str, ...] = ()
     quorum: Quorum | None = None
+    status: CallStatus | None = None
+    ending: Ending | None = None
+    charges: tuple[Charge, ...] = ()
+    order: OrderView | None = None
+    repaired_by: str | None = None
 
 
 class OpenFreeze(Struct, frozen=True):
+    """A freeze that no reset has ended."""
+
     event_id: str
     hash: str
 
 
 class SessionView(Struct, frozen=True, kw_only=True):
-    """`reviewers` gives names by public key. A reset names `freeze.hash`."""
+    """One session, or the part of it that was asked for."""
 
     session_id: str
     state: State
@@ -81,31 +90,135 @@ class SessionView(Struct, frozen=True, kw_only=True):
     deployment: str
     mode: Literal["enforcing", "shadow"]
     reviewers: dict[str, str]
+    orders: dict[str, list[str]]
     freeze: OpenFreeze | None
+    freezes: list[OpenFreeze]
+    damage: Fault | None = None
+    damaged_event_id: str | None = None
+    after: str | None = None
     events: list[EventView]
 
 
-def view_of(entries: Sequence[Entry], chain_of: str | None = None) -> SessionView:
-    graph = Graph(entries)
-    shown = graph.nodes.values() if chain_of is None else graph.chain(chain_of)
-    session = Session(entries[0].header.session_id, entries)
-    policy = session.policy or Policy()
-    standings = _standings(session)
-    freeze = None if session.closed else session.freeze
+def view_of(
+    entries: Sequence[Entry],
+    policy: Policy | None = None,
+    *,
+    chain_of: str | None = None,
+    after: str | None = None,
+    damage: Fault | None = None,
+) -> SessionView:
+    """`policy` is the one in force, which may be newer than any that the session has seen."""
+    now = now_ms()
+    present = _Snapshot(entries, policy, now)
+    graph, work, policy = present.graph, present.work, present.policy
+    shown = list(graph.nodes.values()) if chain_of is None else graph.chain(chain_of)
+    known = next((n + 1 for n, entry in enumerate(entries) if entry.hash == after), 0)
+    if known and not damage:
+        past = _Snapshot(entries[:known], policy, now)
+        # Time alone can change an open call.
+        shown = [n for n in shown if n.id in work.calls or past.of(n.id) != present.of(n.id)]
+    freezes = [OpenFreeze(freeze.header.event_id, freeze.hash) for freeze in work.freezes]
+    at_fault = (e.header.event_id for e in entries if damage and e.header.seq == damage.seq)
     return SessionView(
-        session_id=session.id,
-        state="closed" if session.closed else "frozen" if freeze else "open",
-        entries=session.seq,
-        head=session.head,
+        session_id=entries[0].header.session_id,
+        state=work.state,
+        entries=entries[-1].header.seq + 1,
+        head=entries[-1].hash,
         deployment=policy.tables.deployment,
-        mode="shadow" if policy.tables.shadow else "enforcing",
+        mode="shadow" if work.policy.tables.shadow else "enforcing",
         reviewers=policy.reviewer_names,
-        freeze=OpenFreeze(freeze.header.event_id, freeze.hash) if freeze else None,
-        events=[
-            _event_view(session, policy, session.lineage.nodes[node.id], standings[node.id])
-            for node in shown
-        ],
+        orders={
+            order.value: sorted(policy.reviewers_for(order))
+            for order in (Order.FREEZE, Order.RESET, Order.SETTLE)
+        },
+        freeze=freezes[-1] if freezes else None,
+        freezes=freezes,
+        damage=damage,
+        damaged_event_id=next(at_fault, None),
+        after=after if known and not damage else None,
+        events=list(map(present.event_view, shown)),
     )
+
+
+class _Snapshot:
+    """A session as of its last entry."""
+
+    def __init__(self, entries: Sequence[Entry], policy: Policy | None, now: int) -> None:
+        self.graph, self.work = Graph(entries), OpenWork(entries)
+        self.policy, self._now = policy or self.work.policy, now
+        self._standings, self._repairs = standings_in(self.graph), repairs_in(self.graph)
+        self._endings = {
+            entry.header.call_id: ending for entry in entries if (ending := ending_in(entry))
+        }
+
+    def of(self, event_id: str) -> object:
+        """All that a later entry can change in an event's view."""
+        node = self.graph.nodes.get(event_id)
+        return node and (
+            node.last.hash,
+            node.discarded,
+            node.last.header.call_id in self.graph.nodes,
+            self._standings[event_id],
+            self._repairs.get(event_id),
+            self._endings.get(event_id),
+            event_id in self.work.calls,
+        )
+
+    def event_view(self, node: Node) -> EventView:
+        first, header = node.first, node.last.header
+        answered = self.graph.nodes.get(header.call_id or "")
+        gives_evidence = header.type in ("source", "tool_result") or header.verdict is Verdict.REUSE
+        call = self.work.calls.get(node.id)
+        status, quorum = call.status(self._now) if call else None, None
+        if call and status is CallStatus.AWAITING_APPROVAL:
+            quorum = Quorum(
+                self.work.quorum(call, self.policy),
+                self.work.approved_by(call, self._now, self.policy),
+                sorted(self.policy.reviewers_for(Order.APPROVE, header.tool)),
+            )
+        texts = () if node.type in ORDERS else (first.input, first.output, first.text)
+        return EventView(
+            id=node.id,
+            type=header.type,
+            parents=[link.id for link in header.parents],
+            time=first.header.time,
+            standing=self._standings[node.id],
+            decision=node.decision or decision_of(Entry(header, node.last.hash, "", {})),
+            text=next((text for text in texts if text is not None), None),
+            label=first.label,
+            guardrail=first.guardrail,
+            agent_id=header.agent_id,
+            tool=answered.first.header.tool if answered else header.tool,
+            server=header.server,
+            idempotency_key=first.idempotency_key,
+            side_effect=header.side_effect,
+            is_error=header.is_error,
+            is_evidence=gives_evidence and header.verdict in ACCEPTING and not header.not_evidence,
+            trusted=first.trusted and node.last.trusted,
+            discarded=node.discarded,
+            reviewers=header.reviewers,
+            quorum=quorum,
+            status=status,
+            ending=self._endings.get(node.id),
+            charges=_charges_of(node),
+            order=_order_in(first),
+            repaired_by=self._repairs.get(node.id),
+        )
+
+
+def _charges_of(node: Node) -> tuple[Charge, ...]:
+    if node.type == "tool_call" and node.last.header.verdict is Verdict.ALLOW:
+        with suppress(ValueError):
+            return node.last.lease.charges if node.last.lease else ()
+    return ()
+
+
+def _order_in(entry: Entry) -> OrderView | None:
+    if entry.token is not None:
+        with suppress(InvalidToken):
+            token = read_unverified(entry.token)
+            return OrderView(token.action, token.note, token.result)
+    return None
 
 
 def view_of_trace(report: Report) -> SessionView:
@@ -130,7 +243,7 @@ def view_of_trace(report: Report) -> SessionView:
             decision=replace(event.decision, message=node.message),
         )
 
-    return replace(view, reviewers={}, events=list(map(as_reported, view.events)))
+    return replace(view, reviewers={}, orders={}, events=list(map(as_reported, view.events)))
 
 
 def _traced_standing(node: CheckedNode, event: EventView, first_break: str | None) -> Standing:
@@ -143,78 +256,3 @@ def _traced_standing(node: CheckedNode, event: EventView, first_break: str | Non
             return Standing.UNCHECKED
     would = event.decision.would_be
     return Standing.REFUSED if would and would.verdict is Verdict.BLOCK else Standing.VERIFIED
-
-
-def _standings(session: Session) -> dict[str, Standing]:
-    nodes = session.lineage.nodes
-    standings = {event_id: _own_standing(node) for event_id, node in nodes.items()}
-    breaks = [event_id for event_id in nodes if standings[event_id] is Standing.BREAK]
-    children: dict[str, list[str]] = {}
-    for event_id, node in nodes.items():
-        # A reviewer's order may name the break that it is about, and takes nothing from it.
-        if "token" not in node.first.content:
-            for link in node.last.header.parents:
-                children.setdefault(link.id, []).append(event_id)
-    reached = list(breaks)
-    for event_id in reached:
-        for child in children.pop(event_id, ()):
-            if standings[child] not in (Standing.BREAK, Standing.CONTAMINATED):
-                standings[child] = Standing.CONTAMINATED
-                reached.append(child)
-    if breaks:
-        # After a reset, the first break is the first of those that still count.
-        first = min(breaks, key=lambda id: (nodes[id].discarded, nodes[id].last.header.seq))
-        standings[first] = Standing.FIRST_BREAK
-    return standings
-
-
-def _own_standing(node: Node) -> Standing:
-    header = node.last.header
-    if Reason.DRIFT in (header.reason, header.would_reason):
-        return Standing.BREAK
-    if header.verdict is Verdict.HOLD:
-        return Standing.HELD
-    refused = not node.accepted or header.would_verdict is Verdict.BLOCK
-    return Standing.REFUSED if refused else Standing.VERIFIED
-
-
-def _event_view(session: Session, policy: Policy, node: Node, standing: Standing) -> EventView:
-    header, content = node.last.header, node.first.content
-    own_text = None if "token" in content else content.get("text")
-    call = session.lineage.nodes.get(header.call_id or "")
-    gives_evidence = header.type in ("source", "tool_result") or header.verdict is Verdict.REUSE
-    return EventView(
-        id=header.event_id,
-        type=header.type,
-        parents=[link.id for link in header.parents],
-        time=node.first.header.time,
-        standing=standing,
-        decision=decision_of(node.last),
-        text=content.get("input", content.get("output", own_text)),
-        label=content.get("label"),
-        guardrail=content.get("guardrail"),
-        agent_id=header.agent_id,
-        tool=call.first.header.tool if call else header.tool,
-        server=header.server,
-        idempotency_key=content.get("idempotency_key"),
-        side_effect=header.side_effect,
-        is_error=header.is_error,
-        is_evidence=gives_evidence and node.accepted and not header.not_evidence,
-        discarded=node.discarded,
-        reviewers=header.reviewers,
-        quorum=_quorum(session, policy, node) if needs_approval(node.last) else None,
-    )
-
-
-def _quorum(session: Session, policy: Policy, call: Node) -> Quorum:
-    header = call.last.header
-    rule = policy.rule_for(header.tool or "")
-    names = {
-        policy.reviewer_names[token.reviewer]
-        for token in session.calls.unspent.get(scope_of_call(call.first), {}).values()
-        if token.action is Order.APPROVE
-        and token.call_id in (None, header.event_id)
-        and token.expires * 1000 > session.time
-        and token.reviewer in policy.reviewer_names
-    }
-    return Quorum(rule.quorum if rule else 1, sorted(names))

@@ -12,8 +12,9 @@ from starlette.responses import Response
 from handrail.core.decisions import decision_of
 from handrail.core.entries import Entry
 from handrail.core.limits import ID_CHARACTERS
-from handrail.web.operations import EVERY_ROLE, Answer, Call, Query, operation
-from handrail.web.problems import Refused
+from handrail.web.operations import EVERY_ROLE, ApiRequest, Documented, Query, operation
+from handrail.web.problems import ApiError
+from handrail.web.routes.sessions import DAMAGED
 
 STREAMS = 200
 _SEND_SECONDS = 30
@@ -28,45 +29,49 @@ class Following(Query, frozen=True):
 @operation(
     "GET /api/decisions",
     EVERY_ROLE,
-    {200: Answer("Each event's `data` is a Decision.", other_media=("text/event-stream",))},
+    {
+        200: Documented("Each event's `data` is a Decision.", other_media=("text/event-stream",)),
+        409: DAMAGED,
+    },
     Following,
 )
-async def follow_decisions(call: Call, query: Following) -> Response:
+async def follow_decisions(call: ApiRequest, query: Following) -> Response:
     """Follow decisions as server-sent events.
 
     For one session, each event's `id` is its `seq`, and the header `Last-Event-ID` resumes after
     it. Without a session, the stream has new decisions only. A reader that falls far behind is
     disconnected.
     """
-    mirror = call.service.mirror
+    ledger = call.services.ledger
     last = call.request.headers.get("last-event-id", "")
     if last and not (query.session_id and re.fullmatch("[0-9]{1,15}", last)):
-        raise Refused(400, "invalid_request", "Last-Event-ID must be a seq, with a session_id")
+        raise ApiError(400, "invalid_request", "Last-Event-ID must be a seq, with a session_id")
     if query.session_id:
         call.check_may_see(query.session_id)
-    if mirror.subscriptions.held_by(call.caller.name) >= STREAMS:
+    if ledger.subscriptions.held_by(call.caller.name) >= STREAMS:
         message = f"this key already has {STREAMS} streams open"
-        raise Refused(429, "busy", message, {"Retry-After": "5"})
-    await mirror.current()
+        raise ApiError(429, "busy", message, {"Retry-After": "5"})
+    await ledger.current()
+    call.check_is_sound(query.session_id)
     events = _of_one(call, query.session_id, int(last or -1)) if query.session_id else _of_all(call)
     return EventSourceResponse(events, send_timeout=_SEND_SECONDS)
 
 
-async def _of_all(call: Call) -> AsyncIterator[ServerSentEvent]:
-    with call.service.mirror.subscriptions.open(call.caller.name, call.caller.may_see) as new:
+async def _of_all(call: ApiRequest) -> AsyncIterator[ServerSentEvent]:
+    with call.services.ledger.subscriptions.open(call.caller.name, call.caller.may_see) as new:
         yield ServerSentEvent(comment="following")
         while entry := await new.next():
             yield _event(entry, None)
 
 
-async def _of_one(call: Call, session_id: str, last: int) -> AsyncIterator[ServerSentEvent]:
-    mirror = call.service.mirror
+async def _of_one(call: ApiRequest, session_id: str, last: int) -> AsyncIterator[ServerSentEvent]:
+    ledger = call.services.ledger
     # The subscription comes first, so that nothing falls between the past and the new.
-    with mirror.subscriptions.open(call.caller.name, session_id.__eq__) as new:
+    with ledger.subscriptions.open(call.caller.name, session_id.__eq__) as new:
         yield ServerSentEvent(comment="following")
         try:
-            past = iter(await mirror.entries(session_id))
-        except Refused as refusal:
+            past = iter(await ledger.entries(session_id))
+        except ApiError as refusal:
             if refusal.status != 404:
                 return
             past = iter(())

@@ -12,16 +12,34 @@ from handrail.core.decisions import Decision
 from handrail.core.events import Signed
 from handrail.core.wording import quoted
 from handrail.errors import HandrailError
-from handrail.web.api_keys import Role
-from handrail.web.operations import Answer, Call, Query, operation
-from handrail.web.problems import Problem, Refused, json_response
+from handrail.ledger.stores import LedgerFileError
+from handrail.web.api_keys import Caller, KeyRole
+from handrail.web.ledger_view import READ_ONLY
+from handrail.web.operations import ApiRequest, Documented, Query, operation
+from handrail.web.problems import ApiError, Problem, json_response
 
 _SIGNED = [kind.type for kind in get_args(Signed)]
 _STATUSES = {"id_conflict": 409, "session_full": 409, "too_large": 413, "timeout": 504}
-_EXAMPLE = {"type": "source", "session_id": "s1", "id": "a", "text": "The budget is $5k."}
+_EXAMPLES: dict[str, dict[str, Any]] = {
+    "A source": {"type": "source", "id": "a", "text": "The budget is $5k."},
+    "A handoff that changes its figure, and so gets freeze": {
+        "type": "handoff",
+        "id": "b",
+        "parents": ["a"],
+        "agent_id": "writer",
+        "text": "The budget is $50,000.",
+    },
+}
+_BODY = {
+    "schema": {"$ref": "#/components/schemas/Event"},
+    "examples": {
+        event["type"]: {"summary": summary, "value": {"session_id": "s1"} | event}
+        for summary, event in _EXAMPLES.items()
+    },
+}
 
 
-class Waiting(Query, frozen=True):
+class WaitQuery(Query, frozen=True):
     wait: Annotated[
         int,
         Meta(ge=0, le=300, description="Seconds to wait for a final decision. 0 takes the first."),
@@ -30,17 +48,17 @@ class Waiting(Query, frozen=True):
 
 @operation(
     "POST /api/events",
-    frozenset({Role.AGENT, Role.REVIEWER}),
+    frozenset({KeyRole.AGENT, KeyRole.REVIEWER}),
     {
-        200: Answer("The final decision, whatever its verdict.", Decision),
-        202: Answer("Still held. Send the same event again to go on waiting.", Decision),
-        409: Answer("The ID was used for other content, or the session is full.", Problem),
-        504: Answer("No decision came, though one still may. Send the event again.", Problem),
+        200: Documented("The final decision, whatever its verdict.", Decision),
+        202: Documented("Still held. Send the same event again to go on waiting.", Decision),
+        409: Documented("The ID was used for other content, or the session is full.", Problem),
+        504: Documented("No decision came, though one still may. Send the event again.", Problem),
     },
-    Waiting,
-    {"schema": {"$ref": "#/components/schemas/Event"}, "example": _EXAMPLE},
+    WaitQuery,
+    _BODY,
 )
-async def submit_event(call: Call, query: Waiting) -> Response:
+async def submit_event(call: ApiRequest, query: WaitQuery) -> Response:
     """Submit an event and wait for its decision.
 
     An agent's key sends sources, handoffs, calls, results and closes. A reviewer's key sends
@@ -49,35 +67,43 @@ async def submit_event(call: Call, query: Waiting) -> Response:
     """
     fields = _fields_in(await call.text())
     signed = fields.get("type") in _SIGNED
-    if (needed := Role.REVIEWER if signed else Role.AGENT) not in call.caller.roles:
+    if (needed := KeyRole.REVIEWER if signed else KeyRole.AGENT) not in call.caller.roles:
         what = f"a signed {fields['type']}" if signed else "an agent's event"
-        raise Refused(403, "forbidden", f"{what} needs a key with the role {needed}")
+        raise ApiError(403, "forbidden", f"{what} needs a key with the role {needed}")
     if isinstance(session_id := fields.get("session_id"), str):
         call.check_may_see(session_id)
-    # Idempotency keys hold across sessions, so a `reuse` could give another tenant's result.
-    if isinstance(key := fields.get("idempotency_key"), str) and not call.caller.may_see(key):
-        prefix = quoted(call.caller.session_prefix)
-        raise Refused(403, "forbidden", f"this key's idempotency keys must begin with {prefix}")
+    if fields.get("type") == "tool_call" and call.caller.session_prefix:
+        _keep_to_its_tenant(call.caller, fields)
     decision = await _decided(call, fields, query.wait)
     return json_response(decision, 200 if decision.final else 202)
+
+
+def _keep_to_its_tenant(caller: Caller, fields: dict[str, Any]) -> None:
+    """Keys, locks and budgets hold across sessions, and so would hold across tenants."""
+    if isinstance(key := fields.get("idempotency_key"), str) and not caller.may_see(key):
+        prefix = quoted(caller.session_prefix)
+        raise ApiError(403, "forbidden", f"this key's idempotency keys must begin with {prefix}")
+    fields["lock_scope"] = caller.session_prefix
 
 
 def _fields_in(text: str) -> dict[str, Any]:
     try:
         fields = load_exact(text)
     except json.JSONDecodeError as error:
-        raise Refused(400, "invalid_request", f"the body is not JSON: {error}") from None
+        raise ApiError(400, "invalid_request", f"the body is not JSON: {error}") from None
     except AmbiguousJson as error:
-        raise Refused(400, "invalid_request", str(error)) from None
+        raise ApiError(400, "invalid_request", str(error)) from None
     except RecursionError:
-        raise Refused(400, "invalid_request", "the JSON is nested too deeply") from None
+        raise ApiError(400, "invalid_request", "the JSON is nested too deeply") from None
     if not isinstance(fields, dict):
-        raise Refused(400, "invalid_request", "the body must be one event, as a JSON object")
+        raise ApiError(400, "invalid_request", "the body must be one event, as a JSON object")
     return fields
 
 
-async def _decided(call: Call, fields: dict[str, Any], seconds: int) -> Decision:
-    guard = call.service.guard
+async def _decided(call: ApiRequest, fields: dict[str, Any], seconds: int) -> Decision:
+    guard = call.services.ledger.stored.guard
+    if guard is None:
+        raise ApiError(503, "read_only", READ_ONLY)
     try:
         if not seconds:
             return await guard.submit(fields, until="first")
@@ -86,6 +112,8 @@ async def _decided(call: Call, fields: dict[str, Any], seconds: int) -> Decision
         if error.cause == "timeout" and error.decision:
             return error.decision
         code = error.cause if error.cause in _STATUSES else "unavailable"
-        raise Refused(_STATUSES.get(code, 503), code, str(error)) from None
+        raise ApiError(_STATUSES.get(code, 503), code, str(error)) from None
+    except LedgerFileError as error:
+        raise ApiError(503, "unavailable", str(error)) from None
     except HandrailError as error:
-        raise Refused(400, "invalid_request", str(error)) from None
+        raise ApiError(400, "invalid_request", str(error)) from None

@@ -1,12 +1,13 @@
 """What every request passes first, and the headers that every response carries."""
 
+import asyncio
 import re
-from ipaddress import ip_address
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from handrail.web.problems import Refused
+from handrail.http_server import is_loopback
+from handrail.web.problems import ApiError
 
 _RESPONSE_HEADERS = {
     "Content-Security-Policy": (
@@ -20,17 +21,11 @@ _RESPONSE_HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+_STOPPING = ApiError(503, "unavailable", "the server is stopping; send the request again")
 _HOST = re.compile(r"(?:\[([^\]]+)\]|([^:]+))(?::\d+)?")
 
 
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
-
-
-class Gate:
+class RequestChecks:
     def __init__(self, app: ASGIApp, *, local_only: bool) -> None:
         self._app, self._local_only = app, local_only
 
@@ -40,24 +35,34 @@ class Gate:
             return
         added = scope.setdefault("state", {})["response_headers"] = dict(_RESPONSE_HEADERS)
 
+        started = False
+
         async def send_with_headers(message: Message) -> None:
+            nonlocal started
             if message["type"] == "http.response.start":
+                started = True
                 MutableHeaders(scope=message).update(added)
             await send(message)
 
         refusal = self._refusal(scope)
-        await (refusal.response() if refusal else self._app)(scope, receive, send_with_headers)
+        try:
+            await (refusal.response() if refusal else self._app)(scope, receive, send_with_headers)
+        except asyncio.CancelledError:
+            # Uvicorn cancels requests that still wait when it stops, and would answer with 500.
+            if not started:
+                await _STOPPING.response()(scope, receive, send_with_headers)
+            raise
 
-    def _refusal(self, scope: Scope) -> Refused | None:
+    def _refusal(self, scope: Scope) -> ApiError | None:
         headers = Headers(scope=scope)
         if self._local_only and not _is_local(headers):
             message = "without API keys this server answers only direct requests to localhost"
-            return Refused(403, "not_local", message)
+            return ApiError(403, "not_local", message)
         # A link in a chat message may open the console. Nothing else may come from another site.
         path = scope["path"].removeprefix(scope.get("root_path", ""))
         opens_a_page = scope["method"] == "GET" and path in ("/", "/docs")
         if not opens_a_page and _is_cross_site(headers):
-            return Refused(403, "cross_site", "requests from other sites' pages are refused")
+            return ApiError(403, "cross_site", "requests from other sites' pages are refused")
         return None
 
 

@@ -1,4 +1,4 @@
-"""Limits on requests: a token bucket for each key, and turns for costly work."""
+"""Limits on requests: a token bucket for each key, and a line for costly work."""
 
 import asyncio
 import math
@@ -6,12 +6,12 @@ import time
 from collections.abc import Callable, Hashable
 from typing import TypeVar
 
-from handrail.web.problems import Refused
+from handrail.web.problems import ApiError
 
 Value = TypeVar("Value")
 
 
-class Rates:
+class RateLimiter:
     """Allows a minute's requests in a burst. Only known keys get a bucket, which bounds it."""
 
     def __init__(self, per_minute: int, clock: Callable[[], float] = time.monotonic) -> None:
@@ -19,7 +19,7 @@ class Rates:
         self._buckets: dict[Hashable, tuple[float, float]] = {}
 
     def spend(self, bucket: Hashable) -> dict[str, str]:
-        """The headers that say what is left. Raises Refused if nothing is."""
+        """The headers that say what is left. Raises ApiError if nothing is."""
         now, most = self._clock(), self._per_minute
         left, then = self._buckets.get(bucket, (most, now))
         left = min(most, left + (now - then) * most / 60)
@@ -27,22 +27,22 @@ class Rates:
         if left < 1:
             headers["Retry-After"] = str(math.ceil((1 - left) * 60 / most))
             message = f"this key may make {most:,} requests a minute"
-            raise Refused(429, "rate_limited", message, headers)
+            raise ApiError(429, "rate_limited", message, headers)
         self._buckets[bucket] = (left - 1, now)
         return headers | {"X-RateLimit-Remaining": str(int(left - 1))}
 
 
-class Turns:
+class JobLimiter:
     """Runs costly work off the event loop, one job at a time, so that decisions stay quick."""
 
-    def __init__(self, longest_line: int = 16) -> None:
-        self._free_places = longest_line
+    def __init__(self, most_jobs: int = 16) -> None:
+        self._free_places = most_jobs
         self._turn = asyncio.Lock()
 
     async def run(self, work: Callable[[], Value]) -> Value:
         if not self._free_places:
             message = "too many traces and exports are being worked on"
-            raise Refused(429, "busy", message, {"Retry-After": "1"})
+            raise ApiError(429, "busy", message, {"Retry-After": "1"})
         self._free_places -= 1
         try:
             async with self._turn:
