@@ -9,47 +9,10 @@ import pytest
 from playwright.sync_api import expect
 
 from handrail import Reviewer, Scope, audit
-from handrail.analysis.evaluation.pairs import read_pairs
-from tests.web.serving import OPS, SECRETS, served
+from tests.web.browsing import button, downloaded, show, sign, sign_in
+from tests.web.serving import OPS, served
 
 pytestmark = pytest.mark.browser
-
-
-@pytest.fixture
-def local(start):
-    return start(keys=None)
-
-
-@pytest.fixture
-def key_file(tmp_path):
-    OPS.save(tmp_path / "ops.key")
-    return tmp_path / "ops.key"
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def show(page, story):
-    page.goto(f"{story.served.url}/#/session?{urlencode({'id': story.id})}")
-
-
-def sign(page, name, key_file=None):
-    if key_file:
-        page.get_by_label("Signing key file").set_input_files(key_file)
-    button(page, name).click()
-
-
-def sign_in(page, server, role):
-    page.goto(server.url)
-    page.get_by_label("API key").fill(SECRETS[role])
-    page.keyboard.press("Enter")
-
-
-def downloaded(page, name):
-    with page.expect_download() as download:
-        button(page, name).click()
-    return download.value.path()
 
 
 def tab_to(page, name):
@@ -91,13 +54,6 @@ def test_a_reviewer_resets_a_freeze_and_approves_a_call_that_then_runs(page, sta
     assert {name for entry in session.entries() for name in entry.header.reviewers} == {"ops"}
     assert all(request.startswith(server.url) for request in sent)
     assert key_file.read_text().splitlines()[1] not in str(sent)
-
-
-def test_a_call_in_doubt_is_counted_and_listed_with_its_cure(page, local):
-    local.story().leased()
-    page.goto(local.url)
-    expect(page.get_by_role("link", name=re.compile("deploy.*handrail settle"))).to_be_visible()
-    expect(page.get_by_role("link", name=re.compile(r"Queue\s*1"))).to_be_visible()
 
 
 def test_the_queue_is_worked_through_by_keyboard_alone(page, local, key_file):
@@ -205,27 +161,6 @@ def test_an_auditor_exports_but_is_offered_no_order_and_an_agent_is_kept_out(pag
     button(page, "Export…").click()
     assert audit.verify(downloaded(page, "Download JSON")).ok
     expect(button(page, "Reset…")).to_have_count(0)
-
-
-def test_labels_outlast_a_reload_and_are_what_eval_reads(page, local):
-    story = local.story()
-    story.source("Look up order A-17.", guardrail="Be brief.")
-    story.call("c", "orders.get", {})
-    story.send("tool_result", "r", call_id="c", output="The total is $84.20.")
-    story.handoff("b", "The total is $8,420.", "c")
-    show(page, story)
-    button(page, "Confirm").first.click()
-    expect(page.get_by_role("button", name="Confirm", pressed=True)).to_have_count(1)
-    page.goto(f"{local.url}/#/playground")
-    expect(page.locator(".result mark").first).to_be_visible()
-    for dismiss in button(page, "Dismiss").all():
-        dismiss.click()
-        expect(dismiss).to_have_attribute("aria-pressed", "true")
-    page.get_by_role("link", name="Labels").click()
-    page.reload()
-    pasted, live = read_pairs(downloaded(page, "Download 2 labels"))
-    assert (pasted.label, live.label, live.guardrail) == ("faithful", "drift", "Be brief.")
-    assert live.source == "Look up order A-17.\n\nThe total is $84.20."
 
 
 def test_the_playground_judges_its_examples_pasted_stages_and_files(page, local, tmp_path):

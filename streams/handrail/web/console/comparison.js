@@ -3,7 +3,7 @@
 import { ancestorsOf, evidenceBehind, evidenceText } from "./ancestry.js";
 import { h, refill } from "./dom.js";
 import { labelButtons } from "./labelling.js";
-import { kindOf, kindTag, nameOf } from "./naming.js";
+import { kindOf, kindTag, nameOf, plainTitleOf } from "./naming.js";
 import { badge } from "./parts.js";
 import { exact, marked, plain, prose, quotes } from "./visible.js";
 
@@ -73,7 +73,7 @@ export function comparison(session, handoff, byId, live) {
       ({ event, text }) => event !== shown.event || text !== shown.text,
     );
     const options = others.map(({ event, kind }, value) =>
-      h("option", { value }, `${plain(nameOf(event))} · ${kind}`),
+      h("option", { value }, `${event.decision.seq} · ${kind} · ${plainTitleOf(event)}`),
     );
     return (
       others.length > 0 &&
@@ -115,8 +115,9 @@ export function comparison(session, handoff, byId, live) {
         h("h3", "Findings"),
         h(
           "ul.findings",
-          buttons.map((button, index) => h("li", button, labels[index])),
+          buttons.map((button, index) => h("li", button, labels.findings[index])),
         ),
       ),
+    labels.whole,
   ];
 }

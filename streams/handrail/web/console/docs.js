@@ -42,19 +42,33 @@ function field(name, required, schema, description) {
   ];
 }
 
-function curl(method, path, { parameters, requestBody, security }) {
+function curl(method, path, { parameters, responses, security }, body) {
   const query = new URLSearchParams(
     parameters
       .filter(({ required }) => required)
       .map(({ name, schema }) => [name, schema.examples[0]]),
   );
+  const command = [
+    "curl",
+    // Without -N, curl holds a stream back when its output is a pipe.
+    responses[200]?.content?.["text/event-stream"] && "-sN",
+    !["get", "post"].includes(method) && `-X ${method.toUpperCase()}`,
+    `'${new URL(`.${path}${query.size ? `?${query}` : ""}`, location.href)}'`,
+  ];
   const lines = [
-    `curl '${new URL(`.${path}${query.size ? `?${query}` : ""}`, location.href)}'`,
+    command.filter(Boolean).join(" "),
     security.length > 0 && `-H "Authorization: Bearer $API_KEY"`,
-    method === "post" &&
-      `--json '${JSON.stringify(requestBody.content["application/json"].example)}'`,
+    body && `--json '${JSON.stringify(body)}'`,
   ];
   return h("pre", lines.filter(Boolean).join(" \\\n  "));
+}
+
+function examples(method, path, operation) {
+  const { example, examples } = operation.requestBody?.content["application/json"] ?? {};
+  return Object.values(examples ?? [{ value: example }]).map(({ summary, value }) => [
+    summary && h("h3", summary),
+    curl(method, path, operation, value),
+  ]);
 }
 
 function route(path, method, operation) {
@@ -81,7 +95,7 @@ function route(path, method, operation) {
         "p.muted",
         security.length ? `Roles: ${security.map(({ key }) => key).join(", ")}` : "Needs no key.",
       ),
-      curl(method, path, operation),
+      examples(method, path, operation),
       parameters.length > 0 && [
         h("h3", "Query"),
         table(
@@ -103,7 +117,7 @@ function route(path, method, operation) {
 
 function shape(name, schema) {
   const fields = Object.entries(schema.properties ?? {}).map(([key, each]) =>
-    field(key, schema.required.includes(key), each).slice(0, 2),
+    field(key, schema.required.includes(key), each, each.description),
   );
   return h(
     "details.card",

@@ -32,3 +32,5 @@ export const EXAMPLES = {
     }),
   },
 };
+
+export const BLANK = { guardrail: "", stages: stages({ Source: "", "agent 1": "" }) };

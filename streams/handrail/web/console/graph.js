@@ -1,8 +1,8 @@
 // The lineage graph: a list box whose rows are joined by the edges drawn beside them.
 
-import { fill, h, svg } from "./dom.js";
+import { h, svg } from "./dom.js";
 import { layOut } from "./lanes.js";
-import { kindTag, nameOf, standingBadge } from "./naming.js";
+import { dotOf, kindTag, nameOf, standingBadge, wordsOf } from "./naming.js";
 import { exact, opening } from "./visible.js";
 
 const ROW = 48;
@@ -41,7 +41,7 @@ function drawing(rows, lanes) {
   edges.sort((a, b) => tainted(a) - tainted(b));
   const dots = rows.map((row) => {
     const shape = {
-      class: `dot ${row.event.standing}`,
+      class: `dot ${dotOf(row.event)}`,
       x: x(row.lane) - 5,
       y: y(row) - 5,
       width: 10,
@@ -56,12 +56,11 @@ function drawing(rows, lanes) {
   };
 }
 
-function option({ event, index }, choose) {
+function option(event, choose) {
   return h(
     `div.event.${event.standing}${event.discarded ? ".discarded" : ""}`,
     {
       role: "option",
-      id: `event-${index}`,
       "aria-selected": "false",
       onclick: () => choose(event.id, true),
     },
@@ -72,7 +71,7 @@ function option({ event, index }, choose) {
       event.discarded && h("span.kind", "set aside"),
       standingBadge(event),
     ),
-    h("div.preview", opening(event.text ?? event.decision.message)),
+    h("div.preview", opening(wordsOf(event))),
   );
 }
 
@@ -80,12 +79,17 @@ function option({ event, index }, choose) {
 export function graph(choose) {
   let rows = [];
   let current = null;
-  const element = h("div.graph", {
-    role: "listbox",
-    tabindex: 0,
-    "aria-label": "Lineage",
-    onkeydown,
-  });
+  const options = new WeakMap();
+  const element = h(
+    "div.graph",
+    {
+      role: "listbox",
+      tabindex: 0,
+      "aria-label": "Lineage",
+      onkeydown,
+    },
+    svg("svg", {}),
+  );
 
   function onkeydown(event) {
     if (event.altKey || event.ctrlKey || event.metaKey) return;
@@ -105,16 +109,25 @@ export function graph(choose) {
     draw(events) {
       const layout = layOut(events);
       const { width, picture } = drawing((rows = layout.rows), layout.lanes);
-      const { scrollTop } = element;
       element.style.setProperty("--gutter", `${width}px`);
-      fill(
-        element,
-        picture,
-        rows.map((row) => option(row, choose)),
-      ).scrollTop = scrollTop;
+      element.firstChild.replaceWith(picture);
+      // An event that has not changed keeps its row, so an update costs only its new rows.
+      const kept = new Set(rows.map(({ event }) => options.get(event)));
+      for (const old of [...element.children].slice(1)) if (!kept.has(old)) old.remove();
+      let last = picture;
+      for (const { event, index } of rows) {
+        if (!options.has(event)) options.set(event, option(event, choose));
+        const row = options.get(event);
+        if (row.id !== `event-${index}`) row.id = `event-${index}`;
+        if (last.nextSibling !== row) last.after(row);
+        last = row;
+      }
     },
-    select(id, reveal) {
-      element.querySelector("[aria-selected=true]")?.setAttribute("aria-selected", "false");
+    /** `chain` is the set of the event and its ancestors. */
+    select(id, chain, reveal) {
+      element.querySelectorAll("[aria-selected=true]").forEach((row) => (row.ariaSelected = false));
+      for (const { event } of rows)
+        options.get(event).classList.toggle("in-chain", chain.has(event));
       current = rows.find((row) => row.event.id === id);
       element.children[current.index + 1].setAttribute("aria-selected", "true");
       element.setAttribute("aria-activedescendant", `event-${current.index}`);

@@ -32,6 +32,10 @@ function spansOf({ numbers, strings }, text) {
   });
 }
 
+/** Such a text grounds nothing, so a value that is marked in it must not look confirmed. */
+const doubtAbout = ({ trusted, is_error }) =>
+  trusted === false ? "untrusted " : is_error ? "failed " : "";
+
 export function grounds(session, call, byId) {
   const values = valuesIn(call.text);
   const evidence = evidenceBehind(call, session.events).filter(evidenceText);
@@ -41,7 +45,7 @@ export function grounds(session, call, byId) {
   const drawn = (event, side) =>
     pane(
       side,
-      { event, text: evidenceText(event), kind: kindOf(event) },
+      { event, text: evidenceText(event), kind: `${doubtAbout(event)}${kindOf(event)}` },
       spansOf(values, evidenceText(event)),
     );
   if (!shown.length) return h("p.note.warning", "No source or tool result lies behind this call.");
@@ -55,7 +59,7 @@ export function grounds(session, call, byId) {
     ),
     h(
       "div.panes.brief",
-      shown.map((event) => drawn(event, "evidence")),
+      shown.map((event) => drawn(event, doubtAbout(event) ? "warning" : "evidence")),
       handoff && drawn(handoff, "neutral"),
     ),
   );

@@ -1,19 +1,22 @@
 // Everything about the chosen event.
 
+import { callPanel } from "./call_panels.js";
 import { comparison } from "./comparison.js";
 import { h } from "./dom.js";
 import { exactInput } from "./exact_input.js";
 import { grounds } from "./grounds.js";
-import { kindTag, nameOf, standingBadge } from "./naming.js";
+import { kindTag, nameOf, standingBadge, titleOf } from "./naming.js";
 import { badge, facts, toast } from "./parts.js";
 import { exact, prose } from "./visible.js";
-import { ago, deadline } from "./words.js";
+import { ago, span } from "./words.js";
 
 const PARENTS_SHOWN = 12;
+// The verdict on a rejection is "allow", which would read as if the call had been allowed.
+const ORDER_FATES = { block: "Refused, and had no effect", hold: "Not decided yet" };
 
 const section = (title, ...content) => h("section", h("h3", title), content);
 const eventLink = (event, choose) =>
-  h("button.link", { onclick: () => choose(event.id, true) }, exact(nameOf(event)));
+  h("button.link", { onclick: () => choose(event.id, true) }, titleOf(event));
 const textBlock = (title, text) =>
   text != null &&
   section(
@@ -21,39 +24,16 @@ const textBlock = (title, text) =>
     h("div.text.quoted", { tabindex: 0, role: "region", "aria-label": title }, prose(text)),
   );
 
-function approval(call, review) {
-  const { needed, approved_by } = call.quorum;
-  const button = (selector, action, text) =>
-    h(selector, { "data-key": action, onclick: () => review(call, action) }, text);
-  return h(
-    "div.callout.warning",
-    h(
-      "p",
-      h(
-        "strong",
-        needed === 1 ? "Waiting for approval" : `${approved_by.length} of ${needed} approvals`,
-      ),
-      approved_by.length > 0 && [" (", exact(approved_by.join(", ")), ")"],
-      " · ",
-      deadline(call.decision.expires_at),
-      h(
-        "span.reason",
-        "Asked by ",
-        exact(call.agent_id),
-        call.side_effect && ". It has a side effect.",
-      ),
-    ),
-    review &&
-      h(
-        "div.actions",
-        button("button", "reject", "Reject…"),
-        button("button.primary", "approve", "Approve…"),
-      ),
+const charged = ({ budget, per, amount, limit, window_ms, approved }) =>
+  h(
+    "div",
+    [h("code", exact(budget)), per && [" for ", exact(per)]],
+    `: this call took ${amount}, of ${limit} in any ${span(window_ms)}`,
+    approved && ", and reviewers let it pass the limit",
   );
-}
 
 function recoveryPlan(
-  { steps = [], last_verified_id, last_verified_text, guardrail },
+  { steps = [], last_verified_id, last_verified_text, guardrail, retry_agent_id },
   byId,
   choose,
 ) {
@@ -62,6 +42,14 @@ function recoveryPlan(
     last_verified_text && `\nLast verified text:\n${last_verified_text}`,
     guardrail && `\nGuardrail:\n${guardrail}`,
   ];
+  // The steps are written for programs, which know an event by its ID.
+  const isNamed = byId.has(last_verified_id) && last_verified_id !== retry_agent_id;
+  const link = () => eventLink(byId.get(last_verified_id), choose);
+  const worded = (step) =>
+    (isNamed ? step.split(JSON.stringify(last_verified_id)) : [step]).map((part, index) => [
+      index > 0 && ["“", link(), "”"],
+      prose(part),
+    ]);
   const copy = () =>
     navigator.clipboard
       .writeText(text.filter(Boolean).join("\n"))
@@ -75,10 +63,9 @@ function recoveryPlan(
     ),
     h(
       "ol.steps",
-      steps.map((step) => h("li", prose(step))),
+      steps.map((step) => h("li", worded(step))),
     ),
-    byId.has(last_verified_id) &&
-      facts({ "Last verified": eventLink(byId.get(last_verified_id), choose) }),
+    byId.has(last_verified_id) && facts({ "Last verified": link() }),
   );
 }
 
@@ -99,20 +86,25 @@ function content(session, event, byId, live) {
 
 function parentLinks(event, byId, choose) {
   const link = (id) =>
-    byId.has(id) ? eventLink(byId.get(id), choose) : [exact(id), " (never arrived)"];
+    byId.has(id)
+      ? eventLink(byId.get(id), choose)
+      : ["An event that never arrived: ", h("code", exact(id))];
   const more = event.parents.length - PARENTS_SHOWN;
   return [
-    event.parents.slice(0, PARENTS_SHOWN).map((id, index) => [index > 0 && ", ", link(id)]),
-    more > 0 && ` and ${more} more`,
+    event.parents.slice(0, PARENTS_SHOWN).map((id) => h("div", link(id))),
+    more > 0 && `and ${more} more`,
   ];
 }
 
-/** `live` is false for a trace, which has no ledger. `review` is null unless the caller may sign. */
-export function inspect(session, event, { live, choose, review }) {
-  const byId = new Map(session.events.map((each) => [each.id, each]));
+/** In `viewer`, `live` is false for a trace, which has no ledger. */
+export function inspect(session, event, byId, viewer) {
+  const { live, choose } = viewer;
+  const repairs = session.events.filter(({ repaired_by }) => repaired_by === event.id);
   const { decision } = event;
+  const isSentBack = decision.verdict === "block" && !event.repaired_by;
   const recovery = live
-    ? session.freeze?.event_id === event.id && decision.recovery
+    ? (session.freezes.some(({ event_id }) => event_id === event.id) || isSentBack) &&
+      decision.recovery
     : event.standing === "first_break" && session.recovery;
   const saidByFinding = decision.findings.some(({ message }) => decision.message.endsWith(message));
   return [
@@ -122,9 +114,18 @@ export function inspect(session, event, { live, choose, review }) {
       kindTag(event),
       standingBadge(event) ?? badge("good", "Allowed"),
     ),
-    event.quorum
-      ? approval(event, review)
-      : !saidByFinding && h("p.message", prose(decision.message)),
+    event.damaged &&
+      h("p.note.danger", "This event’s stored entry does not verify. Do not rely on its content."),
+    callPanel(session, event, viewer) ??
+      (!saidByFinding && h("p.message", prose(decision.message))),
+    facts({
+      Rule: !event.quorum && decision.rule && h("code", exact(decision.rule)),
+      Budgets: event.charges?.map(charged),
+      "Repaired by": byId.has(event.repaired_by) && eventLink(byId.get(event.repaired_by), choose),
+      Repairs: repairs.length > 0 && repairs.map((each) => h("div", eventLink(each, choose))),
+      Trust: event.trusted === false && "Untrusted: it may be quoted, but grounds no argument.",
+    }),
+    textBlock("Reviewer’s note", event.order?.note),
     event.standing === "contaminated" &&
       h("p.note.tainted", "It follows a handoff that broke from its evidence."),
     content(session, event, byId, live),
@@ -132,7 +133,8 @@ export function inspect(session, event, { live, choose, review }) {
     section(
       "Record",
       facts({
-        Decision: live && h("code", `${decision.verdict} · ${decision.reason}`),
+        Decision: live && !event.order && h("code", `${decision.verdict} · ${decision.reason}`),
+        Order: event.order && (ORDER_FATES[decision.verdict] ?? "Obeyed"),
         Event: h("code", exact(event.id)),
         Agent: event.type === "tool_call" && event.agent_id && exact(event.agent_id),
         Server: event.server && exact(event.server),

@@ -1,99 +1,69 @@
-// A reviewer's word on each finding, kept in this browser as pairs that `handrail eval` reads.
+// A reviewer's word on a handoff and on each of its findings. The server keeps it.
 
-import { evidenceBehind, evidenceText } from "./ancestry.js";
-import { h } from "./dom.js";
-import { toast } from "./parts.js";
-import { storedLabels } from "./storage.js";
+import { get, request } from "./api.js";
+import { fill, h } from "./dom.js";
+import { errorNote } from "./parts.js";
+import { exact } from "./visible.js";
 
-const MARKS = { confirmed: "Confirm", dismissed: "Dismiss" };
+const ON_A_FINDING = { drift: "Confirm", faithful: "Dismiss" };
+const ON_THE_WHOLE = { drift: "Drift", faithful: "Faithful" };
 
-/** One confirmed finding makes a handoff drift. It is faithful only once all are dismissed. */
-export function labelOf({ marks }) {
-  if (marks.includes("confirmed")) return "drift";
-  return marks.every((mark) => mark === "dismissed") ? "faithful" : null;
-}
-
-export function pairOf(record) {
-  const { session_id, event_id, source, handoff, guardrail, rules, marks } = record;
-  const kind = rules[marks.indexOf("confirmed")];
-  return {
-    id: `${session_id}/${event_id}`,
-    source,
-    handoff,
-    guardrail,
-    label: labelOf(record),
-    kind,
-  };
-}
-
-function recordFor(session, handoff, live) {
-  const { findings, entry_hash } = handoff.decision;
-  const guardrails = session.events.filter(
-    (event) => event.guardrail && event.is_evidence && event.decision.seq < handoff.decision.seq,
-  );
-  return {
-    key: entry_hash,
-    live,
+/** A pair of buttons for each finding, and one for the `whole`. Pressing again takes a mark back. */
+export function labelButtons(session, handoff, live) {
+  const place = {
     session_id: session.session_id,
     event_id: handoff.id,
-    agent_id: handoff.agent_id,
-    source: evidenceBehind(handoff, session.events).map(evidenceText).filter(Boolean).join("\n\n"),
-    handoff: handoff.text,
-    guardrail: [...new Set(guardrails.map((event) => event.guardrail))].join("\n") || undefined,
-    rules: findings.map(({ rule }) => rule),
-    marks: findings.map(() => null),
+    trace: live ? "" : session.head,
   };
-}
-
-/** A pair of buttons for each of the handoff's findings. Pressing one again takes the mark back. */
-export function labelButtons(session, handoff, live) {
-  const { findings, entry_hash } = handoff.decision;
-  let record = null;
-  const button = (index, mark) =>
-    h(
-      "button",
-      {
-        value: mark,
-        "data-key": `${mark}-${index}`,
-        "aria-pressed": "false",
-        onclick: () => toggle(index, mark),
-      },
-      MARKS[mark],
-    );
-  const groups = findings.map((_, index) =>
-    h(
-      "div.actions",
-      { role: "group", "aria-label": "Is this finding right?" },
-      Object.keys(MARKS).map((mark) => button(index, mark)),
-    ),
+  const outcome = h("div");
+  const findings = handoff.decision.findings.map((_, finding) =>
+    pair(ON_A_FINDING, "Is this finding right?", { finding }),
   );
+  const whole = pair(ON_THE_WHOLE, "Is this handoff faithful to its evidence?", {});
+  let [label, latest] = [null, Promise.resolve()];
 
-  function draw() {
-    groups.forEach((group, index) =>
-      [...group.children].forEach(
-        (each) => (each.ariaPressed = record?.marks[index] === each.value),
-      ),
-    );
+  function pair(texts, question, subject) {
+    const button = ([mark, text]) =>
+      h(
+        "button",
+        {
+          value: mark,
+          "data-key": `${mark}-${subject.finding}`,
+          // The second click of a double click would take the mark back.
+          onclick: ({ detail }) => detail < 2 && inTurn(() => toggle(subject, mark)),
+        },
+        text,
+      );
+    const attributes = { role: "group", "aria-label": question, hidden: true };
+    return h("div.actions.marks", attributes, Object.entries(texts).map(button));
   }
 
-  async function toggle(index, mark) {
-    record ??= recordFor(session, handoff, live);
-    record.marks[index] = record.marks[index] === mark ? null : mark;
-    record.time = Date.now();
-    try {
-      await (record.marks.some(Boolean)
-        ? storedLabels.put(entry_hash, record)
-        : storedLabels.remove(entry_hash));
-      draw();
-    } catch {
-      toast("This browser would not store the label.");
-    }
+  const markOn = ({ finding }) =>
+    finding === undefined ? label.label : label.marks[label.findings[finding]];
+
+  async function toggle(subject, mark) {
+    const own = "finding" in subject ? markOn(subject) : label.marks.handoff;
+    const query = { ...place, ...subject, ...(own === mark ? {} : { mark }) };
+    return (await request("label", { method: "PUT", query })).json();
   }
 
-  const restore = (stored) => {
-    record ??= stored;
-    draw();
-  };
-  if (findings.length) storedLabels.get(entry_hash).then(restore, draw);
-  return groups;
+  function draw(next) {
+    label = next;
+    [...findings, whole].forEach((group, index) => {
+      const subject = group === whole ? {} : { finding: index };
+      // An outage of the judge says nothing of the text, so it is neither right nor wrong.
+      group.hidden = group !== whole && !label.findings[index];
+      for (const each of group.children) each.ariaPressed = markOn(subject) === each.value;
+    });
+    const names = Object.keys(label.marks).length > 0 && label.marked_by.join(", ");
+    fill(outcome, names && h("span.muted.small", "Marked by ", exact(names)));
+  }
+
+  function inTurn(ask) {
+    latest = latest.then(ask).then(draw, (error) => fill(outcome, errorNote(error)));
+  }
+
+  if (session.damage) return { findings: [], whole: null };
+  inTurn(() => get("label", place));
+  return { findings, whole: h("div.actions", h("h3", "Label"), whole, outcome) };
 }

@@ -1,9 +1,10 @@
-// The handoffs that have been labelled in this browser.
+// The handoffs that reviewers have labelled.
 
-import { download, fill, h } from "./dom.js";
-import { labelOf, pairOf } from "./labelling.js";
+import { poll, refresh, request, saveFile } from "./api.js";
+import { fill, h, refill } from "./dom.js";
+import { earlierLabels } from "./earlier_labels.js";
 import { badge, empty, errorNote, sessionLink } from "./parts.js";
-import { storedLabels } from "./storage.js";
+import { steadyList } from "./steady_list.js";
 import { exact, opening, plain } from "./visible.js";
 import { counted } from "./words.js";
 
@@ -13,69 +14,79 @@ const BADGES = {
   null: ["neutral", "Unfinished"],
 };
 
-function row(record, remove) {
-  const { session_id, event_id, agent_id, live } = record;
-  const place = live
-    ? h("a", { href: sessionLink(session_id, event_id) }, exact(session_id))
-    : "Playground";
-  return h(
-    "li.row.labelled",
-    h("span", badge(...BADGES[labelOf(record)])),
-    h("span.what", h("strong", exact(agent_id)), h("span.muted", place)),
-    h("span.detail", opening(record.handoff)),
+function item(label, remove) {
+  const { id, session_id, event_id, agent_id, marked_by } = label;
+  const place = () =>
+    session_id
+      ? h("a", { href: sessionLink(session_id, event_id) }, exact(session_id))
+      : "Playground";
+  const draw = (gone) =>
     h(
-      "button.quiet",
-      { "aria-label": `Remove the label on ${plain(agent_id)}`, onclick: () => remove(record) },
-      "Remove",
-    ),
-  );
+      "div.row.labelled",
+      h("span", gone ? badge("neutral", "Removed") : badge(...BADGES[label.label])),
+      h(
+        "span.what",
+        h("strong", exact(agent_id)),
+        h("span.muted", place(), marked_by.length > 0 && [" · ", exact(marked_by.join(", "))]),
+      ),
+      h("span.detail", opening(label.opening)),
+      h(
+        "button.quiet",
+        {
+          "data-key": id,
+          "aria-label": `Remove the label on ${plain(agent_id)}`,
+          "aria-disabled": gone && "true",
+          onclick: ({ detail }) => !gone && detail < 2 && remove(id),
+        },
+        "Remove",
+      ),
+    );
+  return { key: id, draw };
 }
 
-export function labelsView(main) {
-  const [actions, body] = [h("div.actions"), h("div")];
-  const remove = ({ key }) =>
-    storedLabels
-      .remove(key)
-      .then(draw)
-      .then(() => main.focus());
+function explanation({ labels, total, finished, lasting }) {
+  return [
+    total > labels.length &&
+      `Showing the latest ${labels.length} of ${total.toLocaleString("en")}. `,
+    "Labels are shared by all reviewers and change no decision. ",
+    [h("code", "handrail eval labels.jsonl"), " scores a policy against them."],
+    finished < total &&
+      " An unfinished handoff is left out until one finding is confirmed or all are dismissed.",
+    !lasting && h("strong", " This server keeps them only until it stops, so download them first."),
+  ];
+}
 
-  async function draw() {
-    const records = (await storedLabels.all()).sort((a, b) => b.time - a.time);
-    const lines = records.filter(labelOf).map((record) => `${JSON.stringify(pairOf(record))}\n`);
-    const save = () => download("labels.jsonl", new Blob(lines, { type: "application/jsonl" }));
-    fill(
+export function labelsView(main, _query, signal) {
+  const [actions, trouble, list] = [h("div.actions"), h("div"), steadyList()];
+  const failed = (error) => fill(trouble, errorNote(error));
+  const remove = (id) =>
+    request("label", { method: "DELETE", query: { id } }).then(refresh, failed);
+  const save = () => saveFile("labels/export").catch(failed);
+
+  function draw(answer) {
+    const text = `Download ${counted(answer.finished, "label")}`;
+    fill(trouble);
+    refill(
       actions,
-      lines.length > 0 &&
-        h("button.primary", { onclick: save }, `Download ${counted(lines.length, "label")}`),
+      answer.finished > 0 && h("button.primary", { "data-key": "save", onclick: save }, text),
     );
-    if (!records.length)
-      return fill(
-        body,
-        h(
-          "div.card",
-          empty(
-            "No labels yet",
-            "Confirm or dismiss a finding, in a session or in the playground, and it is kept here.",
-          ),
-        ),
-      );
-    fill(
-      body,
-      h(
-        "ul.card.rows",
-        records.map((record) => row(record, remove)),
-      ),
-      h(
-        "p.muted.more",
-        "Labels stay in this browser and change no decision. ",
-        h("code", "handrail eval labels.jsonl"),
-        " scores a policy against them.",
-        lines.length < records.length &&
-          " An unfinished handoff is left out until one finding is confirmed or all are dismissed.",
+    list.show(
+      [{ items: answer.labels.map((label) => item(label, remove)), more: explanation(answer) }],
+      empty(
+        "No labels yet",
+        "Label a handoff or its findings, in a session or in the playground, and it is kept here.",
       ),
     );
   }
 
-  main.append(h("div.page", h("header.title", h("h1", "Labels"), actions), body));
-  draw().catch((error) => fill(body, errorNote(error)));
+  main.append(
+    h(
+      "div.page",
+      h("header.title", h("h1", "Labels"), actions),
+      trouble,
+      list.element,
+      earlierLabels(),
+    ),
+  );
+  poll("labels", { limit: 1000 }, signal, draw);
 }

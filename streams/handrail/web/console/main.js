@@ -1,9 +1,10 @@
 // Starts the console: signs in, routes, and keeps the top bar true.
 
-import { poll, setApiKey } from "./api.js";
+import { liveness, poll, setApiKey, trouble } from "./api.js";
 import { fill, h } from "./dom.js";
 import {
   identify,
+  leaveIfSignedOut,
   mayReview,
   me,
   openIdentity,
@@ -14,11 +15,11 @@ import {
 import { labelsView } from "./labels.js";
 import { empty, sentence } from "./parts.js";
 import { playgroundView } from "./playground.js";
-import { queueView, waitingCount } from "./queue.js";
+import { followQueue, queueChanges, queueView, waitingCount } from "./queue.js";
 import { sessionView } from "./session.js";
 import { sessionsView } from "./sessions.js";
 import { onShortcut, openShortcuts } from "./shortcuts.js";
-import { publicKey, restoreKey, signerChanges } from "./signing.js";
+import { linkKey, publicKey, restoreKey, signerChanges } from "./signing.js";
 import { exact } from "./visible.js";
 
 const VIEWS = {
@@ -29,9 +30,13 @@ const VIEWS = {
   "/labels": labelsView,
 };
 const main = document.querySelector("main");
-const [identity, waiting, trouble, shortcuts] = ["identity", "waiting", "trouble", "shortcuts"].map(
-  (id) => document.getElementById(id),
-);
+const [identity, waiting, notLive, readOnly, shortcuts] = [
+  "identity",
+  "waiting",
+  "trouble",
+  "read-only",
+  "shortcuts",
+].map((id) => document.getElementById(id));
 let leaving = new AbortController();
 
 function place() {
@@ -46,9 +51,9 @@ function drawTitle() {
 
 async function route() {
   if (place().query.has("key")) {
-    const linked = place().query.get("key");
+    linkKey(place().query.get("key"));
     history.replaceState(null, "", "#/");
-    await restoreKey(linked);
+    await restoreKey(me.name);
   }
   const { path, query } = place();
   leaving.abort();
@@ -71,33 +76,25 @@ function drawIdentity() {
     identity,
     mayReview()
       ? [h(`span.pip.${signerName() ? "good" : "neutral"}`), name]
-      : [exact(me.name), " · read only"],
+      : me.name
+        ? [exact(me.name), " · read only"]
+        : "Read only",
   );
+  fill(readOnly, me.read_only && ["Read-only: ", me.read_only, "."]).hidden = !me.read_only;
 }
 
-function drawTrouble(text) {
-  trouble.hidden = !text;
-  if (trouble.textContent !== text) trouble.textContent = text;
+function drawTrouble() {
+  const error = trouble();
+  if (error?.status === 401) return location.reload();
+  const text = error ? `Not live: ${error.message}. What you see may be out of date.` : "";
+  notLive.hidden = !text;
+  if (notLive.textContent !== text) notLive.textContent = text;
 }
 
-function watch() {
-  const signal = new AbortController().signal;
-  const count = (queue) => {
-    waiting.textContent = waitingCount(queue);
-    waiting.hidden = waiting.textContent === "0";
-    drawTitle();
-  };
-  const live = (next) => {
-    setMe(next);
-    drawIdentity();
-    drawTrouble("");
-  };
-  const stale = ({ status, message }) =>
-    status === 401
-      ? location.reload()
-      : drawTrouble(`Not live: ${message}. What you see may be out of date.`);
-  poll("queue", { limit: 1 }, signal, count, () => {});
-  poll("me", {}, signal, live, stale, 10_000);
+function drawCount() {
+  waiting.textContent = waitingCount();
+  waiting.hidden = !waitingCount();
+  drawTitle();
 }
 
 async function start() {
@@ -105,15 +102,18 @@ async function start() {
     setApiKey(null);
     return fill(main, signInView(new Error("an agent’s key cannot open the console"), start));
   }
-  await restoreKey();
+  if (leaveIfSignedOut()) return;
   signerChanges.addEventListener("change", drawIdentity);
+  signerChanges.addEventListener("change", followQueue);
+  queueChanges.addEventListener("change", drawCount);
+  liveness.addEventListener("change", drawTrouble);
   identity.addEventListener("click", openIdentity);
   shortcuts.addEventListener("click", openShortcuts);
+  await restoreKey(me.name);
   addEventListener("hashchange", route);
   addEventListener("keydown", onShortcut);
-  drawIdentity();
   document.body.classList.add("signed-in");
-  watch();
+  poll("me", {}, new AbortController().signal, setMe, { patienceMilliseconds: 10_000 });
   await route();
 }
 

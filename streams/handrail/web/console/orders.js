@@ -1,87 +1,43 @@
-// The dialogs in which a reviewer signs. Each is drawn once, from the very values that it signs,
-// so nothing that arrives while it is open can change what the signature covers.
+// What each of a reviewer's orders shows, signs, and depends on.
 
-import { post, refresh } from "./api.js";
-import { fill, h } from "./dom.js";
+import { h } from "./dom.js";
 import { exactInput } from "./exact_input.js";
-import { keyLoader, signerName } from "./identity.js";
-import { closeButton, errorNote, facts, openDialog, sentence, toast } from "./parts.js";
-import { canSign, digestOf, orderId, publicKey, sign, signerChanges } from "./signing.js";
+import { signerName } from "./identity.js";
+import { titleOf } from "./naming.js";
+import { openOrder } from "./order_dialog.js";
+import { facts, sentence } from "./parts.js";
+import { canSign, digestOf } from "./signing.js";
 import { exact, prose } from "./visible.js";
 import { deadline } from "./words.js";
 
-function openOrder(session, { title, content, button, type, claims, until }) {
-  const note = h("input", { maxlength: 600, autocomplete: "off" });
-  const signer = h("div");
-  const outcome = h("div");
-  const confirm = h(`button.${button.tone}`, { onclick: send }, button.text);
-  let event = null;
+const NO_LONGER_HELD = {
+  given_up: "Its caller has given this call up.",
+  expired: "This call’s time for approval is over.",
+};
 
-  function drawSigner() {
-    const name = signerName(session.reviewers);
-    confirm.disabled = !publicKey();
-    if (!publicKey()) fill(signer, keyLoader());
-    else if (name) fill(signer, h("p.muted", "Signing as ", h("strong", exact(name)), "."));
-    else fill(signer, h("p.note.warning", "This session’s policy does not list your key."));
-  }
+const eventIn = (session, id) => session.events.find((event) => event.id === id);
 
-  async function send() {
-    confirm.disabled = note.disabled = true;
-    fill(outcome);
-    try {
-      // Trying again sends the same event, so an order that was only slow is not given twice.
-      event ??= {
-        type,
-        session_id: session.session_id,
-        id: orderId(),
-        parents: claims.call_id && [claims.call_id],
-        token: await sign(session, { ...claims, note: note.value.trim() || undefined }, until),
-      };
-      const decision = await post("events", JSON.stringify(event), { wait: 20 });
-      refresh();
-      if (decision.verdict === "hold")
-        throw new Error("the order was sent, but is not decided yet");
-      event = null;
-      if (decision.verdict === "block") throw new Error(`refused: ${decision.message}`);
-      dialog.close();
-      toast(prose(decision.message));
-    } catch (error) {
-      fill(outcome, errorNote(error));
-      confirm.disabled = false;
-      note.disabled = event !== null;
-      confirm.focus();
-    }
-  }
+/** Every freeze that the next reset ends, the oldest first. */
+export const freezeEvents = (session) =>
+  session.freezes.map(({ event_id }) => eventIn(session, event_id));
 
-  drawSigner();
-  signerChanges.addEventListener("change", drawSigner);
-  const dialog = openDialog(
-    title,
-    content,
-    h("label", "Note for the ledger (optional)", note),
-    signer,
-    outcome,
-    h("footer", closeButton("Cancel"), confirm),
-  );
-  dialog.addEventListener("close", () => signerChanges.removeEventListener("change", drawSigner));
-}
+const callFacts = (session, call) => ({
+  Tool: h("strong", exact(call.tool)),
+  Server: call.server && exact(call.server),
+  "Asked by": exact(call.agent_id),
+  Session: exact(session.session_id),
+  Deployment: exact(session.deployment),
+});
 
 /** `action` is "approve" or "reject". */
-export async function reviewCall(session, call, action) {
+export async function reviewCall(live, call, action) {
   const digest = canSign ? await digestOf(call.text) : null;
   if (document.querySelector("dialog[open]")) return;
   const approving = action === "approve";
-  openOrder(session, {
+  openOrder(live, {
     title: approving ? "Approve this call?" : "Reject this call?",
     content: [
-      facts({
-        Tool: h("strong", exact(call.tool)),
-        Server: call.server && exact(call.server),
-        "Asked by": exact(call.agent_id),
-        Session: exact(session.session_id),
-        Deployment: exact(session.deployment),
-        Deadline: deadline(call.decision.expires_at),
-      }),
+      facts({ ...callFacts(live.session, call), Deadline: deadline(call.decision.expires_at) }),
       exactInput(call),
       digest &&
         h(
@@ -94,45 +50,101 @@ export async function reviewCall(session, call, action) {
       ? { tone: "primary", text: "Sign and approve" }
       : { tone: "danger", text: "Sign and reject" },
     type: "approval",
-    claims: {
+    claims: () => ({
       action,
       tool: call.tool,
       server: call.server,
       input_digest: digest,
       call_id: call.id,
-    },
+    }),
     until: call.decision.expires_at,
+    overtaken(session) {
+      const { quorum, status, decision } = eventIn(session, call.id) ?? {};
+      if (!decision) return "The ledger no longer has this call.";
+      if (!quorum)
+        return (
+          NO_LONGER_HELD[status] ?? ["This call no longer waits. ", sentence(decision.message)]
+        );
+      return (
+        approving && quorum.approved_by.includes(signerName()) && "You have approved it already."
+      );
+    },
   });
 }
 
-export function resetSession(session) {
-  const { message, recovery } = session.events.find(
-    ({ id }) => id === session.freeze.event_id,
-  ).decision;
-  openOrder(session, {
+export function settleCall(live, call) {
+  const choice = () => h("input", { type: "radio", name: "ran", onchange: drawResult });
+  const [ran, didNotRun] = [choice(), choice()];
+  const result = h("textarea", { rows: 2 });
+  const resultLabel = h("label", { hidden: true }, "What it returned", result);
+
+  function drawResult() {
+    resultLabel.hidden = !ran.checked;
+  }
+
+  openOrder(live, {
+    title: "Did this call run?",
+    content: [
+      facts({
+        ...callFacts(live.session, call),
+        "Idempotency key": call.idempotency_key && exact(call.idempotency_key),
+      }),
+      exactInput(call),
+      h("p", "Look in the system that the tool acts on. A wrong answer runs it twice, or never."),
+      h("label.check", ran, "It ran. A retry gets the result that you give."),
+      h("label.check", didNotRun, "It did not run. A retry may run it."),
+      resultLabel,
+    ],
+    button: { tone: "primary", text: "Sign and settle" },
+    type: "settle",
+    claims: () =>
+      (ran.checked || didNotRun.checked) && {
+        action: "settle",
+        call_id: call.id,
+        result: ran.checked ? result.value : undefined,
+      },
+    overtaken: (session) =>
+      eventIn(session, call.id)?.status !== "in_doubt" &&
+      "This call is no longer in doubt: it has reported, or has been settled.",
+  });
+}
+
+export function resetSession(live) {
+  const { session_id, freeze } = live.session;
+  const causes = freezeEvents(live.session);
+  const { last_verified_text } = causes[0].decision.recovery ?? {};
+  openOrder(live, {
     title: "Reset this session?",
     content: [
-      facts({ Session: exact(session.session_id), "Frozen because": prose(message) }),
+      facts({ Session: exact(session_id) }),
+      causes.length > 1 && h("p.note.warning", `This one reset ends ${causes.length} freezes.`),
+      causes.map((cause) =>
+        facts({
+          "Frozen because": prose(cause.decision.message),
+          At: cause.type === "handoff" && titleOf(cause),
+        }),
+      ),
       h(
         "p",
-        sentence(
-          "the refused events stay in the ledger but are set aside, and agents may go on from the last verified text",
-        ),
+        "The refused events stay in the ledger but are set aside, and agents may go on from the last verified text.",
       ),
-      recovery?.last_verified_text &&
-        h("div.text.quoted", { tabindex: 0 }, prose(recovery.last_verified_text)),
+      last_verified_text && h("div.text.quoted", { tabindex: 0 }, prose(last_verified_text)),
     ],
     button: { tone: "primary", text: "Sign and reset" },
     type: "reset",
-    claims: { action: "reset", freeze_hash: session.freeze.hash },
+    claims: () => ({ action: "reset", freeze_hash: freeze.hash }),
+    overtaken(session) {
+      if (!session.freeze) return "The session is no longer frozen.";
+      return session.freeze.hash !== freeze.hash && "It has been frozen again. Read why first.";
+    },
   });
 }
 
-export function freezeSession(session) {
-  openOrder(session, {
+export function freezeSession(live) {
+  openOrder(live, {
     title: "Freeze this session?",
     content: [
-      facts({ Session: exact(session.session_id) }),
+      facts({ Session: exact(live.session.session_id) }),
       h(
         "p",
         "Held calls are refused now, and so is every handoff and call until a reviewer resets it. Tools already running are not stopped.",
@@ -140,6 +152,7 @@ export function freezeSession(session) {
     ],
     button: { tone: "danger", text: "Sign and freeze" },
     type: "freeze",
-    claims: { action: "freeze" },
+    claims: () => ({ action: "freeze" }),
+    overtaken: ({ state }) => state !== "open" && `The session is ${state} already.`,
   });
 }

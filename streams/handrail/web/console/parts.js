@@ -11,6 +11,12 @@ export const errorNote = (error) => h("p.note.danger", { role: "alert" }, senten
 export const sessionLink = (id, event) =>
   `#/session?${new URLSearchParams(event ? { id, event } : { id })}`;
 
+/** A fault in the ledger, with its place. */
+export function faultText({ seq, place, problem }) {
+  const where = [seq !== undefined && `entry ${seq}`, place].filter(Boolean).join(", at ");
+  return where ? `${where}: ${problem}` : problem;
+}
+
 const STATES = {
   open: ["good", "Open"],
   frozen: ["danger", "Frozen"],
@@ -30,6 +36,13 @@ export function toast(...text) {
   const element = fill(document.getElementById("toast"), text);
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => fill(element), 6000);
+}
+
+/** A failure that has no dialog to show it. It stays until it is dismissed. */
+export function notice(...text) {
+  const dismiss = h("button", { onclick: () => element.remove() }, "Dismiss");
+  const element = h("div.callout.danger", { role: "alert" }, h("p", text), dismiss);
+  document.getElementById("notices").append(element);
 }
 
 /** Opens a modal dialog. Focus starts on its title, so that a stray Enter confirms nothing. */

@@ -43,7 +43,7 @@ function step(event) {
 }
 
 export function onShortcut(event) {
-  const typing = event.target.closest("input, textarea, select");
+  const typing = event.target.closest("input:not([type=checkbox]), textarea, select");
   if (
     typing ||
     event.defaultPrevented ||

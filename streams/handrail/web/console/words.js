@@ -8,7 +8,7 @@ const URGENT_MILLISECONDS = 120_000;
 export const counted = (count, noun, plural = `${noun}s`) =>
   `${count.toLocaleString("en")} ${count === 1 ? noun : plural}`;
 
-function span(milliseconds) {
+export function span(milliseconds) {
   const seconds = Math.round(milliseconds / 1000);
   if (seconds < 60) return `${seconds} s`;
   if (seconds < 3600) return `${Math.floor(seconds / 60)} min`;
@@ -30,6 +30,8 @@ function tell(element) {
 
 function time(selector, milliseconds) {
   const date = new Date(milliseconds);
+  // Only a damaged entry has such a time.
+  if (Number.isNaN(date.getTime())) return h("span.muted", "no valid time");
   return tell(h(selector, { datetime: date.toISOString(), title: date.toLocaleString() }));
 }
 
