@@ -171,7 +171,8 @@ def command(
                 requests_per_minute=rate_limit,
                 body_bytes=max_body_mb * 2**20,
             )
-            serving = asyncio.create_task(serve(app, listener))
+            serving = asyncio.create_task(serve(app, listener, until_signal=True))
+            # The signal is raised again once the server has stopped, and must not interrupt a task.
             for stop in _STOPS:
                 asyncio.get_running_loop().add_signal_handler(stop, serving.cancel)
             out.print(f"Console  {url}/\nAPI      {url}/docs")
