@@ -10,6 +10,7 @@ from handrail.answerers.leases.grants import OpenLease
 from handrail.answerers.leases.rebuild import Rebuild, lease_entries
 from handrail.answerers.leases.store import RedisLeases
 from handrail.core.envelopes import Granted
+from handrail.core.erased_leases import account_digest
 from handrail.core.questions import Ask
 from handrail.kafka.connection import Connection
 from handrail.kafka.topics import partition_for
@@ -85,7 +86,7 @@ async def measure_budgets(store):
         _, cpu = await usage(store)
         name = f"Redis's CPU for a call with only a budget, {size:,} charges in its window, µs"
         yield name, (cpu - cpu_before) / CALLS * 1e6
-    account = store.names.account(calls[0], charges[0])
+    account = store.names.of(f"budget:{account_digest(calls[0], charges[0])}")
     size_bytes = await store.primary.client.memory_usage(account, samples=0)
     yield "Redis's memory for a charge, bytes", size_bytes / size
 

@@ -10,7 +10,8 @@ on `chain`. It holds the whole file in memory.
 
 import json
 import sys
-from base64 import b64decode
+import tomllib
+from base64 import b64decode, urlsafe_b64decode
 from hashlib import sha256
 from pathlib import Path
 
@@ -43,10 +44,23 @@ def digests_of(entry):
     return digests
 
 
+def check_erasure(entry):
+    header, content = entry["header"], entry["content"]
+    require(sha256(content["policy"].encode()).hexdigest() == header["policy"], "another policy")
+    policy, (name,) = tomllib.loads(content["policy"]), header["reviewers"]
+    require(name in policy.get("orders", {}).get("erase", [name]), f"{name!r} may not erase")
+    signed, _, signature = content["token"].strip().rpartition(".")
+    key = Ed25519PublicKey.from_public_bytes(bytes.fromhex(policy["reviewers"][name]))
+    key.verify(urlsafe_b64decode(signature + "=="), signed.encode())
+    claims = parse(urlsafe_b64decode(signed.split(".")[1] + "==").decode())
+    wanted = ["erase", header["session_id"], policy.get("deployment", "default")]
+    require([claims["action"], claims["sub"], claims["aud"]] == wanted, "another order")
+
+
 def check_entries(entries):
     """Gives each session's entries."""
     require(entries, "there are no entries")
-    sessions, latest = {}, {}
+    sessions, latest, lacking = {}, {}, set()
     for entry in entries:
         header = entry["header"]
         chain = sessions.setdefault(header["session_id"], [])
@@ -57,11 +71,17 @@ def check_entries(entries):
         reset = header["type"] == "reset" and header["verdict"] == "allow"
         frozen = header["verdict"] == "freeze" or (before["header"]["frozen"] and not reset)
         earlier = events.get(header["event_id"])
+        erased = entry.get("salt") == "" and entry["content"] == {}
+        if erased:
+            lacking.add(header["session_id"])
+        elif (header["type"], header["verdict"]) == ("erase", "allow") and "content" in entry:
+            check_erasure(entry)
+            lacking.discard(header["session_id"])
         checks = {
             "format": header["format"] == 1,
             "seq": header["seq"] == len(chain),
             "hash": entry["hash"] == sha256(rfc8785.dumps(header)).hexdigest(),
-            "content": "content" not in entry or header["digests"] == digests_of(entry),
+            "content": erased or "content" not in entry or header["digests"] == digests_of(entry),
             "previous": header["previous"] == before["hash"],
             "time": header["time"] >= before["header"]["time"],
             "parents": all(
@@ -75,6 +95,7 @@ def check_entries(entries):
             require(holds, f"session {header['session_id']!r} entry {len(chain)}: wrong {name}")
         chain.append(entry)
         events[header["event_id"]] = entry
+    require(not lacking, f"content is gone from {sorted(lacking)}, with no erasure")
     return sessions
 
 
@@ -135,7 +156,7 @@ def verify(path, public_key=None, folder=None):
     text = Path(path).read_text("utf-8-sig").rstrip("\0").strip()
     export = parse(text) if "entries" in json.JSONDecoder().raw_decode(text)[0] else None
     if export:
-        require(export["format"] == 1, "the export is in another format")
+        require(export["format"] in (1, 2), "the export is in another format")
         require(export["verified"], "the export was made from a ledger that did not verify")
         entries = export["entries"]
     else:

@@ -91,14 +91,22 @@ def test_a_signers_leaves_are_private(folder):
     assert mode(folder / "leaves.jsonl") == 0o600
 
 
-@pytest.mark.parametrize("name", ["ledger.jsonl", "checkpoints/leaves.jsonl"])
-def test_a_signer_stops_when_a_file_is_replaced_under_it(tmp_path, ledger, name):
-    with Signer(ledger, SIGNER, tmp_path / "checkpoints") as signer:
-        assert signer.sign(growing=True) == 3
-        (tmp_path / "copy").write_bytes((tmp_path / name).read_bytes())
-        (tmp_path / "copy").replace(tmp_path / name)
+def test_a_signer_stops_when_its_leaves_are_replaced(tmp_path, ledger):
+    leaves = tmp_path / "checkpoints" / "leaves.jsonl"
+    with Signer(ledger, SIGNER, leaves.parent) as signer:
+        signer.sign(growing=True)
+        (tmp_path / "copy").write_bytes(leaves.read_bytes())
+        (tmp_path / "copy").replace(leaves)
         with pytest.raises(HandrailError, match="replaced"):
             signer.sign(growing=True)
+
+
+def test_a_signer_checks_a_file_that_takes_the_ledgers_place(tmp_path, ledger, entries):
+    with Signer(ledger, SIGNER, tmp_path / "checkpoints") as signer:
+        signer.sign(growing=True)
+        save(tmp_path / "copy", entries[:-1]).replace(ledger)
+        assert signer.sign(growing=True) == 0
+        assert "tail has been cut" in signer.faults.listed[0].problem
 
 
 @pytest.mark.parametrize("command", [["verify"], ["replay"], ["sessions"], ["export"]])

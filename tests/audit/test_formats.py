@@ -15,15 +15,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from handrail.answerers.leases.memory import MemoryLeases
 from handrail.audit import export_json, history, signed_notes, verify
 from handrail.core.canonical import canonical, load_exact
 from handrail.core.entries import Entry, Header, canonical_header
-from handrail.core.envelopes import Judged
+from handrail.core.envelopes import Judged, OverBudget, ResultErased
 from handrail.core.events import Source, event_digest
 from handrail.core.limits import Limits
 from handrail.core.session import Session
 from handrail.core.tokens import public_key_of
 from handrail.ledger.codecs import decode_entry
+from tests.answerers.leases.asking import acquire, charge, lease
 from tests.audit.ledgers import PUBLIC_KEY, REFUND, as_json, plain_story, refund_story, save
 from tests.core.story import Story
 
@@ -112,6 +114,18 @@ def test_the_golden_exports_verify(name):
     result = verify(file, public_key=PUBLIC_KEY, since=GOLDEN / "checkpoint-1-earlier")
     assert (result.faults, result.signed) == ((), len(json.loads(file.read_text())["entries"]))
     assert example(file, PUBLIC_KEY) == (0, "Verified 15 entries.\n")
+
+
+def test_the_golden_erasure_verifies_and_keeps_its_key():
+    ledger = GOLDEN / "ledger-erased-1.jsonl"
+    for file in (ledger, GOLDEN / "export-2.json"):
+        assert (verify(file).faults, verify(file).erased, example(file)[0]) == ((), 1, 0)
+    leases = MemoryLeases()
+    for entry in history(ledger, "erased").entries:
+        leases.restore(entry)
+    assert leases.answer(acquire(lease(key="4111-1111done")), 0) == ResultErased()
+    more = lease(key=None, charges=(charge("100", per="4111-1111", window_ms=3_600_000),))
+    assert leases.answer(acquire(more), 0) == OverBudget("refunds", "7")
 
 
 def test_the_golden_sessions_carry_on_under_a_later_engine(tmp_path):

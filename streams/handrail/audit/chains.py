@@ -1,5 +1,6 @@
 """The checks that need only the entries: no fold, no policy and no key."""
 
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -10,6 +11,7 @@ from handrail.core.entries import FORMAT, NO_HASH, Entry, Header, content_digest
 from handrail.core.verdicts import Verdict
 from handrail.core.wording import clipped, quoted
 from handrail.ledger.disk_map import DiskBackedMap
+from handrail.ledger.erasures import flaw_in, lacks_content
 from handrail.ledger.reader import LedgerReader
 
 
@@ -28,10 +30,15 @@ class ChainHead(Struct, frozen=True, array_like=True, gc=False):
     hash: str = NO_HASH
     time: int = 0
     frozen: bool = False
+    policy: str = ""
+    unexplained: tuple[int, str] | None = None
+    """The `seq` and place of its first entry with no content, until an erasure explains it."""
 
 
 _pack, _unpack = Encoder().encode, Decoder(ChainHead).decode
 _HELD, _DECIDED = b"h", b"d"
+_POLICY_DIGITS = 32
+_READINGS_FOR_ERASURES = 3
 
 
 class ChainChecker:
@@ -39,6 +46,9 @@ class ChainChecker:
 
     def __init__(self, faults: Faults) -> None:
         self.entries = self.sessions = 0
+        self.erased = self.erased_under_a_new_policy = 0
+        self.unexplained = 0
+        """How many sessions lack content, with no erasure so far."""
         self._faults = faults
         self._heads = DiskBackedMap()
         self._events = DiskBackedMap()
@@ -57,9 +67,10 @@ class ChainChecker:
         head = self.head(session_id) or ChainHead(f"{self.sessions:010x}")
         self.entries += 1
         self.sessions += not head.length
+        bare, unexplained = lacks_content(entry), head.unexplained
         mismatch = (
             _header_mismatch(entry)
-            or _content_mismatch(entry, digests)
+            or (None if bare else _content_mismatch(entry, digests) or _erasure_mismatch(entry))
             or _sequence_mismatch(header, head)
             or self._lineage_mismatch(header, head.scope)
         )
@@ -67,10 +78,43 @@ class ChainChecker:
             problem, *values = mismatch
             shown = [None if value is None else clipped(str(value), 200) for value in values]
             self._faults.add(Fault(problem, reader.place, session_id, header.seq, *shown))
+        if bare and digests is None:
+            unexplained = unexplained or (header.seq, reader.place)
+        elif entry.is_erasure and not bare:
+            unexplained = None
+            self.erased += 1
+            self.erased_under_a_new_policy += head.policy not in (
+                "",
+                header.policy[:_POLICY_DIGITS],
+            )
+        self.unexplained += bool(unexplained) - bool(head.unexplained)
         state = _HELD if header.verdict is Verdict.HOLD else _DECIDED
         self._events.put(head.scope + header.event_id, state + entry.hash.encode())
-        now = ChainHead(head.scope, head.length + 1, entry.hash, header.time, header.frozen)
+        now = ChainHead(
+            head.scope,
+            head.length + 1,
+            entry.hash,
+            header.time,
+            header.frozen,
+            header.policy[:_POLICY_DIGITS],
+            unexplained,
+        )
         self._heads.put(session_id, _pack(now))
+
+    def read(
+        self, reader: LedgerReader, progress: Callable[[float], None] | None, growing: bool = False
+    ) -> Iterator[Entry]:
+        """The reader's entries up to its end, for the caller to `add`."""
+        yield from reader.read(progress, growing=growing)
+        # A session can be erased during the reading, and then its erasure lies past that end.
+        for _ in range(_READINGS_FOR_ERASURES):
+            if self.unexplained:
+                yield from reader.read(growing=growing)
+        for session_id, packed in self._heads.items() if self.unexplained else ():
+            if unexplained := _unpack(packed).unexplained:
+                seq, place = unexplained
+                problem = "its content has been removed, and no erasure is on record"
+                self._faults.add(Fault(problem, place, session_id, seq))
 
     def _lineage_mismatch(self, header: Header, scope: str) -> _Mismatch | None:
         for link in header.parents:
@@ -109,6 +153,11 @@ def _content_mismatch(entry: Entry, computed: dict[str, str] | None) -> _Mismatc
         return _Mismatch(f"the content {quoted(name)} has been added")
     what = "the salt" if len(names) == len(promised) else f"the content {quoted(name)}"
     return _Mismatch(f"{what} does not give the header's digest", promised[name], computed[name])
+
+
+def _erasure_mismatch(entry: Entry) -> _Mismatch | None:
+    flaw = flaw_in(entry) if entry.is_erasure else None
+    return None if flaw is None else _Mismatch(f"the erasure is not valid: {clipped(flaw, 200)}")
 
 
 def _sequence_mismatch(header: Header, head: ChainHead) -> _Mismatch | None:

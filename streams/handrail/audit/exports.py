@@ -5,14 +5,16 @@ from hashlib import sha256
 from typing import Annotated, Any
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from handrail.audit.checkpoints import Proof
 from handrail.audit.lineage import Graph, Node
 from handrail.core.canonical import AmbiguousJson, load_exact
 from handrail.core.entries import Entry, Header
+from handrail.ledger.erasures import erasure_in
 
-EXPORT_FORMAT = 1
+EXPORT_FORMAT = 2
+"""Format 2 adds `erased`. Any other session is still written in format 1, which more can read."""
 
 _encode = msgspec.json.Encoder(decimal_format="number").encode
 
@@ -40,6 +42,12 @@ class _Exported(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=T
         }
 
 
+class ErasedBy(Struct, frozen=True, forbid_unknown_fields=True):
+    by: str
+    at: int
+    """Unix milliseconds."""
+
+
 class Export(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, rename="camel"):
     format: int
     exported_at: str
@@ -47,6 +55,7 @@ class Export(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, rena
     session_id: str
     event_id: str | None
     redacted: bool
+    erased: ErasedBy | UnsetType = UNSET
     node_count: int
     chain: list[dict[str, Any]]
     entries: list[_Exported]
@@ -64,8 +73,11 @@ class Export(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, rena
         return msgspec.json.format(_encode(self)) + b"\n"
 
 
-def is_withheld(entry: Entry) -> bool:
-    return not entry.salt and not entry.content
+def erased_by(graph: Graph) -> ErasedBy | None:
+    erasure = erasure_in(graph.entries)
+    if erasure is None:
+        return None
+    return ErasedBy(", ".join(erasure.header.reviewers), erasure.header.time)
 
 
 def disclosed(chain: list[Node]) -> set[str]:
@@ -84,23 +96,33 @@ def make_export(
     salts: Mapping[int, Salts],
 ) -> Export:
     """`salts`, by seq, is for entries that came from an export with no salt of their own."""
-    if redact:
-        graph = Graph(Entry(entry.header, entry.hash, "", {}) for entry in graph.entries)
+    erasure = erasure_in(graph.entries)
+    # Only an erasure whose order is there to be checked excuses missing content.
+    erased_before = erasure.header.seq if erasure and erasure.token else 0
+    if redact or erased_before:
+        # An erased session's content can linger until its key is destroyed, and must not get out.
+        graph = Graph(
+            entry.without_content() if redact or entry.header.seq < erased_before else entry
+            for entry in graph.entries
+        )
     chain = list(graph.nodes.values()) if event_id is None else graph.chain(event_id)
     shown = set() if redact else disclosed(chain)
+    if erasure and not redact:
+        shown.add(erasure.header.event_id)
     sealed = {"eventId": event_id, "exportedAt": exported_at, "head": graph.entries[-1].hash}
     return Export(
-        format=EXPORT_FORMAT,
+        format=EXPORT_FORMAT if erasure else 1,
         exported_at=exported_at,
         verified=verified,
         session_id=graph.entries[0].header.session_id,
         event_id=event_id,
         redacted=redact,
+        erased=erased_by(graph) or UNSET,
         node_count=len(chain),
         chain=[node_fields(node, graph) for node in chain],
         entries=[
             _shown(entry, event_id is None, salts.get(entry.header.seq, {}))
-            if entry.header.event_id in shown
+            if entry.header.event_id in shown and entry.header.seq >= erased_before
             else _Exported(entry.header, entry.hash)
             for entry in graph.entries
         ],

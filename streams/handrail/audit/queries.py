@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from handrail.audit.checkpoints import CheckpointFolder, Proof
 from handrail.audit.export_files import export_in
-from handrail.audit.exports import Export, Salts, disclosed, is_withheld, make_export
+from handrail.audit.exports import Export, Salts, disclosed, make_export
 from handrail.audit.faults import Fault
 from handrail.audit.lineage import Graph, NotFound
 from handrail.audit.signed_notes import load_note
@@ -19,6 +19,7 @@ from handrail.core.verdicts import Verdict
 from handrail.core.wording import quoted
 from handrail.errors import HandrailError
 from handrail.ledger.disk_map import DiskBackedMap
+from handrail.ledger.erasures import lacks_content
 from handrail.ledger.projections import SessionSummary as SessionSummary
 from handrail.ledger.reader import LedgerReader, Source
 
@@ -42,7 +43,8 @@ class History(Graph):
     def _export(self, event_id: str | None, redact: bool) -> Export:
         chain = list(self.nodes.values()) if event_id is None else self.chain(event_id)
         shown = (self.nodes[shown_id].first for shown_id in disclosed(chain))
-        if not redact and self.verification.ok and any(map(is_withheld, shown)):
+        withheld = not self.verification.erased and any(map(lacks_content, shown))
+        if not redact and self.verification.ok and withheld:
             raise HandrailError("the source withholds that content, so it needs --redact")
         return make_export(
             self,

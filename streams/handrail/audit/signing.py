@@ -28,6 +28,9 @@ _PUBLIC = 0o644
 class Signer:
     """Holds the folder's lock while the `with` block lasts. Each `sign` reads only what is new."""
 
+    _reader: LedgerReader
+    _resumed: bool
+
     def __init__(
         self, source: Source, key: Ed25519PrivateKey, folder: FilePath, origin: str | None = None
     ) -> None:
@@ -42,9 +45,7 @@ class Signer:
             CheckpointFolder(folder),
             origin,
         )
-        self._chains, self._signed = ChainChecker(self.faults), SignedHeads(self.faults)
         self._tree = merkle.Tree()
-        self._resumed = False
 
     def __enter__(self) -> Self:
         with ExitStack() as resources, self._writing():
@@ -58,12 +59,9 @@ class Signer:
             except BlockingIOError:
                 raise HandrailError(f"another signer is using {self._folder.path}") from None
             self._resume()
-            reader = LedgerReader(self._source, on_damage=self.faults.add_damage)
-            self._reader = resources.enter_context(reader)
-            paths = [leaves_path]
-            if isinstance(self._source, str | os.PathLike):
-                paths.append(Path(self._source))
-            self._opened = {path.absolute(): path.stat() for path in paths}
+            self._leaves_opened = leaves_path.stat()
+            self._reading = resources.enter_context(ExitStack())
+            self._start_reading()
             self._resources = resources.pop_all()
         return self
 
@@ -74,7 +72,7 @@ class Signer:
         """How many sessions had grown. Signs nothing if none had, or if there are `faults`."""
         self._check_files_in_place()
         grown = DiskBackedMap()
-        for entry in self._reader.read(progress, growing=growing):
+        for entry in self._chains.read(self._reader, progress, growing):
             header = entry.header
             self._chains.add(entry, self._reader)
             self._signed.check(entry, self._reader)
@@ -95,15 +93,31 @@ class Signer:
                 self._publish()
         return self._tree.size - before
 
+    def _start_reading(self) -> None:
+        """From the ledger's first entry, against all that has been signed."""
+        assert self.note is not None
+        self._reading.close()
+        self._chains, self._signed = ChainChecker(self.faults), SignedHeads(self.faults)
+        self._signed.add(self._folder.leaves(signed_notes.read_checkpoint(self.note, None)))
+        self._resumed = False
+        self._ledger_opened = self._ledger_now()
+        reader = LedgerReader(self._source, on_damage=self.faults.add_damage)
+        self._reader = self._reading.enter_context(reader)
+
+    def _ledger_now(self) -> os.stat_result | None:
+        return (
+            _status_of(Path(self._source)) if isinstance(self._source, str | os.PathLike) else None
+        )
+
     def _check_files_in_place(self) -> None:
-        """Otherwise it would go on with a ledger that no longer grows, or leaves that are lost."""
-        for path, before in self._opened.items():
-            now = path.stat() if path.exists() else None
-            if now is None or not os.path.samestat(now, before) or now.st_size < before.st_size:
-                raise HandrailError(
-                    f"{path} has been replaced, moved or cut; start the signer again"
-                )
-            self._opened[path] = now
+        path = self._folder.leaves_path
+        if not _has_only_grown(self._leaves_opened, now := _status_of(path)):
+            raise HandrailError(f"{path} has been replaced or cut; start the signer again")
+        self._leaves_opened = now
+        # An erasure puts a new file in the ledger's place, and the open one grows no more.
+        before, self._ledger_opened = self._ledger_opened, self._ledger_now()
+        if before and self._ledger_opened and not _has_only_grown(before, self._ledger_opened):
+            self._start_reading()
 
     def _resume(self) -> None:
         folder = self._folder
@@ -120,7 +134,6 @@ class Signer:
         if self._origin not in (None, checkpoint.origin):
             raise HandrailError(f"{folder.path} holds the checkpoints of {checkpoint.origin}")
         self._origin, self._tree = checkpoint.origin, folder.tree(checkpoint)
-        self._signed.add(folder.leaves(checkpoint))
         # Leaves past the note were written by a signer that died before it signed them.
         self._leaves.seek(0)
         signed_bytes, last = 0, b"\n"
@@ -162,3 +175,14 @@ class Signer:
 
 def _privately(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
+
+
+def _status_of(path: Path) -> os.stat_result:
+    try:
+        return path.stat()
+    except OSError as error:
+        raise HandrailError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _has_only_grown(before: os.stat_result, now: os.stat_result) -> bool:
+    return os.path.samestat(before, now) and before.st_size <= now.st_size

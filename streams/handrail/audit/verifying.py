@@ -10,7 +10,6 @@ from msgspec import Struct
 from handrail.audit.chains import ChainChecker
 from handrail.audit.checkpoints import CheckpointFolder, Leaf, check_proof
 from handrail.audit.export_files import BadExport, ExportFile, export_in
-from handrail.audit.exports import is_withheld
 from handrail.audit.faults import Fault, Faults, nothing_found
 from handrail.audit.signed_notes import (
     BadCheckpoint,
@@ -22,6 +21,7 @@ from handrail.audit.signed_notes import (
 from handrail.core.entries import Entry
 from handrail.errors import HandrailError
 from handrail.ledger.disk_map import DiskBackedMap
+from handrail.ledger.erasures import lacks_content
 from handrail.ledger.reader import LedgerReader, Source
 
 FilePath = str | PathLike[str]
@@ -36,6 +36,8 @@ class Verification(Struct, frozen=True, kw_only=True):
     sessions: int
     repeats: int = 0
     """Equal repeats that were dropped."""
+    erased: int = 0
+    """Sessions that a reviewer has erased. Their chains are checked without their content."""
     signed: int = 0
     """Entries that a checkpoint covers, whose signature was checked."""
     checkpoint: str | None = None
@@ -149,11 +151,11 @@ class Verifier:
         entries = self.file.export.ledger() if self.file else source
         exported = {each.header.seq: each for each in self.file.export.entries} if self.file else {}
         with LedgerReader(entries, self._session_id, self.faults.add_damage) as self.reader:
-            for entry in self.reader.read(progress):
+            for entry in self._chains.read(self.reader, progress):
                 digests = None
                 if exported:
                     digests = exported[entry.header.seq].digests()
-                    self._withheld += is_withheld(entry)
+                    self._withheld += lacks_content(entry)
                 self._chains.add(entry, self.reader, digests)
                 if self._checkpoint:
                     self._signed.check(entry, self.reader)
@@ -180,6 +182,7 @@ class Verifier:
             entries=chains.entries,
             sessions=chains.sessions,
             repeats=self.reader.repeats,
+            erased=chains.erased,
             signed=signed,
             checkpoint=described,
             faults=tuple(faults.listed),
@@ -228,5 +231,10 @@ class Verifier:
                 yield "whether the session went on after this; the signer's folder shows that"
             elif self._since is None:
                 yield "whether a later checkpoint exists; compare with one that you kept (--since)"
-        if self._withheld:
+        if changed := self._chains.erased_under_a_new_policy:
+            yield (
+                "that the policy was yours where a session was erased under another policy than "
+                f"it had before ({changed:,}); `handrail show` names who erased it"
+            )
+        if self._withheld and not self._chains.erased:
             yield f"the content of the entries that the export withholds ({self._withheld:,})"

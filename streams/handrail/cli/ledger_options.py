@@ -143,6 +143,9 @@ def print_verification(result: "Verification", *, err: bool = False) -> None:
         return
     repeats = f", and dropped {counted(result.repeats, 'equal repeat')}" if result.repeats else ""
     click.secho(f"Verified {read}{repeats}.", fg="green", bold=True, err=err)
+    if result.erased:
+        erased = counted(result.erased, "session")
+        click.echo(f"Reviewers have erased {erased}, whose chains remain.", err=err)
     if result.checkpoint:
         covered = counted(result.signed, "entry", "entries")
         click.echo(printable(f"Your key signed {covered}: {result.checkpoint}."), err=err)

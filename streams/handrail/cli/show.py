@@ -44,22 +44,27 @@ def command(event: str | None, root: str | None, full: bool, as_json: bool, **op
     """
     from handrail.audit import history
     from handrail.audit.drawing import rows_of
-    from handrail.audit.exports import node_fields
+    from handrail.audit.exports import erased_by, node_fields
+    from handrail.audit.verifying import moment
 
     past = history(**options)
     nodes = list(past.nodes.values()) if event is None else past.chain(event)
     if root is not None:
         following = set(past.descendants(root))
         nodes = [node for node in nodes if node in following]
+    erased = erased_by(past)
     if as_json:
         chain = [node_fields(node, past) for node in nodes]
-        print_json({"verified": past.verification.ok, "nodeCount": len(chain), "chain": chain})
+        facts = {"verified": past.verification.ok, "nodeCount": len(chain), "chain": chain}
+        print_json(facts | ({"erased": erased} if erased else {}))
     else:
         rows = list(rows_of(nodes))
         width = 1 + max((max(row.lane, *row.above, 0) for row in rows), default=0)
         for row in rows:
             _print_row(row, width, full)
         click.echo()
+        if erased:
+            click.echo(printable(f"Erased by {erased.by} at {moment(erased.at)}."))
         print_verification(past.verification)
     raise SystemExit(0 if past.verification.ok else 1)
 

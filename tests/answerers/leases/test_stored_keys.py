@@ -8,7 +8,7 @@ from handrail.answerers.leases.grants import Busy
 from handrail.answerers.leases.names import FORMAT
 from handrail.answerers.leases.rebuild import Rebuild
 from handrail.answerers.leases.store import RedisLeases
-from handrail.core.envelopes import Completed, Conflict, Granted, InDoubt, OverBudget
+from handrail.core.envelopes import Completed, Conflict, Granted, InDoubt, OverBudget, ResultErased
 from tests.answerers.leases.asking import (
     ListLedger,
     acquire,
@@ -81,6 +81,15 @@ async def test_the_budgets_of_format_1_still_mean_what_they_meant(server, client
         assert await store.take(greedy, START + 3000) == OverBudget("refunds", "84.3")
         assert await store.take(greedy, START + 60_000) == OverBudget("refunds", "0.1")
         assert await store.take(acquire(lease("new", "k")), START + 3000) == InDoubt("s5", "c")
+
+
+async def test_an_erased_sessions_keys_of_format_1_still_mean_what_they_meant(server, client):
+    load(client, "redis-1-erased.json")
+    async with aclosing(await opened(server)) as store:
+        assert await store.take(acquire(lease(key="4111-1111done")), 0) == ResultErased()
+        locked = acquire(lease(key=None, lock="order:4111-1111running"))
+        until = (await store.take(locked, 0)).until
+        assert isinstance(await store.take(locked, until), Granted)
 
 
 async def test_the_keys_of_format_1_still_mean_what_they_meant(server, client):

@@ -9,11 +9,10 @@ from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 from heapq import heappop, heappush
 
 from handrail.core.envelopes import OverBudget
-from handrail.core.leases import Charge, Lease
+from handrail.core.erased_leases import account_digest, lease_id
+from handrail.core.leases import Lease
 
 EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
-
-_LeaseId = tuple[str, int, str]
 
 
 def plain(amount: Decimal | str) -> str:
@@ -24,35 +23,35 @@ def plain(amount: Decimal | str) -> str:
 class _Account:
     def __init__(self) -> None:
         self.total = Decimal(0)
-        self._charges: dict[_LeaseId, tuple[int, Decimal]] = {}
-        self._by_time: list[tuple[int, _LeaseId]] = []
+        self._charges: dict[str, tuple[int, Decimal]] = {}
+        self._by_time: list[tuple[int, str]] = []
 
-    def add(self, lease_id: _LeaseId, amount: Decimal, time_ms: int) -> None:
-        self.remove(lease_id)
-        self._charges[lease_id] = time_ms, amount
+    def add(self, id: str, amount: Decimal, time_ms: int) -> None:
+        self.remove(id)
+        self._charges[id] = time_ms, amount
         self.total = EXACT.add(self.total, amount)
-        heappush(self._by_time, (time_ms, lease_id))
+        heappush(self._by_time, (time_ms, id))
 
-    def remove(self, lease_id: _LeaseId) -> None:
-        _, amount = self._charges.pop(lease_id, (0, Decimal(0)))
+    def remove(self, id: str) -> None:
+        _, amount = self._charges.pop(id, (0, Decimal(0)))
         self.total = EXACT.subtract(self.total, amount)
 
     def drop_up_to(self, start_ms: int) -> None:
         while self._by_time and self._by_time[0][0] <= start_ms:
-            time_ms, lease_id = heappop(self._by_time)
-            if lease_id in self._charges and self._charges[lease_id][0] == time_ms:
-                self.remove(lease_id)
+            time_ms, id = heappop(self._by_time)
+            if id in self._charges and self._charges[id][0] == time_ms:
+                self.remove(id)
 
 
 class MemoryBudgets:
     def __init__(self) -> None:
-        self._accounts: dict[tuple[str, str, str], _Account] = {}
+        self._accounts: dict[str, _Account] = {}
 
     def refusal(self, lease: Lease, now_ms: int) -> OverBudget | None:
         """For the first of the lease's charges that would pass its limit."""
         for charge in lease.charges:
             used = Decimal(0)
-            if account := self._accounts.get(_account_name(lease, charge)):
+            if account := self._accounts.get(account_digest(lease, charge)):
                 account.drop_up_to(now_ms - charge.window_ms)
                 used = account.total
             over = EXACT.add(used, Decimal(charge.amount)) > Decimal(charge.limit)
@@ -62,18 +61,13 @@ class MemoryBudgets:
 
     def charge(self, lease: Lease, time_ms: int) -> None:
         for charge in lease.charges:
-            account = self._accounts.setdefault(_account_name(lease, charge), _Account())
-            account.add(_lease_id(lease), Decimal(charge.amount), time_ms)
+            self.add(account_digest(lease, charge), lease_id(lease), charge.amount, time_ms)
+
+    def add(self, account: str, id: str, amount: str, time_ms: int) -> None:
+        """By the digests of the account and the lease."""
+        self._accounts.setdefault(account, _Account()).add(id, Decimal(amount), time_ms)
 
     def refund(self, lease: Lease) -> None:
         for charge in lease.charges:
-            if account := self._accounts.get(_account_name(lease, charge)):
-                account.remove(_lease_id(lease))
-
-
-def _account_name(lease: Lease, charge: Charge) -> tuple[str, str, str]:
-    return lease.deployment, charge.budget, charge.per
-
-
-def _lease_id(lease: Lease) -> _LeaseId:
-    return lease.session_id, lease.seq, lease.call_id
+            if account := self._accounts.get(account_digest(lease, charge)):
+                account.remove(lease_id(lease))

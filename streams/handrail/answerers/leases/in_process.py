@@ -12,7 +12,7 @@ from handrail.clock import now_ms
 from handrail.core.entries import Entry
 from handrail.core.envelopes import Reply
 from handrail.core.leases import Lease
-from handrail.core.questions import Question
+from handrail.core.questions import Ask, Question
 
 
 class Asker(Protocol):
@@ -38,6 +38,9 @@ class InProcessLeases:
         self._leases.restore(entry)
 
     def answer(self, question: Question) -> None:
+        if question.ask is Ask.ERASE:
+            self._erase(question)
+            return
         lease = question.lease
         assert lease is not None
         if question.deadline is not None:
@@ -46,6 +49,13 @@ class InProcessLeases:
         self._leases.answer(question, now_ms())
         self._leave(lease)
         for name in resources_of(lease):
+            self._serve(name)
+
+    def _erase(self, question: Question) -> None:
+        self._leases.answer(question, now_ms())
+        for lease in [each for each in self._questions if each.session_id == question.session_id]:
+            self._leave(lease)
+        for name in self._waiting.names():
             self._serve(name)
 
     def _ask(self, lease: Lease, question: Question) -> None:

@@ -1,19 +1,15 @@
 """What is called what in Redis. Users' text enters a name only as a digest of a JSON array."""
 
-from hashlib import sha256
+from collections.abc import Iterable
 
 from msgspec import Struct
-from msgspec.json import encode
 
-from handrail.core.leases import Charge, Lease
+from handrail.core.erased_leases import digest_of, key_digest, lease_id, lock_digest
+from handrail.core.leases import Lease
 
 FORMAT = 1
 
 _SHARED = ("state", "rebuilder", "unresolved", "fence", "held", "budgets")
-
-
-def lease_id(lease: Lease) -> str:
-    return _digest(lease.deployment, lease.session_id, lease.seq, lease.call_id)
 
 
 class RedisNames(Struct, frozen=True):
@@ -24,26 +20,25 @@ class RedisNames(Struct, frozen=True):
         return f"handrail:{FORMAT}:{self.prefix}:{kind}"
 
     def key(self, lease: Lease) -> str:
-        return self.of(f"key:{_digest(lease.deployment, lease.key)}")
+        return self.of(f"key:{key_digest(lease)}")
 
     def lock(self, lease: Lease) -> str:
-        return self.of(f"lock:{_digest(lease.deployment, lease.lock)}")
+        return self.of(f"lock:{lock_digest(lease)}")
 
     def ended(self, lease: Lease) -> str:
         return self.of(f"ended:{lease_id(lease)}")
 
-    def account(self, lease: Lease, charge: Charge) -> str:
-        return self.of(f"budget:{_digest(lease.deployment, charge.budget, charge.per)}")
+    def erased(self, session_id: str) -> str:
+        return self.of(f"erased:{digest_of(session_id)}")
 
-    def for_script(self, lease: Lease | None = None) -> list[str]:
-        """In the order that `scripts/prelude.lua` reads them."""
-        names = [self.of(kind) for kind in _SHARED]
-        if lease is not None:
-            marks = [self.of(f"{kind}:{lease_id(lease)}") for kind in ("ended", "doubted")]
-            names += [self.key(lease), self.lock(lease), *marks]
-            names += [self.account(lease, charge) for charge in lease.charges]
-        return names
+    def shared(self) -> list[str]:
+        """The first that `scripts/prelude.lua` reads."""
+        return [self.of(kind) for kind in _SHARED]
 
-
-def _digest(*parts: object) -> str:
-    return sha256(encode(parts)).hexdigest()
+    def for_call(
+        self, session_id: str, id: str, key: str | None, lock: str | None, accounts: Iterable[str]
+    ) -> list[str]:
+        """All that it reads, from digests."""
+        own = (f"key:{key or ''}", f"lock:{lock or ''}", f"ended:{id}", f"doubted:{id}")
+        budgets = (self.of(f"budget:{account}") for account in accounts)
+        return [*self.shared(), *map(self.of, own), self.erased(session_id), *budgets]

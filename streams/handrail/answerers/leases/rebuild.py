@@ -6,7 +6,9 @@
    has its hold before that point.
 3. Do so once more when a former primary can no longer be asked (see `primary.py`).
 4. Read on until each of those holds has ended, since its grant may still be on its way.
-5. Put back the leases that have no result, raise the fence, and trust Redis again.
+5. Read to the end again. A session's content goes only after its erasure entry is written, so this
+   finds the erasure of each entry that was read with no content.
+6. Put back the leases that have no result, raise the fence, and trust Redis again.
 
 Nothing is deleted that the ledger does not show as ended, so a rebuild can be repeated or given up
 at any point. Entries may come twice and out of order, as they do after a worker's crash.
@@ -23,6 +25,7 @@ from handrail.answerers.leases.grants import OpenLease, granted_by
 from handrail.answerers.leases.store import CLAIM_MS, RebuildStep, RedisLeases
 from handrail.clock import now_ms
 from handrail.core.entries import Entry
+from handrail.core.erased_leases import Kept, read_kept
 from handrail.core.leases import Lease
 from handrail.core.questions import Ask, Question, questions_of
 from handrail.errors import HandrailError
@@ -30,8 +33,9 @@ from handrail.kafka.connection import Connection
 from handrail.ledger.follower import AsyncFollower, LedgerFollower
 
 _BATCH = 500
-# Every lease is stored as JSON with this member, and looking for it is far cheaper than decoding.
-_LEASE_MARK = b'"binding":'
+# A lease and what an erasure keeps are JSON with this member, which costs far less to look for than
+# an entry does to decode.
+_LEASE_MARK = b'"deployment":'
 
 
 class LeaseEntries(Protocol):
@@ -67,6 +71,7 @@ class Rebuild:
         self._token = secrets.token_hex(16)
         self._asked: set[Lease] = set()
         self._granted: dict[Lease, OpenLease] = {}
+        self._erased: set[str] = set()
         self._fence = 0
         self._any_lease = False
 
@@ -83,6 +88,7 @@ class Rebuild:
                 await self._store.primary.outlast_the_former_primary()
                 await self._read_to_the_end(note_holds=True)
             await self._wait_for_open_holds()
+            await self._read_to_the_end(note_holds=False)
             await self._restore()
         except BaseException:
             with suppress(RedisFailed):
@@ -100,18 +106,18 @@ class Rebuild:
             await self._read(note_holds=note_holds)
 
     async def _wait_for_open_holds(self) -> None:
-        # A hold that was written again after its lease had ended only looks open.
+        # A hold that was written again after its lease had ended only looks open. Or it was granted
+        # and ended just now, and then the last reading will find its fence and its charges.
         unresolved = await self._store.not_ended(list(self._asked))
         await self._store.mark_unresolved(unresolved)
-        if len(unresolved) < len(self._asked):
-            self._asked = set(unresolved)
-            # Or it was granted and ended just now, and its fence lies a little further on.
-            await self._read_to_the_end(note_holds=False)
+        self._asked = set(unresolved)
         while self._asked:
             self._report(f"{len(self._asked):,} held calls are still to be decided by a worker")
             await self._read(note_holds=False)
 
     async def _restore(self) -> None:
+        if self._erased:
+            await self._store.release_all_of(self._erased, now_ms())
         grants = list(self._granted.values())
         for start in range(0, len(grants), _BATCH):
             await self._store.restore(grants[start : start + _BATCH], self._token)
@@ -122,6 +128,10 @@ class Rebuild:
         grants: list[OpenLease] = []
         for entry in await self._ledger.read():
             self._any_lease = True
+            if entry.kept is not None:
+                await self._erase(entry.header.session_id, read_kept(entry.kept), entry.header.time)
+            if entry.header.session_id in self._erased:
+                continue
             if held := granted_by(entry):
                 grants.append(held)
                 self._fence = max(self._fence, held.fence)
@@ -140,6 +150,13 @@ class Rebuild:
         await self._store.restore_charges(grants, now_ms())
         await self._store.record(outcomes)
         await self._step("renew")
+
+    async def _erase(self, session_id: str, kept: Kept, erased_at: int) -> None:
+        self._erased.add(session_id)
+        self._asked = {lease for lease in self._asked if lease.session_id != session_id}
+        self._fence = max(self._fence, kept.fence)
+        await self._store.erase(session_id, kept, now_ms())
+        await self._store.erase_per(session_id, kept, erased_at)
 
     def _note_hold(self, lease: Lease) -> None:
         if lease not in self._granted:

@@ -14,6 +14,7 @@ from handrail.answerers.leases.store import RedisLeases, Untrusted
 from handrail.answerers.leases.wait_queue import WaitQueues
 from handrail.clock import now_ms
 from handrail.core.envelopes import LeaseReply, Unavailable
+from handrail.core.erased_leases import read_kept
 from handrail.core.questions import Ask, Question
 from handrail.errors import HandrailError
 from handrail.kafka.connection import Connection
@@ -129,8 +130,10 @@ class Leases:
             await asyncio.sleep(_REBUILD_POLL_SECONDS)
 
     async def _tell(self, store: RedisLeases, question: Question) -> None:
-        """Tells Redis how a call ended, for as long as that takes."""
+        """Tells Redis how a call ended or that a session is erased, for as long as that takes."""
         write = partial(store.record, [(question, now_ms())])
+        if question.ask is Ask.ERASE:
+            write = partial(_erase, store, question)
         with suppress(RedisFailed):
             return await write()
         # However many are waiting for Redis to come back, only one tries it.
@@ -196,3 +199,10 @@ class Leases:
             _logger.info("Redis is ready to grant keys, locks and budgets")
         else:
             _logger.warning("calls with a key, a lock or a budget are blocked for now: %s", fault)
+
+
+async def _erase(store: RedisLeases, question: Question) -> None:
+    session_id, kept = question.session_id, read_kept(question.result or "")
+    await store.erase(session_id, kept, now_ms())
+    await store.release_all_of({session_id}, now_ms())
+    await store.erase_per(session_id, kept, now_ms())

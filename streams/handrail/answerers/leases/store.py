@@ -1,6 +1,6 @@
 """Keys, locks and budgets in Redis: one method for each script. Each raises RedisFailed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from decimal import Decimal
 from enum import Enum
 from pathlib import Path
@@ -13,7 +13,7 @@ from redis.commands.core import AsyncScript
 
 from handrail.answerers.leases.budgets import EXACT, plain
 from handrail.answerers.leases.grants import Busy, OpenLease, granted_at
-from handrail.answerers.leases.names import RedisNames, lease_id
+from handrail.answerers.leases.names import RedisNames
 from handrail.answerers.leases.primary import Primary
 from handrail.core.envelopes import (
     Completed,
@@ -23,6 +23,15 @@ from handrail.core.envelopes import (
     InDoubt,
     LeaseReply,
     OverBudget,
+    ResultErased,
+)
+from handrail.core.erased_leases import (
+    Kept,
+    KeptAccount,
+    account_digest,
+    key_digest,
+    lease_id,
+    lock_digest,
 )
 from handrail.core.leases import Charge, Lease, read_lease
 from handrail.core.questions import Ask, Question
@@ -34,7 +43,9 @@ ENDED_MS = 7 * 24 * 3600 * 1000
 
 RebuildStep = Literal["trusted", "ready", "claim", "force", "renew", "finish", "abandon"]
 
-_ScriptCall = tuple[AsyncScript, Lease, list[Any]]
+_Subject = tuple[list[str], list[Any]]
+"""The names and the first arguments of a script about one call, as `scripts/lease.lua` reads."""
+_ScriptCall = tuple[AsyncScript, _Subject, list[Any]]
 _SCRIPTS = Path(__file__).with_name("scripts")
 _WITH_BUDGETS = ("lease", "decimals", "budgets")
 
@@ -68,6 +79,8 @@ class RedisLeases:
         self._doubt = self._script("lease", "doubt")
         self._restore = self._script("lease", "restore")
         self._restore_charges = self._script(*_WITH_BUDGETS, "restore_charges")
+        self._erase = self._script(*_WITH_BUDGETS, "erase")
+        self._erase_per = self._script(*_WITH_BUDGETS, "erase_per")
         self._rebuild = self._script("rebuild")
 
     async def take(self, question: Question, now_ms: int) -> LeaseReply | Busy | Untrusted | None:
@@ -75,11 +88,12 @@ class RedisLeases:
         lease = question.lease
         assert lease is not None
         looking = int(question.ask is Ask.LOOKUP)
-        arguments = [*_about(lease), encode(lease), looking, now_ms, now_ms + lease.duration_ms]
+        names, arguments = self._subject(lease)
+        arguments += [encode(lease), looking, now_ms, now_ms + lease.duration_ms]
         kind = "again"
         async with self.primary.connected() as redis:
             while kind == "again":
-                kind, *values = await self._take(self.names.for_script(lease), arguments, redis)
+                kind, *values = await self._take(names, arguments, redis)
         match kind:
             case "granted":
                 own = _held(*values)
@@ -97,6 +111,8 @@ class RedisLeases:
                 return Busy(tuple(resources), until)
             case "conflict":
                 return Conflict()
+            case "erased":
+                return ResultErased()
             case "free":
                 return Free()
             case "ended":
@@ -111,13 +127,17 @@ class RedisLeases:
             arguments = [ENDED_MS, self.channel, time_ms, int(question.ask is Ask.RELEASE)]
             arguments += [] if question.result is None else [question.result]
             script = self._doubt if question.ask is Ask.DOUBT else self._end
-            calls.append((script, question.lease, arguments))
+            calls.append((script, self._subject(question.lease), arguments))
         await self._run(calls)
 
     async def restore(self, grants: Iterable[OpenLease], token: str) -> None:
         await self._run(
             [
-                (self._restore, g.lease, [encode(g.lease), g.fence, g.expires_at, token])
+                (
+                    self._restore,
+                    self._subject(g.lease),
+                    [encode(g.lease), g.fence, g.expires_at, token],
+                )
                 for g in grants
             ]
         )
@@ -129,15 +149,47 @@ class RedisLeases:
             time_ms = granted_at(grant)
             recent = tuple(c for c in grant.lease.charges if now_ms < time_ms + c.window_ms)
             if recent:
-                calls.append(
-                    (self._restore_charges, replace(grant.lease, charges=recent), [time_ms])
-                )
+                subject = self._subject(replace(grant.lease, charges=recent))
+                calls.append((self._restore_charges, subject, [time_ms]))
         await self._run(calls)
+
+    async def erase(self, session_id: str, kept: Kept, now_ms: int) -> None:
+        """Puts what an erasure entry keeps in place of the session's results.
+
+        From the first step on, the session can take nothing and store nothing. Follow this with
+        `release_all_of` and `erase_per`.
+        """
+        async with self.primary.connected() as redis:
+            await redis.set(self.names.erased(session_id), "", px=ENDED_MS)
+        calls: list[_ScriptCall] = []
+        for call in kept.calls:
+            charges = [
+                (account, amount)
+                for account, amount in ((kept.accounts[at], amount) for at, amount in call.charges)
+                if now_ms < call.charged_at + account.window_ms
+            ]
+            subject = self._kept_subject(session_id, call.id, call.key, call.lock, charges)
+            times = [call.charged_at, call.locked_until]
+            calls.append((self._erase, subject, [now_ms, self.channel, ENDED_MS, *times]))
+        await self._run(calls)
+
+    async def release_all_of(self, session_ids: Container[str], now_ms: int) -> None:
+        """Drops erased sessions' open leases. What `erase` has kept of them stays."""
+        leases = [held.lease for held in await self.held() if held.lease.session_id in session_ids]
+        arguments = [ENDED_MS, self.channel, now_ms, 1]
+        await self._run([(self._end, self._subject(lease), arguments) for lease in leases])
+
+    async def erase_per(self, session_id: str, kept: Kept, erased_at: int) -> None:
+        subjects = (
+            self._kept_subject(session_id, "", None, None, [(account, "0")])
+            for account in kept.accounts
+        )
+        await self._run([(self._erase_per, subject, [erased_at]) for subject in subjects])
 
     async def rebuild_step(self, step: RebuildStep, token: str = "", fence: int = 0) -> bool:
         async with self.primary.connected() as redis:
             arguments: list[str | int] = [step, token, CLAIM_MS, fence]
-            return bool(await self._rebuild(self.names.for_script(), arguments, redis))
+            return bool(await self._rebuild(self.names.shared(), arguments, redis))
 
     async def trusted(self) -> bool:
         """Whether Redis has lost nothing since it was last rebuilt."""
@@ -177,6 +229,27 @@ class RedisLeases:
     async def aclose(self) -> None:
         await self.primary.aclose()
 
+    def _subject(self, lease: Lease) -> _Subject:
+        id = lease_id(lease)
+        key = None if lease.key is None else key_digest(lease)
+        lock = None if lease.lock is None else lock_digest(lease)
+        accounts = [account_digest(lease, charge) for charge in lease.charges]
+        charges = [_for_script(lease.deployment, c, c.amount, c.approved) for c in lease.charges]
+        names = self.names.for_call(lease.session_id, id, key, lock, accounts)
+        return names, [id, lease.binding, int(bool(key)), int(bool(lock)), encode(charges)]
+
+    def _kept_subject(
+        self,
+        session_id: str,
+        id: str,
+        key: str | None,
+        lock: str | None,
+        amounts: Sequence[tuple[KeptAccount, str]],
+    ) -> _Subject:
+        charges = [_for_script(each.deployment, each, amount, True) for each, amount in amounts]
+        names = self.names.for_call(session_id, id, key, lock, (each.digest for each, _ in amounts))
+        return names, [id, "", int(bool(key)), int(bool(lock)), encode(charges)]
+
     def _script(self, *parts: str) -> AsyncScript:
         text = "".join((_SCRIPTS / f"{part}.lua").read_text() for part in ("prelude", *parts))
         return self.primary.client.register_script(text)
@@ -187,26 +260,21 @@ class RedisLeases:
         async with self.primary.connected() as redis, redis.pipeline(transaction=False) as pipeline:
             # A pipeline first asks whether the script is loaded, which one call need not.
             client = pipeline if len(calls) > 1 else redis
-            for script, lease, arguments in calls:
-                await script(self.names.for_script(lease), _about(lease) + arguments, client)
+            for script, (names, first), rest in calls:
+                await script(names, first + rest, client)
             await pipeline.execute()
 
 
-def _about(lease: Lease) -> list[Any]:
-    """The arguments that `scripts/lease.lua` reads."""
-    charges = encode([_for_script(lease, charge) for charge in lease.charges])
-    has_key, has_lock = int(lease.key is not None), int(lease.lock is not None)
-    return [lease_id(lease), lease.binding, has_key, has_lock, charges]
-
-
-def _for_script(lease: Lease, charge: Charge) -> dict[str, object]:
-    limit = plain(charge.limit)
-    about = BudgetUse(lease.deployment, charge.budget, charge.per, limit, charge.window_ms)
+def _for_script(
+    deployment: str, account: Charge | KeptAccount, amount: str, approved: bool
+) -> dict[str, object]:
+    limit = plain(account.limit)
+    about = BudgetUse(deployment, account.budget, account.per, limit, account.window_ms)
     return {
-        "amount": plain(charge.amount),
+        "amount": plain(amount),
         "limit": limit,
-        "window_ms": charge.window_ms,
-        "approved": charge.approved,
+        "window_ms": account.window_ms,
+        "approved": approved,
         "about": encode(about).decode(),
     }
 

@@ -10,21 +10,24 @@ from collections.abc import Hashable
 from typing import Generic, TypeVar
 
 from handrail.answerers.leases.grants import Resource
+from handrail.core.erased_leases import key_digest, lock_digest
 from handrail.core.leases import Lease
 
 Name = TypeVar("Name", bound=Hashable)
 Waiter = TypeVar("Waiter", bound=Hashable)
 
-ResourceName = tuple[str, Resource, str | None]
+ResourceName = tuple[Resource, str | None]
+"""With its digest, which is all that an erasure leaves of it."""
 
 
 def name_of(lease: Lease, resource: Resource) -> ResourceName:
-    return lease.deployment, resource, lease.key if resource == "key" else lease.lock
+    if resource == "key":
+        return resource, None if lease.key is None else key_digest(lease)
+    return resource, None if lease.lock is None else lock_digest(lease)
 
 
 def resources_of(lease: Lease) -> list[ResourceName]:
-    names = (name_of(lease, "key"), name_of(lease, "lock"))
-    return [name for name in names if name[2] is not None]
+    return [name for name in (name_of(lease, "key"), name_of(lease, "lock")) if name[1]]
 
 
 class WaitQueues(Generic[Name, Waiter]):
@@ -37,6 +40,9 @@ class WaitQueues(Generic[Name, Waiter]):
 
     def first(self, name: Name) -> Waiter | None:
         return next(iter(self._queues.get(name, ())), None)
+
+    def names(self) -> list[Name]:
+        return list(self._queues)
 
     def place_of(self, waiter: Waiter) -> Name | None:
         return self._places.get(waiter)

@@ -26,7 +26,7 @@ from handrail.printable import printable
 
 ATTACHMENT = "export.json"
 
-_ORDERS = ("approval", "reset", "freeze", "settle")
+_ORDERS = ("approval", "reset", "freeze", "settle", "erase")
 _REFUSALS_LISTED = 10
 
 
@@ -67,6 +67,9 @@ def _title(writer: PageWriter, export: Export, verification: Verification) -> No
     writer.field("Covers", printable(scope))
     if export.redacted:
         writer.field("Redacted", "Texts, inputs, outputs, messages and findings are left out")
+    if export.erased:
+        who, when = printable(export.erased.by), moment(export.erased.at)
+        writer.field("Erased", f"By {who} at {when}. Its content is gone, and its chain remains.")
     writer.field("Exported", export.exported_at[:19].replace("T", " ") + " UTC")
     result, verdict = "NOT VERIFIED: the record has been changed or damaged", Verdict.BLOCK
     if verification.ok and verification.signed >= verification.entries:

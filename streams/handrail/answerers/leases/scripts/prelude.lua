@@ -1,7 +1,8 @@
 -- Comes before each script. docs/redis.md describes what these keys hold.
-local STATE, REBUILDER, UNRESOLVED, FENCE, HELD, BUDGETS, KEY, LOCK, ENDED, DOUBTED = unpack(KEYS)
+local STATE, REBUILDER, UNRESOLVED, FENCE, HELD, BUDGETS = unpack(KEYS)
+local KEY, LOCK, ENDED, DOUBTED, ERASED = unpack(KEYS, 7, 11)
 -- The rest are the accounts of the lease's charges.
-local FIXED_KEYS = 10
+local FIXED_KEYS = 11
 
 -- Changes whenever the server may have lost a write: with a restart, a failover or an eviction.
 -- It is read inside each script, so nothing can be granted between a loss and its discovery.

@@ -1,12 +1,16 @@
 -- A look-up or an acquire. Only the last four lines take anything.
 local lease, looking, now, expires_at = ARGV[6], ARGV[7] == '1', tonumber(ARGV[8]), ARGV[9]
 
-local bound, user, result = unpack(redis.call('HMGET', KEY, 'binding', 'holder', 'result'))
+local stored = redis.call('HMGET', KEY, 'binding', 'holder', 'result', 'erased')
+local bound, user, result, erased = unpack(stored)
+if erased then
+  return {'erased'}
+end
 -- A result is for ever, so it is true even of a server that has lost other things.
 if result then
   return bound == binding and {'completed', result} or {'conflict'}
 end
-if redis.call('EXISTS', ENDED) == 1 then
+if redis.call('EXISTS', ENDED, ERASED) > 0 then
   return {'ended'}
 end
 if not trusted() then
@@ -23,14 +27,17 @@ end
 local holders = {key = user, lock = not looking and redis.call('GET', LOCK)}
 local busy, soonest = {}, math.huge
 for _, resource in ipairs({'key', 'lock'}) do
-  if holders[resource] then
-    local held = redis.call('HGET', HELD, holders[resource])
-    local ends = tonumber(string.match(held, '^%d+ (%d+)'))
-    if ends <= now then
+  local holder = holders[resource]
+  if holder then
+    local erased_until = string.match(holder, '^erased (%d+)')
+    local held = not erased_until and redis.call('HGET', HELD, holder)
+    local ends = tonumber(erased_until or string.match(held, '^%d+ (%d+)'))
+    if ends > now then
+      table.insert(busy, resource)
+      soonest = math.min(soonest, ends)
+    elseif held then
       return {'in_doubt', held}
     end
-    table.insert(busy, resource)
-    soonest = math.min(soonest, ends)
   end
 end
 if #busy > 0 then
