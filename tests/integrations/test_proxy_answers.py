@@ -54,10 +54,22 @@ async def test_an_answer_is_judged_and_recorded(after_a_first_round, amount, arr
     assert {"amount": amount, "inputResponses": answers(amount=amount)} in inputs
 
 
-async def test_an_answer_cannot_hide_an_argument_from_the_policy():
-    async with recorder_behind(guard_with(deny_when=LARGE)) as (http, got):
-        refused = await http.post("/mcp", json=second_round({"amount": 5000}, amount=5))
-    assert ("change" in refused.text, got) == (True, [])
+@pytest.mark.parametrize("fields", [{"amount": 5}, {"preview": True}])
+async def test_an_answer_that_nobody_asked_for_cannot_excuse_an_argument(fields):
+    guard = guard_with(deny_when=f"{LARGE} && !has(input.preview)")
+    async with recorder_behind(guard) as (http, got):
+        refused = await http.post("/mcp", json=second_round({"amount": 5000}, **fields))
+    assert (reason(refused), got) == ("tool_denied", [])
+
+
+async def test_approved_answers_outlast_an_expired_token():
+    guard, expired = guard_with(approve_when=LARGE), Response(status_code=401)
+    async with recorder_behind(guard, ASKING, expired, hold_seconds=0) as (http, got):
+        await http.post("/mcp", json=call("pay"))
+        await http.post("/mcp", json=second_round(amount=500))
+        await approve(guard)
+        tries = [await http.post("/mcp", json=second_round(amount=500)) for _ in "ab"]
+    assert (tries[0].status_code, reason(tries[1]), len(got)) == (401, "accepted", 3)
 
 
 @pytest.mark.parametrize("more", [{}, {"lock": "till"}, {"max_calls": 1}])

@@ -29,9 +29,9 @@ class CallRequest(Struct, frozen=True, kw_only=True):
     terms: ToolTerms
     schemas: Message
 
-    def identity(self, judged: Message) -> Hashable:
+    def identity(self, judged: Message, *, answers_only: bool = False) -> Hashable:
         """Equal for a call and its retry. Never the JSON-RPC ID, since a retry has a new one."""
-        return self.origin.identity, self.tool, _sorted_json(judged)
+        return self.origin.identity, self.tool, _sorted_json(judged), answers_only
 
 
 class ProposedCall(Struct, eq=False):
@@ -43,6 +43,9 @@ class ProposedCall(Struct, eq=False):
     identity: Hashable
     keyed: bool
     ended: bool = False
+    has_asked: bool = False
+    """Whether the tool has begun, and answered with `input_required`."""
+    allowed_answers: set[Hashable] = msgspec.field(default_factory=set)
 
     def forwarded(self, message: Message) -> Message:
         """The client's message, with the arguments that were judged and this call's lineage."""

@@ -18,6 +18,9 @@ class ExpiringStore(Generic[Item]):
         timer = asyncio.get_running_loop().call_later(max(0, seconds), self.expire, key, item)
         self._items.setdefault(key, {})[item] = timer
 
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._items
+
     def take(self, key: Hashable) -> Item | None:
         item = next(iter(self._items.get(key, ())), None)
         if item is not None:

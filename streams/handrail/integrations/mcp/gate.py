@@ -115,7 +115,7 @@ class CallGate:
         result = table_in(response, "result")
         self.running.discard(running)
         if result.get("resultType") == "input_required":
-            state = result.get("requestState")
+            running.has_asked, state = True, result.get("requestState")
             key = (running.identity, state if isinstance(state, str) else None)
             self._paused.put(key, running, running.seconds_left)
         else:
@@ -137,7 +137,7 @@ class CallGate:
 
     def turn_away(self, running: ProposedCall, cause: str) -> None:
         """The server wants new credentials. The retry that has them needs no second approval."""
-        if running.call.decision.reason == Reason.APPROVED:
+        if running.call.decision.reason == Reason.APPROVED or running.allowed_answers:
             self._keep_for_retry(running)
         else:
             self.fail(running, cause, reached=False)
@@ -171,39 +171,48 @@ class CallGate:
     async def _admit(
         self, request: CallRequest, params: Message, progress: WaitProgress
     ) -> ProposedCall | OwnResult:
-        identity, state = request.identity(request.arguments), params.get("requestState")
         given = table_in(params, answers.MEMBER)
-        continues = state is not None or params.get(answers.MEMBER) is not None
-        earlier = self._paused.take((identity, state)) if continues else None
-        if earlier := earlier or self._paused.take(identity):
+        answered = answers.judged_with(request.arguments, given).input if given else None
+        admitted = await self._resumed(request, params)
+        # 1. The arguments alone, even if answers come with them: a tool may ignore its answers.
+        if admitted is None and not (answered and request.identity(answered) in self._held):
+            outcome = await self._decide(request, request.arguments, progress)
+            if isinstance(outcome, OwnResult):
+                return outcome
+            admitted = outcome
+        # 2. The answers, beside the call that they belong to.
+        if admitted is not None:
             try:
-                if earlier.call.stopped:
-                    raise _NeedsItsOwnCall
-                refused = await self._judge_answers(earlier, given, progress) if given else None
+                refused = await self._judge_answers(admitted, given, progress) if given else None
             except _NeedsItsOwnCall:
-                output = "not run: it is proposed again"
-                await self._reported(earlier.call, output, CallOutcome.NOT_RUN)
+                await self._withdraw(admitted)
             except BaseException:
-                self._give_up(earlier)
+                self._give_up(admitted)
                 raise
             else:
                 if refused and refused.call and refused.call.held:
-                    self._keep_for_retry(earlier)
+                    self._keep_for_retry(admitted)
                 elif refused:
-                    self._give_up(earlier)
-                return refused or earlier
-        judged = request.arguments
-        if given:
-            merged = answers.judged_with(judged, given)
-            # The server gets both values, so both must have been judged.
-            if merged.changed and (earlier is None or earlier.call.stopped):
-                raise HandrailError(f"its answers change {quoted(merged.changed[0])}; start again")
-            judged = merged.input
-        key = key_for(self._settings.keys, request.tool, judged) or request.origin.idempotency_key
-        outcome = await self._decide(request, judged, key, progress)
+                    self._give_up(admitted)
+                return refused or admitted
+        # 3. Where that cannot be, both as one new call.
+        assert answered is not None
+        outcome = await self._decide(request, answered, progress)
         if isinstance(outcome, ProposedCall):
-            outcome.identity = identity
+            outcome.allowed_answers.add(outcome.identity)
+            outcome.identity = request.identity(request.arguments)
         return outcome
+
+    async def _resumed(self, request: CallRequest, params: Message) -> ProposedCall | None:
+        """The admitted call that this request is a later round or a retry of."""
+        identity, state = request.identity(request.arguments), params.get("requestState")
+        continues = state is not None or params.get(answers.MEMBER) is not None
+        earlier = self._paused.take((identity, state)) if continues else None
+        earlier = earlier or self._paused.take(identity)
+        if earlier and earlier.call.stopped:
+            await self._withdraw(earlier)
+            return None
+        return earlier
 
     async def _judge_answers(
         self, running: ProposedCall, given: Message, progress: WaitProgress
@@ -211,7 +220,7 @@ class CallGate:
         """Record them as a dry run under their call, and ask a reviewer if it says to."""
         request, terms = running.request, running.request.terms
         judged = answers.judged_with(request.arguments, given)
-        trial = await self._propose(request, judged.input, None, running, dry_run=True)
+        trial = await self._propose(request, judged.input, running, dry_run=True)
         decision = trial.call.decision
         if not terms.enforced:
             return None
@@ -219,6 +228,8 @@ class CallGate:
             return OwnResult(text_result(refusal(decision), is_error=True), trial.call)
         if running.call.stopped:
             raise _NeedsItsOwnCall("the session was frozen after the call was allowed")
+        if request.identity(judged.input) in running.allowed_answers:
+            return None
         if not judged.has_data or (would_be.verdict is Verdict.ALLOW and not judged.changed):
             return None
         if would_be.reason == Reason.CAP_EXCEEDED and not judged.changed:
@@ -230,9 +241,10 @@ class CallGate:
             raise _NeedsItsOwnCall(f"{decision.message} [{would_be.reason}]")
         if terms.has_lock:
             raise _NeedsItsOwnCall("its answers need a decision, and it holds the tool's lock")
-        outcome = await self._decide(request, judged.input, None, progress, running)
+        outcome = await self._decide(request, judged.input, progress, running)
         if isinstance(outcome, OwnResult):
             return outcome
+        running.allowed_answers.add(request.identity(judged.input))
         output = f"no result of its own: these answers went to the call {running.call.id}"
         await self._reported(outcome.call, output, CallOutcome.FAILED)
         return None
@@ -241,14 +253,13 @@ class CallGate:
         self,
         request: CallRequest,
         judged: Message,
-        key: str | None,
         progress: WaitProgress,
         parent: ProposedCall | None = None,
     ) -> ProposedCall | OwnResult:
-        proposed = self._held.take(request.identity(judged))
+        proposed = self._held.take(request.identity(judged, answers_only=parent is not None))
         try:
             if proposed is None:
-                proposed = await self._propose(request, judged, key, parent)
+                proposed = await self._propose(request, judged, parent)
             else:
                 await self.sessions.record_prompt(proposed.session, request.origin)
             outcome = await self._decided(proposed, progress)
@@ -266,12 +277,14 @@ class CallGate:
         self,
         request: CallRequest,
         judged: Message,
-        key: str | None,
         parent: ProposedCall | None,
         *,
         dry_run: bool = False,
     ) -> ProposedCall:
         origin, settings = request.origin, self._settings
+        key = None
+        if parent is None:
+            key = key_for(settings.keys, request.tool, judged) or origin.idempotency_key
         session = parent.session if parent else await self.sessions.rooted(origin)
         parent_id = parent.call.id if parent else origin.parent
         propose = partial(
@@ -291,7 +304,8 @@ class CallGate:
         self.sessions.note(session.id, call.id)
         if call.held:
             _tell(request.tool, call.decision)
-        return ProposedCall(request, call, session, request.identity(judged), key is not None)
+        identity = request.identity(judged, answers_only=parent is not None)
+        return ProposedCall(request, call, session, identity, key is not None)
 
     async def _decided(
         self, proposed: ProposedCall, progress: WaitProgress
@@ -333,6 +347,9 @@ class CallGate:
         """The report goes on even if the request that waits for it is cancelled."""
         await asyncio.shield(self._reports.start(_report(call, output, outcome)))
 
+    async def _withdraw(self, admitted: ProposedCall) -> None:
+        await self._reported(admitted.call, "not run: it is proposed again", CallOutcome.NOT_RUN)
+
     def _keep_for_retry(self, admitted: ProposedCall) -> None:
         self.running.discard(admitted)
         self._paused.put(admitted.identity, admitted, admitted.seconds_left)
@@ -341,8 +358,11 @@ class CallGate:
         self._reports.start(proposed.call.abandon())
 
     def _give_up(self, paused: ProposedCall) -> None:
-        output = "not run: the server asked for more, and did not get it"
-        self._reports.start(_report(paused.call, output, CallOutcome.NOT_RUN))
+        if paused.has_asked:
+            output, outcome = "the tool asked for input, and did not get it", CallOutcome.FAILED
+        else:
+            output, outcome = "not run: its client did not go on with it", CallOutcome.NOT_RUN
+        self._reports.start(_report(paused.call, output, outcome))
 
 
 async def _report(call: AsyncCall, output: str, outcome: CallOutcome) -> None:

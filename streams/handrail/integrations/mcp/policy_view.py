@@ -6,6 +6,7 @@ highest revision, so the proxy allows for all of those.
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -42,20 +43,27 @@ class PolicyView:
     def __init__(self, guard: AsyncGuard) -> None:
         self._guard = guard
         self._published: list[Policy] = []
-        self._stale_at = 0.0
-        self._reading = asyncio.Lock()
+        self._read_at = -math.inf
+        self._reading: asyncio.Task[None] | None = None
 
     async def current(self) -> Sequence[Policy]:
         if (connection := self._guard.connection) is None:
             return [self._guard.policy or Policy()]
-        async with self._reading:
-            if time.monotonic() >= self._stale_at:
-                try:
-                    self._published = await asyncio.to_thread(_newest_policies, connection)
-                except HandrailError as error:
-                    _log.warning("Cannot read the workers' policy: %s", printable(str(error)))
-                self._stale_at = time.monotonic() + (_FRESH_SECONDS if self._published else 1)
+        age_seconds = time.monotonic() - self._read_at
+        if age_seconds > (_FRESH_SECONDS if self._published else 1):
+            if self._reading is None or self._reading.done():
+                self._reading = asyncio.create_task(self._read(connection))
+            # A busy proxy reads in the background, so that its calls do not wait.
+            if age_seconds > 2 * _FRESH_SECONDS or not self._published:
+                await asyncio.shield(self._reading)
         return self._published
+
+    async def _read(self, connection: "Connection") -> None:
+        try:
+            self._published = await asyncio.to_thread(_newest_policies, connection)
+        except HandrailError as error:
+            _log.warning("Cannot read the workers' policy: %s", printable(str(error)))
+        self._read_at = time.monotonic()
 
 
 def terms_for(policies: Sequence[Policy], tool: str) -> ToolTerms:

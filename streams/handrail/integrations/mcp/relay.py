@@ -139,15 +139,14 @@ class Relay:
             # The client learns of it from its retry, if this reply can no longer have a status.
             self._gate.catalog.forget()
             self._gate.turn_away(running, cause)
-        elif is_turned_away(reply.status):
-            self._gate.fail(running, cause, reached=False)
         body = await reply.body()
         response = _response_in(body)
-        # A gateway's 5xx says nothing of the server behind it, whatever its body looks like.
-        if response and reply.status < 400:
+        # A tool's own error may come with 400. A gateway's 5xx says nothing of the server behind
+        # it, whatever its body looks like.
+        if response and reply.status <= 400:
             await responder.json(await take(response), reply.status, reply.headers)
             return
-        self._gate.fail(running, cause, reached=True)
+        self._gate.fail(running, cause, reached=not is_turned_away(reply.status))
         if responder.owns_stream:
             raise UpstreamFailure(cause, reached=True)
         await responder.whole(reply.status, reply.headers, body)
