@@ -136,3 +136,31 @@ def test_the_callback_may_answer_with_tokens(new_guard):
     with pytest.raises(HandrailError, match="not among the policy's reviewers"):
         session.tools("clerk").call("wire", {"amount": 8400})
     assert wire.inputs == [{"amount": 84}]
+
+
+def test_a_reviewer_is_shown_and_may_decide_only_their_own_calls(guard, session):
+    deploy, refund = (session.propose("clerk", tool) for tool in ("deploy", "refund"))
+    assert [call.call_id for call in guard.pending(session.id, reviewer=OPS).calls] == [refund.id]
+    held, _ = guard.pending(session.id, reviewer="finance").calls
+    assert not guard.present(OPS.approve(held)).accepted and deploy.held
+    guard.present(FINANCE.approve(held))
+    assert deploy.wait().verdict == "allow"
+
+
+def test_an_approval_signed_before_a_freeze_is_void_after_the_reset(guard, session):
+    scope = Scope(session.id, "refund", {})
+    early = OPS.approve(scope)
+    guard.present(OPS.reset(guard.present(OPS.freeze(session.id))))
+    assert not guard.present(early).accepted
+    call = session.propose("clerk", "refund")
+    assert call.held and guard.present(OPS.approve(scope)).accepted
+    assert call.wait().verdict == "allow"
+
+
+def test_a_rejection_that_comes_after_the_call_has_run_is_refused(guard, session):
+    call = session.propose("clerk", "refund")
+    held = first_held(guard, session)
+    guard.present(OPS.approve(held))
+    call.run(Counting())
+    late = guard.present(FINANCE.reject(held))
+    assert late.reason == "already_decided" and "ops" in late.message

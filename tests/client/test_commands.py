@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from handrail import Guard, Policy, Reviewer
 from handrail.cli import main
 from handrail.cli.orders.showing import show_freeze
-from tests.client.world import OPS, ORDER, POLICY, unique
+from tests.client.world import DEMO_VERDICTS, OPS, ORDER, POLICY, unique
 
 stream = pytest.mark.stream
 
@@ -100,6 +100,15 @@ def test_pending_shows_every_argument_and_no_agents_text_as_escapes(tmp_path):
     assert json.loads(listed["calls"][0]["input"]) == arguments
 
 
+def test_pending_shows_a_reviewer_only_what_they_may_decide(tmp_path):
+    with Guard(POLICY, ledger=tmp_path / "ledger") as guard:
+        session = guard.session()
+        session.source(ORDER)
+        session.propose("clerk", "deploy")
+    assert "deploy" in handrail("pending", tmp_path / "ledger", "--reviewer", "finance").stdout
+    assert "Nothing is" in handrail("pending", tmp_path / "ledger", "--reviewer", "ops").stdout
+
+
 @stream
 def test_approve_shows_the_call_and_signs_only_one_that_was_chosen(session, order):
     first = session.propose("clerk", "refund", {"amount": 84.2})
@@ -111,6 +120,8 @@ def test_approve_shows_the_call_and_signs_only_one_that_was_chosen(session, orde
     assert first.wait().message == 'ops approved "refund"'
     assert order("reject", "--note", "Too small.").exit_code == 0
     assert "Too small." in second.wait().message
+    late = order("reject", "--call", first.id)
+    assert late.exit_code == 1 and re.search("decided at .* UTC: ops approved", late.stderr)
 
 
 @stream
@@ -133,7 +144,9 @@ def test_freeze_and_reset_find_the_deployment_themselves(shop, session, order, k
     assert "is not frozen" in order("reset").stderr
     assert order("freeze", "--note", "Audit.").exit_code == 0
     assert "Audit." in handrail("pending", *shop.options).stdout
-    done = order("reset")
+    unread = order("reset")
+    assert unread.exit_code == 2 and "--yes" in unread.stderr
+    done = order("reset", "--yes")
     assert done.exit_code == 0 and ORDER in done.stderr
     assert session.handoff("clerk", ORDER).verdict == "allow"
 
@@ -161,8 +174,14 @@ def test_settle_frees_a_key_in_doubt(session, order):
 def test_the_demo_tells_its_whole_story_through_a_real_worker():
     done = handrail("demo")
     verdicts = re.findall(r"^  ([a-z]+) ", done.stdout, re.MULTILINE)
-    assert " ".join(verdicts) == "allow allow freeze block block hold allow reuse allow allow"
-    for told in ('"$50,000"', '"$5k"', "every hash is verified", "The refund ran once"):
+    assert " ".join(verdicts) == DEMO_VERDICTS
+    for told in (
+        '"$50,000"',
+        '"$5k"',
+        "Look the order up",
+        "every hash is verified",
+        "The refund ran once",
+    ):
         assert told in done.stdout
 
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handrail import Guard, HandrailError, Reviewer
+from handrail import Guard, HandrailError, Refused, Reviewer
 from handrail.client import SnapshotError, values
 
 GOLDEN = Path(__file__).parents[1] / "golden"
@@ -71,3 +71,16 @@ def test_a_public_key_is_not_taken_for_a_private_one(tmp_path):
 def test_a_reused_result_equals_the_first(value):
     again = values.value_of(values.output_of(value), lambda: None)
     assert (again, type(again)) == (value, type(value))
+
+
+def test_calls_stored_by_engine_1_are_run_only_by_those_who_could_run_them_then(
+    tmp_path, monkeypatch
+):
+    with Guard(ledger=shutil.copy(GOLDEN / "client" / "open-calls-1.jsonl", tmp_path)) as guard:
+        _, private, named = guard.entries()
+        for module in ("handrail.client.calls", "handrail.runtime.in_process.engine"):
+            monkeypatch.setattr(f"{module}.now_ms", lambda: named.header.time)
+        session = guard.session("s")
+        with pytest.raises(Refused, match="only the code that asked"):
+            session.pick_up(private.header.event_id).run(pytest.fail)
+        assert session.pick_up("named").run(lambda n: n) == 2

@@ -11,7 +11,7 @@ import pytest
 from handrail import AsyncGuard, Guard, HandrailError, Policy, Refused, Reviewer, Undecided, audit
 from handrail.answerers.leases.memory import MemoryLeases
 from handrail.client.story import play, policy_text
-from tests.client.world import ORDER, POLICY, Counting, Gate
+from tests.client.world import DEMO_VERDICTS, ORDER, POLICY, Counting, Gate
 
 ROOT = Path(__file__).parents[2]
 NEEDS_APPROVAL = Policy("[tools.refund]\nside_effect = true")
@@ -187,7 +187,7 @@ def test_the_demos_story_plays_in_process_and_can_leave_work_for_a_reviewer():
     assert (
         play(guard, reviewer, lambda _, d: d and verdicts.append(d.verdict), leave_open=True) == 1
     )
-    assert " ".join(verdicts) == "allow allow freeze block block hold allow reuse allow allow"
+    assert " ".join(verdicts) == DEMO_VERDICTS
     pending = guard.pending()
     assert (len(pending.calls), len(pending.freezes)) == (1, 1)
 
@@ -243,3 +243,20 @@ async def test_a_freed_lock_is_offered_to_its_next_caller_and_not_to_all(monkeyp
 
     await asyncio.gather(*map(work, range(40)))
     assert served == list(range(40)) and len(asked) <= 5 * 40
+
+
+def test_the_callback_does_not_answer_for_a_tools_own_approvers():
+    guard = Guard(POLICY, on_approval=lambda call: True)
+    session = opened(guard)
+    assert session.propose("clerk", "deploy").held
+    assert session.propose("clerk", "refund").decision.reason == "approved"
+
+
+def test_a_guard_whose_ledger_file_was_replaced_runs_no_tool(tmp_path):
+    path = tmp_path / "ledger"
+    with Guard(POLICY, ledger=path) as guard:
+        guard.tool(pytest.fail, name="send")
+        session = opened(guard)
+        path.rename(tmp_path / "rotated")
+        with pytest.raises(HandrailError, match="ledger"):
+            session.tools("clerk").call("send")

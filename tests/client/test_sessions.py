@@ -182,3 +182,11 @@ def test_a_closed_guard_fails_closed(guard, session):
         with pytest.raises(Undecided) as caught:
             attempt()
         assert caught.value.cause == "closed"
+
+
+def test_a_dry_run_gives_a_handoffs_findings_and_changes_nothing(session):
+    drifting = session.handoff("writer", "Order 17 cost $842.00.", dry_run=True)
+    assert (drifting.reason, drifting.would_be.verdict) == ("dry_run", "freeze")
+    assert "842.00" in drifting.findings[0].message
+    assert session.handoff("writer", "It cost $84.20.", dry_run=True).would_be.verdict == "allow"
+    assert (session.frozen, session.text) == (False, ORDER)

@@ -1,5 +1,6 @@
 import asyncio
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import pytest
@@ -100,6 +101,8 @@ def test_a_result_too_large_to_keep_still_completes_its_key(guard, session):
     send = guard.tool(Counting("word " * 20_000), name="send", idempotency_key=unique("key"))
     assert session.tools("clerk").call("send") == send.result
     with pytest.raises(ResultNotKept):
+        other_session(guard).tools("clerk").call("send")
+    with pytest.raises(ResultNotKept):
         session.tools("clerk").call("send")
     assert len(send.inputs) == 1
 
@@ -155,3 +158,47 @@ def test_a_call_that_never_reports_is_in_doubt_until_it_is_settled(guard, sessio
     [doubt] = until(lambda: guard.pending(session.id).in_doubt)
     assert guard.present(OPS.settle(session.id, doubt.call_id, "it ran")).verdict == "allow"
     assert session.propose("clerk", "brief", idempotency_key=key).run(pytest.fail) == "it ran"
+
+
+def test_a_tool_that_pays_and_times_out_pays_once_and_is_left_to_a_reviewer(guard, session):
+    paid = []
+
+    @guard.tool(idempotency_key=unique("key"))
+    def send():
+        paid.append(1)
+        raise TimeoutError
+
+    with pytest.raises(TimeoutError):
+        session.tools("clerk").call("send")
+    for retrying in (session, other_session(guard)):
+        with pytest.raises(Refused) as caught:
+            retrying.tools("clerk").call("send")
+        assert caught.value.decision.reason == "in_doubt"
+    [doubt] = guard.pending(session.id).in_doubt
+    assert guard.present(OPS.settle(session.id, doubt.call_id, "paid")).accepted
+    assert (session.tools("clerk").call("send"), paid) == ("paid", [1])
+
+
+@pytest.mark.parametrize("ending", ["start", "abandon"])
+def test_a_freeze_between_allow_and_start_frees_the_key(guard, session, ending):
+    key = unique("key")
+    call = session.propose("clerk", "send", idempotency_key=key, id="named")
+    guard.present(OPS.freeze(session.id))
+    with pytest.raises(Refused) if ending == "start" else nullcontext():
+        getattr(call, ending)()
+    assert other_session(guard).propose("clerk", "send", idempotency_key=key).wait().accepted
+
+
+def test_a_started_call_that_never_reached_its_tool_frees_the_key(session):
+    key = unique("key")
+    call = session.propose("clerk", "send", idempotency_key=key, id="named")
+    call.start()
+    assert call.report("connection refused", not_run=True).accepted
+    assert session.propose("clerk", "send", idempotency_key=key).wait().verdict == "allow"
+
+
+def test_what_a_customer_says_may_be_quoted_but_grounds_no_argument(session):
+    session.source("It was $900.", trusted=False)
+    assert session.handoff("clerk", "The customer says it was $900.").accepted
+    assert session.propose("clerk", "credit", {"amount": 900}).decision.verdict == "block"
+    assert session.propose("clerk", "credit", {"amount": 84.2}).decision.verdict == "allow"

@@ -50,11 +50,17 @@ side_effect = true
 access = "allow"
 grounded = ["amount"]
 
+[tools.deploy]
+side_effect = true
+approvers = ["finance"]
+
 [tools.wire]
 side_effect = true
 quorum = 2
 """)
 OPS.deployment = FINANCE.deployment = "shop"
+
+DEMO_VERDICTS = "allow allow freeze block block allow block hold allow reuse allow allow"
 
 ORDER = "Order 17 cost $84.20."
 

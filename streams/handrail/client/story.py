@@ -10,6 +10,7 @@ from handrail.errors import HandrailError
 Tell = Callable[[str, Decision | None], object]
 """Takes a step and its decision, or a heading and None."""
 
+COMPLAINT = "My order A-1042 arrived broken. Please refund the $184.20."
 ORDER = "Order A-1042: one espresso machine, $184.20, delivered with a cracked tank."
 REFUND = {"order_id": "A-1042", "amount": 184.20}
 
@@ -27,6 +28,10 @@ access = "allow"
 approve_when = "input.amount > 100"
 grounded = ["order_id", "amount"]
 lock = "order:{order_id}"
+
+[[tools.refund.require]]
+that = 'history.exists(c, c.tool == "orders.lookup" && c.ok && c.input.order_id == input.order_id)'
+message = "Look the order up before you refund it."
 """
 
 
@@ -67,12 +72,15 @@ class _Story:
         return session
 
     def refund(self, session: Session) -> None:
-        self.tell("A refund needs evidence, and a reviewer", None)
-        self._look_up(session)
+        self.tell("A refund needs a look-up, evidence, and a reviewer", None)
+        session.source(COMPLAINT, label="Customer")
+        hasty = session.propose("support", "refund", REFUND)
+        self.tell("support asks to refund 184.20 on the customer's word", hasty.decision)
+        self.tell("support reads the refusal, and looks the order up", self._look_up(session))
         slip = session.propose("support", "refund", REFUND | {"amount": 18420})
-        self.tell("support finds an order of $184.20, and asks to refund 18420", slip.decision)
+        self.tell("support slips, and asks to refund 18420", slip.decision)
         call = session.propose("support", "refund", REFUND, idempotency_key="refund:A-1042")
-        self.tell("support asks to refund 184.20", call.decision)
+        self.tell("support asks again to refund 184.20", call.decision)
         held = self.guard.pending(session.id).calls
         if not held:
             raise HandrailError(f"the refund was not held for approval: {call.decision.message}")
@@ -82,6 +90,7 @@ class _Story:
 
     def retry(self, session: Session) -> None:
         self.tell("A retry in another session pays nothing twice", None)
+        session.source(COMPLAINT, label="Customer")
         self._look_up(session)
         call = session.propose("support", "refund", REFUND, idempotency_key="refund:A-1042")
         self.tell("support asks for the same refund again", call.wait())
@@ -98,10 +107,10 @@ class _Story:
     def _hand_on(self, session: Session, agent_id: str, text: str) -> None:
         self.tell(f'{agent_id} hands on "{text}"', session.handoff(agent_id, text))
 
-    def _look_up(self, session: Session) -> None:
-        session.source("My order A-1042 arrived broken. Please refund it.", label="Customer")
+    def _look_up(self, session: Session) -> Decision:
         lookup = session.propose("support", "orders.lookup", {"order_id": "A-1042"})
         lookup.run(lambda order_id: ORDER)
+        return lookup.decision
 
     def _pay(self, order_id: str, amount: float) -> str:
         self.refunds += 1
@@ -115,5 +124,7 @@ def _leave_open(guard: Guard) -> None:
     report.handoff("editor", "Third-quarter revenue rose 40% to $2.1 million.")
     ticket = guard.session("ticket-8")
     ticket.source("Order B-2077 never came. I paid $249.00 and want it back.", label="Customer")
+    lookup = ticket.propose("support", "orders.lookup", {"order_id": "B-2077"})
+    lookup.run(lambda order_id: "Order B-2077: one grinder, $249.00, lost in transit.")
     refund = {"order_id": "B-2077", "amount": 249}
     ticket.propose("support", "refund", refund, idempotency_key="refund:B-2077")

@@ -16,6 +16,7 @@ from typing import Any
 
 import msgspec
 
+from handrail.core.decide_results import UNSTORED_OUTPUT
 from handrail.errors import HandrailError
 from handrail.ledger.projections import parsed
 
@@ -66,7 +67,7 @@ def output_of(value: object) -> str:
 
 
 def is_whole(output: str) -> bool:
-    return not output.endswith(NOT_KEPT)
+    return not output.endswith(NOT_KEPT) and output != UNSTORED_OUTPUT
 
 
 def value_of(output: str, function: Callable[..., Any]) -> Any:

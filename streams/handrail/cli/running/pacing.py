@@ -1,8 +1,8 @@
 """When each line may be published, so that the decisions are those of the file's order.
 
 Kafka orders nothing across topics or partitions. A lane is something that lines share: a session,
-an idempotency key, or the locks. A line waits until the lines before it in each of its lanes have
-gone as far as they can unaided.
+an idempotency key, a budget, or the locks. A line waits until the lines before it in each of its
+lanes have gone as far as they can unaided.
 """
 
 from collections import defaultdict
@@ -19,8 +19,8 @@ from handrail.core.policy_tables import Mode
 from handrail.core.verdicts import Reason
 from handrail.kafka.topics import Topics
 
-# Far enough under the embedded broker's 5 MB a partition for all that the events cause.
-IN_FLIGHT_BYTES = 400_000
+# Lines that wait in Kafka cannot be reordered or stopped, and each is also kept here.
+IN_FLIGHT_BYTES = 1 << 20
 _RECORD_BYTES = 1_000
 _WAITING_LINES = 2_000
 _WAITING_BYTES = 32 << 20
@@ -71,7 +71,6 @@ class Pacer:
         self._in_flight_bytes = 0
         self._open: defaultdict[Lane, list[PacedLine]] = defaultdict(list)
         self._leased: set[Lane] = set()
-        self._longest_bytes: dict[str, int] = {}
 
     @property
     def has_room(self) -> bool:
@@ -90,17 +89,13 @@ class Pacer:
         event = line.event
         assert event is not None
         shared = self._shared_lanes(event)
-        # A freeze repeats an earlier text of the session, however short the line that causes it.
-        longest = max(self._longest_bytes.get(event.session_id, 0), len(line.value))
-        if longest > 4 * _RECORD_BYTES:
-            self._longest_bytes[event.session_id] = longest
         unjudged = self._policy.tables.handoffs.mode is Mode.DETERMINISTIC
         paced = PacedLine(
             line,
             event,
             self._topics.for_event(type_of(event)),
             [("session", event.session_id), *shared],
-            longest + _RECORD_BYTES,
+            len(line.value) + _RECORD_BYTES,
             never_asks=self._policy_is_known and unjudged and not shared,
             first_to_lease=self._policy_is_known and self._leased.isdisjoint(shared),
         )
@@ -163,7 +158,10 @@ class Pacer:
             return []
         rule = self._policy.rule_for(event.tool)
         lanes = [("key", event.idempotency_key)] if event.idempotency_key else []
-        return [*lanes, ("lock", "")] if rule and rule.lock else lanes
+        if rule is not None:
+            lanes += [("lock", "")] if rule.lock else []
+            lanes += [("budget", budget.key) for budget in rule.budgets]
+        return lanes
 
     def _is_delayed(self, paced: PacedLine, now: float) -> bool:
         earlier = (each for lane in paced.lanes for each in reversed(self._open.get(lane, ())))
