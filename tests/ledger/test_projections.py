@@ -4,7 +4,7 @@ import pytest
 
 from handrail.core.entries import Entry
 from handrail.ledger.projections import CallStatus, OpenWork, PendingWork
-from handrail.ledger.reader import LedgerReader
+from handrail.ledger.reader import LedgerDamage, LedgerReader
 
 DAY_MS = 24 * 3_600_000
 
@@ -50,3 +50,13 @@ def test_redacted_entries_still_say_what_is_open(stored):
     redacted = [Entry(entry.header, entry.hash, "", {}) for entry in stored]
     pending = PendingWork(redacted).pending(stored[-1].header.time)
     assert (len(pending.calls), len(pending.freezes)) == (1, 1)
+
+
+def test_an_entry_and_its_erased_twin_are_a_repeat_but_an_edited_twin_is_a_fork(stored):
+    first, erased = stored[0], stored[0].without_content()
+    for twins in ([first, erased], [erased, first]):
+        with LedgerReader(twins) as ledger:
+            assert (list(ledger.read()), ledger.repeats) == (twins[:1], 1)
+    edited = Entry(first.header, first.hash, first.salt, first.content | {"text": "Other."})
+    with LedgerReader([first, edited]) as ledger, pytest.raises(LedgerDamage, match="fork"):
+        list(ledger.read())

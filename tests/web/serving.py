@@ -7,6 +7,7 @@ from itertools import count
 import httpx
 
 from handrail import Guard, Policy, Reviewer, Scope
+from handrail.core.tokens import Order, Token, sign
 from handrail.http_server import in_background, listen, url_of
 from handrail.web import ApiKeys, make_app
 
@@ -127,6 +128,11 @@ class Story:
         self.source()
         assert self.call("c", "deploy", {"service": self.id}, wait=30)["verdict"] == "allow"
         return self
+
+    def erase(self):
+        claims = {"reviewer": OPS.public_key, "deployment": "default", "session_id": self.id}
+        token = Token(format=1, id="erasure", expires=2**40, action=Order.ERASE, **claims)
+        assert self.order("erase", sign(token, OPS._key)).json()["verdict"] == "allow"
 
     def read(self, route="session", key="auditor", **query):
         params = {"session_id": self.id, **query}

@@ -106,3 +106,14 @@ def test_the_api_page_describes_fields_and_its_examples_suit_a_pipe(page, local)
     expect(page.locator("#submit_event pre").last).to_contain_text('"type":"handoff"')
     expect(page.locator("#follow_decisions pre")).to_contain_text("curl -sN")
     expect(page.locator("#ToolCall")).to_contain_text("exactly as the tool will get them")
+
+
+def test_an_erasure_takes_the_texts_from_an_open_tab_the_lists_and_the_labels(page, local):
+    story = local.story().frozen()
+    show(page, story), button(page, "Drift").click()
+    expect(page.get_by_role("button", name="Drift", pressed=True)).to_be_visible()
+    story.erase()
+    expect(page.get_by_text("Erased by ops")).to_be_visible()
+    expect(page.locator("main")).not_to_contain_text("$5")
+    for route in ("queue", "sessions", "labels", "labels/export", f"session?session_id={story.id}"):
+        assert "$5" not in local.client().get(f"/api/{route}").raise_for_status().text

@@ -30,7 +30,8 @@ State = Literal["open", "frozen", "closed"]
 
 
 def state_after(before: State, header: Header) -> State:
-    if before == "closed" or (header.type == "close" and header.verdict is Verdict.ALLOW):
+    closing = header.type in ("close", "erase") and header.verdict is Verdict.ALLOW
+    if before == "closed" or closing:
         return "closed"
     return "frozen" if header.frozen else "open"
 
@@ -50,6 +51,8 @@ class SessionSummary(Struct, kw_only=True):
     started_at: int
     """Unix milliseconds."""
     updated_at: int = 0
+    erased_by: str | None = None
+    erased_at: int | None = None
 
     def add(self, header: Header, *, was_held: bool) -> None:
         """`was_held` says that an earlier entry held the same event."""
@@ -59,6 +62,8 @@ class SessionSummary(Struct, kw_only=True):
         self.refused += header.verdict in (Verdict.BLOCK, Verdict.FREEZE)
         self.updated_at = header.time
         self.state = state_after(self.state, header)
+        if self.erased_at is None and header.type == "erase" and header.verdict is Verdict.ALLOW:
+            self.erased_by, self.erased_at = ", ".join(header.reviewers), header.time
 
 
 class CallStatus(StrEnum):
@@ -139,6 +144,11 @@ class OpenWork:
         allowed = header.verdict is Verdict.ALLOW
         if header.verdict is Verdict.FREEZE:
             self.freezes.append(self._abridge(entry))
+            self._approvals.void()
+        elif entry.is_erasure:
+            # Nothing more can be decided in it, and the entries that are kept here hold content.
+            self.calls.clear()
+            self.freezes.clear()
             self._approvals.void()
         elif allowed and header.type in ("reset", "close"):
             self.freezes.clear()

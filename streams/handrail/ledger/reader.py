@@ -22,7 +22,9 @@ from handrail.ledger.records import EntryFile, EntryList, EntryTopic, Stored
 Source = Connection | str | PathLike[str] | BufferedIOBase | Iterable[Entry]
 
 _encode = Encoder(order="deterministic").encode
-_FINGERPRINT_BYTES = 16
+_HALF_BYTES = 12
+_FINGERPRINT_BYTES = 2 * _HALF_BYTES
+_NO_CONTENT = bytes(_HALF_BYTES)
 _PAGE_ENTRIES = 32
 _MISSING = bytes(_FINGERPRINT_BYTES)
 
@@ -35,6 +37,18 @@ class LedgerDamage(HandrailError):
     ) -> None:
         super().__init__(f"{place}: {problem}")
         self.place, self.problem, self.session_id, self.seq = place, problem, session_id, seq
+
+
+def _fingerprint_of(entry: Entry) -> bytes:
+    """One half for the entry's hash, and one for all of it unless its content is gone."""
+    whole = sha256(_encode(entry)).digest() if entry.salt or entry.content else _NO_CONTENT
+    return sha256(entry.hash.encode()).digest()[:_HALF_BYTES] + whole[:_HALF_BYTES]
+
+
+def _is_repeat(known: bytes, new: bytes) -> bool:
+    """An erasure may come between the readings of an entry and of its repeat."""
+    either_is_erased = known.endswith(_NO_CONTENT) or new.endswith(_NO_CONTENT)
+    return known == new or (either_is_erased and known[:_HALF_BYTES] == new[:_HALF_BYTES])
 
 
 class _Fingerprints:
@@ -141,14 +155,14 @@ class LedgerReader:
 
     def _is_new(self, entry: Entry) -> bool:
         session_id, seq = entry.header.session_id, entry.header.seq
-        fingerprint = sha256(_encode(entry)).digest()[:_FINGERPRINT_BYTES]
+        fingerprint = _fingerprint_of(entry)
         length, known = self._seen.note(session_id, seq, fingerprint)
         if seq >= length:
             if seq > length:
                 problem = f"entries are missing or out of order: expected seq {length}, found {seq}"
                 self._report(LedgerDamage(self.place, problem, session_id, length))
             return True
-        if known == fingerprint:
+        if _is_repeat(known, fingerprint):
             self.repeats += 1
             return False
         problem = "a fork: the ledger already holds a different entry with this seq"

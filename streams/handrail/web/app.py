@@ -53,11 +53,12 @@ def make_app(
     the file `labels`, or else beside the ledger file, or else in memory.
     """
     stored = StoredLedger(guard, checkpoints)
-    ledger = LedgerView(stored, policy, webhook)
     beside = stored.path and stored.path.with_name(f"{stored.path.name}.labels")
+    label_store = LabelStore(labels or beside)
+    ledger = LedgerView(stored, policy, webhook, label_store)
     services = Services(
         ledger=ledger,
-        labels=LabelStore(labels or beside),
+        labels=label_store,
         traces=EntryCache(_TRACE_BYTES),
         jobs=JobLimiter(),
         body_bytes=body_bytes,
@@ -80,7 +81,7 @@ def make_app(
             yield
         finally:
             await ledger.stop()
-            services.labels.close()
+            label_store.close()
 
     routes = [
         *(Route(each.path, endpoint(each), methods=[each.method]) for each in OPERATIONS),

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from handrail.audit import Fault
 from handrail.core.entries import NO_HASH, Entry, content_digests, header_hash
 
+_NO_CONTENT = "the entry's content is gone, and no erasure follows it"
 _KEPT = 10_000
 _KEPT_WITH_NO_SESSION = 5
 
@@ -32,18 +33,24 @@ class DamageLog:
         if _rank(fault) < _rank(known) if known else len(self.sessions) < _KEPT:
             self.sessions[fault.session_id] = fault
 
+    def note_erasure(self, session_id: str) -> None:
+        fault = self.sessions.get(session_id)
+        if fault and fault.problem is _NO_CONTENT:
+            del self.sessions[session_id]
 
-def _rank(fault: Fault) -> tuple[int, bool]:
-    return fault.seq or 0, fault.place is None
+
+def _rank(fault: Fault) -> tuple[bool, int, bool]:
+    """A fault that an erasure may yet explain must not hide another."""
+    return fault.problem is _NO_CONTENT, fault.seq or 0, fault.place is None
 
 
 def fault_in(entry: Entry, end: ChainEnd | None) -> Fault | None:
     """The quick checks, made on every entry as it arrives. `audit.verify` makes them all."""
     header = entry.header
-    seq = header.seq
+    seq, has_content = header.seq, bool(entry.salt or entry.content)
     if header_hash(header) != entry.hash:
         problem = "the header does not give the entry's hash"
-    elif content_digests(entry.salt, seq, entry.content) != header.digests:
+    elif has_content and content_digests(entry.salt, seq, entry.content) != header.digests:
         problem = "the content does not give the header's digests"
     elif end and seq > end.entries:
         problem, seq = "the entry is missing", end.entries
@@ -51,6 +58,8 @@ def fault_in(entry: Entry, end: ChainEnd | None) -> Fault | None:
         problem = "the entry does not follow the one before it"
     elif end and seq == end.entries - 1 and entry.hash != end.hash:
         problem = "a fork: the ledger already holds a different entry with this seq"
+    elif not has_content and not (end and seq < end.entries):
+        problem = _NO_CONTENT
     else:
         return None
     return Fault(problem, None, header.session_id, seq)

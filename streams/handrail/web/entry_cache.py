@@ -21,12 +21,17 @@ class EntryCache:
     def add(self, entry: Entry) -> None:
         session_id, seq = entry.header.session_id, entry.header.seq
         entries, size = self._sessions.get(session_id) or ([], 0)
+        if entry.is_erasure and not any(kept.is_erasure for kept in entries):
+            entries[:] = [kept.without_content() for kept in entries]
         if seq > entries[-1].header.seq if entries else seq == 0:
             entries.append(entry)
             self._keep(session_id, entries, size + _size_bytes(entry))
 
     def put(self, session_id: str, entries: Iterable[Entry]) -> None:
         entries = list(entries)
+        # A store is erased a moment after its erasure entry is written.
+        erased = next((number for number, entry in enumerate(entries) if entry.is_erasure), 0)
+        entries[:erased] = [entry.without_content() for entry in entries[:erased]]
         self._keep(session_id, entries, sum(map(_size_bytes, entries)))
 
     def get(self, session_id: str) -> list[Entry]:

@@ -117,6 +117,11 @@ class LabelStore:
                 query = "DELETE FROM labels WHERE id = ? AND instr(owner, ?) = 1"
                 database.execute(query, (label_id, prefix))
 
+    def remove_session(self, session_id: str) -> None:
+        for label in self.all(session_id):
+            if label.session_id == session_id:
+                self.remove(label.id, session_id)
+
     def close(self) -> None:
         with self._lock:
             if self._database is not None:

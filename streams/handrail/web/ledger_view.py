@@ -15,6 +15,7 @@ from handrail.core.policy import Policy, PolicyError, stored_policy
 from handrail.errors import HandrailError
 from handrail.web.damage import DamageLog, lost
 from handrail.web.entry_cache import EntryCache
+from handrail.web.labels import LabelStore
 from handrail.web.notifier import Notifier
 from handrail.web.overview import Overview
 from handrail.web.problems import ApiError, no_session
@@ -38,9 +39,13 @@ log = logging.getLogger(__name__)
 
 class LedgerView:
     def __init__(
-        self, stored: StoredLedger, policy: Policy | None, webhook: Webhook | None
+        self,
+        stored: StoredLedger,
+        policy: Policy | None,
+        webhook: Webhook | None,
+        labels: LabelStore,
     ) -> None:
-        self.stored = stored
+        self.stored, self._labels = stored, labels
         self.overview = Overview()
         self.subscriptions = Subscriptions()
         self.reading = secrets.token_hex(8)
@@ -162,6 +167,8 @@ class LedgerView:
                         if isinstance(item, Fault):
                             overview.damage.add(item)
                         elif overview.add(item):
+                            if item.is_erasure:
+                                await self._erase_labels(item.header.session_id)
                             self._take(item, sound=overview.is_sound(item.header.session_id))
                 if self._notifier and self._current.is_set():
                     self._notifier.send()
@@ -177,6 +184,12 @@ class LedgerView:
         if entry.policy_text is not None:
             with suppress(PolicyError):
                 self._learn(stored_policy(entry.policy_text), entry.header.time)
+
+    async def _erase_labels(self, session_id: str) -> None:
+        try:
+            await asyncio.to_thread(self._labels.remove_session, session_id)
+        except HandrailError as error:
+            log.error("an erased session's labels remain: %s", error)
 
     def _learn(self, policy: Policy, time: int) -> None:
         age = (policy.tables.revision, time)

@@ -42,6 +42,7 @@ class ListedSession(Struct, kw_only=True, gc=False):
     updated_at: int = 0
     would_stop: int = 0
     damage: Fault | None = None
+    erased: bool = False
 
 
 class HeldCall(Struct, frozen=True, kw_only=True):
@@ -132,6 +133,9 @@ class Overview:
         row.would_stop += would_stop(header)
         if header.type == "source" and not row.title:
             row.title = clipped(entry.text or "", _PREVIEW_CHARACTERS)
+        if entry.is_erasure:
+            row.title, row.erased = "", True
+            self.damage.note_erasure(session_id)
         self._rows[session_id] = (row, entry.hash)
         self._pending.add(entry)
         self._bound_the_queue(session_id)

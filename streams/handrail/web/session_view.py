@@ -95,6 +95,8 @@ class SessionView(Struct, frozen=True, kw_only=True):
     freezes: list[OpenFreeze]
     damage: Fault | None = None
     damaged_event_id: str | None = None
+    erased_by: str | None = None
+    erased_at: int | None = None
     after: str | None = None
     events: list[EventView]
 
@@ -113,7 +115,9 @@ def view_of(
     graph, work, policy = present.graph, present.work, present.policy
     shown = list(graph.nodes.values()) if chain_of is None else graph.chain(chain_of)
     known = next((n + 1 for n, entry in enumerate(entries) if entry.hash == after), 0)
-    if known and not damage:
+    erasure = next((entry.header for entry in entries if entry.is_erasure), None)
+    # An erasure changes every event before it.
+    if known and not damage and not (erasure and erasure.seq >= known):
         past = _Snapshot(entries[:known], policy, now)
         # Time alone can change an open call.
         shown = [n for n in shown if n.id in work.calls or past.of(n.id) != present.of(n.id)]
@@ -135,6 +139,8 @@ def view_of(
         freezes=freezes,
         damage=damage,
         damaged_event_id=next(at_fault, None),
+        erased_by=", ".join(erasure.reviewers) if erasure else None,
+        erased_at=erasure.time if erasure else None,
         after=after if known and not damage else None,
         events=list(map(present.event_view, shown)),
     )

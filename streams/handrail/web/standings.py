@@ -5,7 +5,7 @@ from enum import StrEnum
 from handrail.audit.lineage import Graph, Node
 from handrail.core.verdicts import ACCEPTING, Reason, Verdict
 
-ORDERS = frozenset({"approval", "reset", "freeze", "settle"})
+ORDERS = frozenset({"approval", "reset", "freeze", "settle", "erase"})
 """The types of the events that reviewers sign."""
 
 

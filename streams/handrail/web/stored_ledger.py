@@ -132,6 +132,9 @@ class StoredLedger:
                     stamp = self._stamp()
                     if entries := await (feed.poll() if quiet_stamp else feed.poll(0)):
                         quiet_stamp = None
+                        if any(entry.is_erasure for entry in entries):
+                            # The guard itself has put a new file in the old one's place.
+                            self._inode = self._stamp()[0]
                         yield list(entries)
                     elif not caught_up and not feed.closed:
                         caught_up, quiet_stamp = True, stamp

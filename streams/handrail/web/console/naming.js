@@ -10,6 +10,7 @@ const KINDS = {
   tool_result: "result",
   tool_start: "start",
   settle: "settlement",
+  erase: "erasure",
 };
 const STANDINGS = {
   first_break: ["danger", "First break"],
@@ -40,11 +41,14 @@ const ORDERS = {
   freeze: ["danger", "Froze"],
   reset: ["accent", "Reset"],
   settle: ["accent", "Settled"],
+  erase: ["neutral", "Erased"],
 };
 const WOULD = { block: "Would block", freeze: "Would freeze", hold: "Would hold" };
 
-export const kindOf = ({ type, order }) =>
-  type === "approval" && order?.action === "reject" ? "rejection" : (KINDS[type] ?? type);
+export function kindOf({ type, order }) {
+  if (type !== "approval") return KINDS[type] ?? type;
+  return { approve: "approval", reject: "rejection" }[order?.action] ?? "order";
+}
 
 export function nameOf(event) {
   const kind = kindOf(event);
@@ -81,6 +85,8 @@ function standingOf({ standing, decision, status, ending, order, ...event }) {
   if (verdict === "hold") return ["warning", "Held"];
   if (verdict === "block") return REFUSALS[reason] ?? ["neutral", order ? "Refused" : "Blocked"];
   if (order) return ORDERS[order.action];
+  // Only its erased token said whether it was an approval or a rejection.
+  if (event.type === "approval") return ["neutral", "Signed"];
   if (would_be?.verdict in WOULD) return ["neutral", WOULD[would_be.verdict]];
   if (verdict === "reuse") return ["accent", "Reused"];
   if (ending in ENDINGS) return ENDINGS[ending];

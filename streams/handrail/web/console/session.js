@@ -11,6 +11,7 @@ import { notePlace, openNext } from "./queue.js";
 import { signerChanges } from "./signing.js";
 import { verification } from "./verification.js";
 import { exact, plain, prose } from "./visible.js";
+import { ago } from "./words.js";
 
 const button = (selector, text, onclick) => h(selector, { "data-key": text, onclick }, text);
 
@@ -24,6 +25,17 @@ function unavailable(id, { status, message }) {
     "”. It will open here if it begins.",
   );
 }
+
+const erasedBanner = ({ erased_by, erased_at }) =>
+  h(
+    "div.callout.neutral",
+    h(
+      "p",
+      h("strong", "Erased"),
+      [" by ", exact(erased_by), ", ", ago(erased_at)],
+      ". Its texts, inputs and outputs are gone. The chain of decisions remains.",
+    ),
+  );
 
 export function sessionView(main, query, signal) {
   const id = query.get("id") ?? "";
@@ -79,7 +91,11 @@ export function sessionView(main, query, signal) {
         button("button", "Freeze…", () => freezeSession(live)),
       mayReview() && button("button", "Next in queue", openNext),
     );
-    refill(banner, session.freeze && frozenBanner(live));
+    refill(
+      banner,
+      session.freeze && frozenBanner(live),
+      session.erased_at && erasedBanner(session),
+    );
     view.show(session, { mayDecide: mayDecide(), signer: signerName() });
     if (first) view.focus();
   }

@@ -16,8 +16,9 @@ const FILTERS = {
   damaged: ["Damaged", { only: "damaged" }],
 };
 
-function standing({ damage, held_calls, would_stop, state }) {
+function standing({ damage, erased, held_calls, would_stop, state }) {
   if (damage) return badge("danger", "Damaged");
+  if (erased) return badge("neutral", "Erased");
   if (held_calls) return badge("warning", `${held_calls} held`);
   return would_stop && state !== "frozen" ? badge("accent", "Would stop") : stateBadge(state);
 }

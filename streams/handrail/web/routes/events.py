@@ -19,7 +19,9 @@ from handrail.web.operations import ApiRequest, Documented, Query, operation
 from handrail.web.problems import ApiError, Problem, json_response
 
 _SIGNED = [kind.type for kind in get_args(Signed)]
-_STATUSES = {"id_conflict": 409, "session_full": 409, "too_large": 413, "timeout": 504}
+_STATUSES = dict.fromkeys(
+    ("id_conflict", "session_full", "session_erased", "session_archived"), 409
+) | {"too_large": 413, "timeout": 504}
 _EXAMPLES: dict[str, dict[str, Any]] = {
     "A source": {"type": "source", "id": "a", "text": "The budget is $5k."},
     "A handoff that changes its figure, and so gets freeze": {
@@ -52,7 +54,10 @@ class WaitQuery(Query, frozen=True):
     {
         200: Documented("The final decision, whatever its verdict.", Decision),
         202: Documented("Still held. Send the same event again to go on waiting.", Decision),
-        409: Documented("The ID was used for other content, or the session is full.", Problem),
+        409: Documented(
+            "The ID was used for other content, or the session is full, erased or archived.",
+            Problem,
+        ),
         504: Documented("No decision came, though one still may. Send the event again.", Problem),
     },
     WaitQuery,
@@ -62,8 +67,8 @@ async def submit_event(call: ApiRequest, query: WaitQuery) -> Response:
     """Submit an event and wait for its decision.
 
     An agent's key sends sources, handoffs, calls, results and closes. A reviewer's key sends
-    approvals, resets, freezes and settlements, each with a signed token. The same event again
-    repeats its decision. A malformed event that has its two IDs gets `block`, as it does on Kafka.
+    approvals, resets, freezes, settlements and erasures, each with a signed token. The same event
+    again repeats its decision. A malformed event that has its two IDs gets `block`, as on Kafka.
     """
     fields = _fields_in(await call.text())
     signed = fields.get("type") in _SIGNED
