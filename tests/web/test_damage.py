@@ -7,7 +7,6 @@ from handrail.kafka.topics import partition_for
 from handrail.ledger.codecs import encode_entry
 from handrail.ledger.records import ledger_key
 from handrail.web import Checkpoints
-from handrail.web.overview import Overview
 from tests.audit.ledgers import PUBLIC_KEY, sign
 from tests.web.serving import POLICY, cut_last_line, edit, until
 
@@ -106,13 +105,13 @@ def test_over_kafka_each_kind_of_bad_record_marks_only_its_session(start_stack, 
             assert "offset" in server.story(name).read("verification").json()["faults"][0]["place"]
 
 
-def test_missing_content_is_damage_unless_an_erasure_follows_it(start):
-    story = start().story().frozen()
-    story.erase()
-    *earlier, erasure = story.served.guard.entries(story.id)
-    overview = Overview()
-    for entry in earlier:
-        overview.add(entry.without_content())
-    assert not overview.is_sound(story.id)
-    overview.add(erasure)
-    assert overview.is_sound(story.id)
+def test_missing_content_is_damage_unless_an_erasure_follows_it(start, ledger_file):
+    server = start(ledger=ledger_file)
+    server.story("edited").erase()
+    assert b"$50,000" not in ledger_file.read_bytes()
+    for each in (server, start(ledger=ledger_file, read_only=True)):
+        assert each.story("edited").view(3)["erased_by"] == "ops"
+        assert each.story("edited").read("verification").json()["ok"]
+        assert damaged(each) == {}
+    cut_last_line(ledger_file)
+    assert "content is gone" in until(lambda: damaged(each))["edited"]["problem"]

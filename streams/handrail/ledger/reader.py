@@ -17,6 +17,7 @@ from handrail.errors import HandrailError
 from handrail.kafka.connection import Connection
 from handrail.kafka.reading import Record
 from handrail.ledger.disk_map import DiskBackedMap
+from handrail.ledger.erasures import lacks_content
 from handrail.ledger.records import EntryFile, EntryList, EntryTopic, Stored
 
 Source = Connection | str | PathLike[str] | BufferedIOBase | Iterable[Entry]
@@ -41,7 +42,7 @@ class LedgerDamage(HandrailError):
 
 def _fingerprint_of(entry: Entry) -> bytes:
     """One half for the entry's hash, and one for all of it unless its content is gone."""
-    whole = sha256(_encode(entry)).digest() if entry.salt or entry.content else _NO_CONTENT
+    whole = _NO_CONTENT if lacks_content(entry) else sha256(_encode(entry)).digest()
     return sha256(entry.hash.encode()).digest()[:_HALF_BYTES] + whole[:_HALF_BYTES]
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from handrail.audit import Fault
 from handrail.core.entries import NO_HASH, Entry, content_digests, header_hash
+from handrail.ledger.erasures import flaw_in, lacks_content
 
 _NO_CONTENT = "the entry's content is gone, and no erasure follows it"
 _KEPT = 10_000
@@ -47,7 +48,7 @@ def _rank(fault: Fault) -> tuple[bool, int, bool]:
 def fault_in(entry: Entry, end: ChainEnd | None) -> Fault | None:
     """The quick checks, made on every entry as it arrives. `audit.verify` makes them all."""
     header = entry.header
-    seq, has_content = header.seq, bool(entry.salt or entry.content)
+    seq, has_content = header.seq, not lacks_content(entry)
     if header_hash(header) != entry.hash:
         problem = "the header does not give the entry's hash"
     elif has_content and content_digests(entry.salt, seq, entry.content) != header.digests:
@@ -58,6 +59,8 @@ def fault_in(entry: Entry, end: ChainEnd | None) -> Fault | None:
         problem = "the entry does not follow the one before it"
     elif end and seq == end.entries - 1 and entry.hash != end.hash:
         problem = "a fork: the ledger already holds a different entry with this seq"
+    elif entry.is_erasure and (flaw := flaw_in(entry)):
+        problem = f"the erasure is not sound: {flaw}"
     elif not has_content and not (end and seq < end.entries):
         problem = _NO_CONTENT
     else:

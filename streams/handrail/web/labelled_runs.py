@@ -14,7 +14,7 @@ from handrail.core.findings import Finding
 from handrail.core.verdicts import ACCEPTING, Verdict
 from handrail.core.wording import clipped, quoted
 from handrail.ledger.projections import OpenWork
-from handrail.web.labels import Label
+from handrail.web.labels import HandoffLabel
 
 _OUTAGES = frozenset({"judge_failed", "analysis_failed"})
 """Findings that say nothing of the text, so that confirming one would teach nothing."""
@@ -22,7 +22,7 @@ _OPENING_CHARACTERS = 160
 
 
 class LabelledRun(NamedTuple):
-    label: Label
+    label: HandoffLabel
     run: bytes
 
 
@@ -35,7 +35,7 @@ def labelled_run(entries: Sequence[Entry], event_id: str, tenant: str | None) ->
     header, findings = whole.first.header, whole.last.findings
     events = _events_up_to(Graph(entries), event_id)
     name = [header.session_id if tenant is None else None, tenant, events]
-    label = Label(
+    label = HandoffLabel(
         id=sha256(encode(name)).hexdigest(),
         session_id=header.session_id if tenant is None else None,
         event_id=event_id,
@@ -47,7 +47,7 @@ def labelled_run(entries: Sequence[Entry], event_id: str, tenant: str | None) ->
     return LabelledRun(label, encode({"policy": OpenWork(entries).policy.text, "events": events}))
 
 
-def line_of(label: Label, run: bytes) -> bytes:
+def line_of(label: HandoffLabel, run: bytes) -> bytes:
     name = f"{label.session_id or f'trace-{label.id[:12]}'}/{label.event_id}"
     said = {"id": name, "label": label.label} | ({"kind": label.kind} if label.kind else {})
     return encode(said | decode(run, type=dict[str, Raw])) + b"\n"

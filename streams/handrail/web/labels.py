@@ -34,7 +34,7 @@ PRAGMA user_version = {FORMAT};
 """
 
 
-class Label(Struct, kw_only=True):
+class HandoffLabel(Struct, kw_only=True):
     """What reviewers have said of one handoff."""
 
     id: str
@@ -78,12 +78,18 @@ class LabelStore:
         self._lock = threading.Lock()
 
     def mark(
-        self, new: Label, owner: str, run: bytes, subject: str, mark: Mark | None, name: str | None
-    ) -> Label:
+        self,
+        new: HandoffLabel,
+        owner: str,
+        run: bytes,
+        subject: str,
+        mark: Mark | None,
+        name: str | None,
+    ) -> HandoffLabel:
         """Set or take back one mark. `new` is the handoff as it was last judged, with no marks."""
         with self._transaction(writing=True) as database:
             row = database.execute("SELECT label FROM labels WHERE id = ?", (new.id,)).fetchone()
-            earlier = decode(row[0], type=Label) if row else new
+            earlier = decode(row[0], type=HandoffLabel) if row else new
             # The later word stands, whether it is on the whole or on a finding.
             kept = [] if subject == WHOLE else [each for each in new.findings if each != subject]
             new.marks = {each: said for each, said in earlier.marks.items() if each in kept}
@@ -98,14 +104,14 @@ class LabelStore:
                 database.execute("DELETE FROM labels WHERE id = ?", (new.id,))
         return new
 
-    def get(self, label_id: str) -> Label | None:
+    def get(self, label_id: str) -> HandoffLabel | None:
         rows = self._select("label", "id = ?", label_id)
-        return decode(rows[0][0], type=Label) if rows else None
+        return decode(rows[0][0], type=HandoffLabel) if rows else None
 
-    def all(self, prefix: str) -> list[Label]:
+    def all(self, prefix: str) -> list[HandoffLabel]:
         """The newest first."""
         rows = self._select("label", "instr(owner, ?) = 1 ORDER BY time DESC", prefix)
-        return [decode(label, type=Label) for (label,) in rows]
+        return [decode(label, type=HandoffLabel) for (label,) in rows]
 
     def run_of(self, label_id: str) -> bytes | None:
         rows = self._select("run", "id = ?", label_id)

@@ -13,6 +13,7 @@ from handrail.audit import Fault
 from handrail.core.entries import Entry
 from handrail.core.policy import Policy, PolicyError, stored_policy
 from handrail.errors import HandrailError
+from handrail.ledger.erasures import flaw_in
 from handrail.web.damage import DamageLog, lost
 from handrail.web.entry_cache import EntryCache
 from handrail.web.labels import LabelStore
@@ -167,7 +168,7 @@ class LedgerView:
                         if isinstance(item, Fault):
                             overview.damage.add(item)
                         elif overview.add(item):
-                            if item.is_erasure:
+                            if item.is_erasure and not flaw_in(item):
                                 await self._erase_labels(item.header.session_id)
                             self._take(item, sound=overview.is_sound(item.header.session_id))
                 if self._notifier and self._current.is_set():

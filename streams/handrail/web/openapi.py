@@ -15,8 +15,14 @@ from handrail.web.routes.server import VERSION
 
 _REFERENCE = "#/components/schemas/{name}"
 _FIELDS = Path(__file__).with_name("field_descriptions.toml")
-# Generated clients name their types after the shapes, which need no more than a short name.
-_SHAPE_NAMES = {"KeyRole": "Role", "ListedSession": "SessionSummary", "SessionList": "Sessions"}
+# Generated clients name their types after the shapes, so these stay when a class is renamed.
+_SHAPE_NAMES = {
+    "KeyRole": "Role",
+    "ListedSession": "SessionSummary",
+    "QueuedCall": "HeldCall",
+    "SessionDetail": "SessionView",
+    "SessionList": "Sessions",
+}
 _ALWAYS = {
     400: "The query or the body cannot be read.",
     403: "The key may not do this, or the request came from another site.",

@@ -27,7 +27,7 @@ SessionId = Annotated[
 
 
 # A misspelt parameter is refused, or `redacted=true` would hand over the texts.
-class Query(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class QueryParameters(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pass
 
 
@@ -113,13 +113,13 @@ class Operation(Struct, frozen=True, kw_only=True):
     path: str
     roles: frozenset[KeyRole]
     """Who may call it. With none, it needs no key."""
-    query: type[Query]
+    query: type[QueryParameters]
     body: Mapping[str, Any] | None
     """The request's OpenAPI media type object."""
     answers: Mapping[int, Documented]
     handler: Handler
 
-    def query_of(self, request: Request) -> Query:
+    def query_of(self, request: Request) -> QueryParameters:
         given = request.query_params
         if len(given.multi_items()) > len(given):
             raise ApiError(400, "invalid_request", "a query parameter is given twice")
@@ -134,7 +134,7 @@ def operation(
     route: str,
     roles: frozenset[KeyRole],
     answers: Mapping[int, Documented],
-    query: type[Query] = Query,
+    query: type[QueryParameters] = QueryParameters,
     body: Mapping[str, Any] | None = None,
 ) -> Callable[[Handler], Operation]:
     method, path = route.split()

@@ -45,7 +45,7 @@ class ListedSession(Struct, kw_only=True, gc=False):
     erased: bool = False
 
 
-class HeldCall(Struct, frozen=True, kw_only=True):
+class QueuedCall(Struct, frozen=True, kw_only=True):
     """A call that waits for approval. Read its session for the whole input."""
 
     session_id: str
@@ -93,7 +93,7 @@ class SessionList(Struct, frozen=True):
 class Queue(Struct, frozen=True, kw_only=True):
     """What waits for a reviewer: held calls by their deadline, and the rest from the newest."""
 
-    held_calls: list[HeldCall]
+    held_calls: list[QueuedCall]
     held_calls_total: int
     freezes: list[FrozenSession]
     freezes_total: int
@@ -250,9 +250,9 @@ def _preview(entry: Entry) -> Entry:
     return Entry(replace(entry.header, digests={}, parents=()), entry.hash, "", shown)
 
 
-def _held(work: OpenWork, call: OpenCall, policy: Policy, now: int) -> HeldCall:
+def _held(work: OpenWork, call: OpenCall, policy: Policy, now: int) -> QueuedCall:
     header = call.first.header
-    return HeldCall(
+    return QueuedCall(
         session_id=header.session_id,
         event_id=header.event_id,
         agent_id=header.agent_id or "",

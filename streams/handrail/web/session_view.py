@@ -80,7 +80,7 @@ class OpenFreeze(Struct, frozen=True):
     hash: str
 
 
-class SessionView(Struct, frozen=True, kw_only=True):
+class SessionDetail(Struct, frozen=True, kw_only=True):
     """One session, or the part of it that was asked for."""
 
     session_id: str
@@ -108,7 +108,7 @@ def view_of(
     chain_of: str | None = None,
     after: str | None = None,
     damage: Fault | None = None,
-) -> SessionView:
+) -> SessionDetail:
     """`policy` is the one in force, which may be newer than any that the session has seen."""
     now = now_ms()
     present = _Snapshot(entries, policy, now)
@@ -123,7 +123,7 @@ def view_of(
         shown = [n for n in shown if n.id in work.calls or past.of(n.id) != present.of(n.id)]
     freezes = [OpenFreeze(freeze.header.event_id, freeze.hash) for freeze in work.freezes]
     at_fault = (e.header.event_id for e in entries if damage and e.header.seq == damage.seq)
-    return SessionView(
+    return SessionDetail(
         session_id=entries[0].header.session_id,
         state=work.state,
         entries=entries[-1].header.seq + 1,
@@ -227,7 +227,7 @@ def _order_in(entry: Entry) -> OrderView | None:
     return None
 
 
-def view_of_trace(report: Report) -> SessionView:
+def view_of_trace(report: Report) -> SessionDetail:
     """A trace's entries, with the report's own word on what follows what and on what broke."""
     view = view_of(report.entries)
     nodes = {node.id: node for node in report.nodes}

@@ -12,7 +12,7 @@ from starlette.responses import Response
 from handrail.core.decisions import decision_of
 from handrail.core.entries import Entry
 from handrail.core.limits import ID_CHARACTERS
-from handrail.web.operations import EVERY_ROLE, ApiRequest, Documented, Query, operation
+from handrail.web.operations import EVERY_ROLE, ApiRequest, Documented, QueryParameters, operation
 from handrail.web.problems import ApiError
 from handrail.web.routes.sessions import DAMAGED
 
@@ -20,7 +20,7 @@ STREAMS = 200
 _SEND_SECONDS = 30
 
 
-class Following(Query, frozen=True):
+class Following(QueryParameters, frozen=True):
     session_id: Annotated[
         str, Meta(max_length=ID_CHARACTERS, description="Follow one session, from its start.")
     ] = ""

@@ -12,9 +12,16 @@ from handrail.core.policy import Policy
 from handrail.errors import HandrailError
 from handrail.traces import Report, SeveralTraces, check, read_trace
 from handrail.traces.report import Status
-from handrail.web.operations import EVERY_ROLE, READERS, ApiRequest, Documented, Query, operation
+from handrail.web.operations import (
+    EVERY_ROLE,
+    READERS,
+    ApiRequest,
+    Documented,
+    QueryParameters,
+    operation,
+)
 from handrail.web.problems import ApiError, Problem, json_response
-from handrail.web.session_view import SessionView, view_of_trace
+from handrail.web.session_view import SessionDetail, view_of_trace
 
 _IN_BODY = "blockAtOrAbove"
 _BODY = {
@@ -32,7 +39,7 @@ _BODY = {
 }
 
 
-class Evaluating(Query, frozen=True):
+class Evaluating(QueryParameters, frozen=True):
     block_at: Annotated[Severity | UnsetType, Meta(description="Replaces the policy's.")] = UNSET
     trace_id: Annotated[str, Meta(description="For a file that holds several traces.")] = ""
     guardrail: Annotated[str, Meta(description="Replaces the trace's own.")] = ""
@@ -44,7 +51,7 @@ class Evaluation(Report, frozen=True, kw_only=True):
     """The report of `handrail check`, without its entries."""
 
     decision: Literal["allow", "block"]
-    view: SessionView | None
+    view: SessionDetail | None
     guardrail: str | None
     threshold_from: Literal["query", "trace", "policy"]
 

@@ -15,7 +15,7 @@ from handrail.errors import HandrailError
 from handrail.ledger.stores import LedgerFileError
 from handrail.web.api_keys import Caller, KeyRole
 from handrail.web.ledger_view import READ_ONLY
-from handrail.web.operations import ApiRequest, Documented, Query, operation
+from handrail.web.operations import ApiRequest, Documented, QueryParameters, operation
 from handrail.web.problems import ApiError, Problem, json_response
 
 _SIGNED = [kind.type for kind in get_args(Signed)]
@@ -41,7 +41,7 @@ _BODY = {
 }
 
 
-class WaitQuery(Query, frozen=True):
+class WaitQuery(QueryParameters, frozen=True):
     wait: Annotated[
         int,
         Meta(ge=0, le=300, description="Seconds to wait for a final decision. 0 takes the first."),

@@ -10,13 +10,13 @@ from starlette.responses import Response, StreamingResponse
 from handrail.core.limits import ID_CHARACTERS
 from handrail.errors import HandrailError
 from handrail.web.labelled_runs import LabelledRun, labelled_run, line_of
-from handrail.web.labels import WHOLE, Label, Mark
+from handrail.web.labels import WHOLE, HandoffLabel, Mark
 from handrail.web.operations import (
     READERS,
     UNCHANGED,
     ApiRequest,
     Documented,
-    Query,
+    QueryParameters,
     SessionId,
     operation,
 )
@@ -29,13 +29,13 @@ T = TypeVar("T")
 class LabelList(Struct, frozen=True):
     """The newest first."""
 
-    labels: list[Label]
+    labels: list[HandoffLabel]
     total: int
     finished: int
     lasting: bool
 
 
-class OneHandoff(Query, frozen=True):
+class OneHandoff(QueryParameters, frozen=True):
     session_id: SessionId
     event_id: Annotated[
         str, Meta(max_length=ID_CHARACTERS, description="The handoff.", examples=["b"])
@@ -55,11 +55,11 @@ class Marking(OneHandoff, frozen=True):
     )
 
 
-class OneLabel(Query, frozen=True):
+class OneLabel(QueryParameters, frozen=True):
     id: Annotated[str, Meta(max_length=64, description="The label.", examples=["9f2c"])]
 
 
-_ONE = {200: Documented("The handoff's label.", Label), 404: UNKNOWN, 409: DAMAGED}
+_ONE = {200: Documented("The handoff's label.", HandoffLabel), 404: UNKNOWN, 409: DAMAGED}
 
 
 @operation(
@@ -78,7 +78,7 @@ async def list_labels(call: ApiRequest, query: Page) -> Response:
     READERS,
     {200: Documented("One run on each line.", other_media=("application/jsonl",))},
 )
-async def export_labels(call: ApiRequest, _: Query) -> Response:
+async def export_labels(call: ApiRequest, _: QueryParameters) -> Response:
     """Export the finished labels, each with its whole run, for `handrail eval`."""
     store = call.services.labels
     labels = await _stored(lambda: store.all(call.caller.session_prefix))

@@ -9,7 +9,14 @@ from starlette.responses import Response
 
 from handrail import audit
 from handrail.errors import HandrailError
-from handrail.web.operations import READERS, ApiRequest, Documented, Query, SessionId, operation
+from handrail.web.operations import (
+    READERS,
+    ApiRequest,
+    Documented,
+    QueryParameters,
+    SessionId,
+    operation,
+)
 from handrail.web.problems import ApiError, json_response
 from handrail.web.routes.sessions import DAMAGED, UNKNOWN, Chain
 
@@ -17,7 +24,7 @@ _WRITERS = {"json": audit.export_json, "pdf": audit.export_pdf}
 _NAME_BYTES = 200
 
 
-class OneSession(Query, frozen=True):
+class OneSession(QueryParameters, frozen=True):
     session_id: SessionId
 
 

@@ -14,7 +14,7 @@ from handrail.web.operations import (
     UNCHANGED,
     ApiRequest,
     Documented,
-    Query,
+    QueryParameters,
     operation,
 )
 from handrail.web.problems import json_response
@@ -41,7 +41,7 @@ class Health(Struct, frozen=True, kw_only=True):
 
 
 @operation("GET /api/me", EVERY_ROLE, {200: Documented("The caller.", Me), 304: UNCHANGED})
-async def read_caller(call: ApiRequest, _: Query) -> Response:
+async def read_caller(call: ApiRequest, _: QueryParameters) -> Response:
     """Say what this key may do."""
     caller, ledger = call.caller, call.services.ledger
     await ledger.current()
@@ -56,7 +56,7 @@ async def read_caller(call: ApiRequest, _: Query) -> Response:
 
 
 @operation("GET /api/health", frozenset(), {200: Documented("The server is ready.", Health)})
-async def read_health(call: ApiRequest, _: Query) -> Response:
+async def read_health(call: ApiRequest, _: QueryParameters) -> Response:
     """Say whether the server is ready.
 
     It is once it has read the ledger, and while Kafka answers. Workers have their own probes.

@@ -16,19 +16,19 @@ from handrail.web.operations import (
     UNCHANGED,
     ApiRequest,
     Documented,
-    Query,
+    QueryParameters,
     SessionId,
     operation,
 )
 from handrail.web.overview import Flag, Queue, SessionList
 from handrail.web.problems import Problem, json_response
-from handrail.web.session_view import SessionView, view_of
+from handrail.web.session_view import SessionDetail, view_of
 
 UNKNOWN = Documented("The ledger has no such session or event.", Problem)
 DAMAGED = Documented("The session's stored entries are damaged. The message says where.", Problem)
 
 
-class Page(Query, frozen=True):
+class Page(QueryParameters, frozen=True):
     limit: Annotated[int, Meta(ge=1, le=1_000, description="The most items in a list.")] = 200
 
 
@@ -55,7 +55,7 @@ class Search(Page, frozen=True):
     ] = UNSET
 
 
-class Chain(Query, frozen=True):
+class Chain(QueryParameters, frozen=True):
     session_id: SessionId
     event_id: Annotated[
         str, Meta(max_length=ID_CHARACTERS, description="Only this event and all that it follows.")
@@ -102,7 +102,7 @@ async def list_sessions(call: ApiRequest, query: Search) -> Response:
 @operation(
     "GET /api/session",
     READERS,
-    {200: Documented("The session.", SessionView), 304: UNCHANGED, 404: UNKNOWN, 409: DAMAGED},
+    {200: Documented("The session.", SessionDetail), 304: UNCHANGED, 404: UNKNOWN, 409: DAMAGED},
     ChainUpdate,
 )
 async def read_session(call: ApiRequest, query: ChainUpdate) -> Response:
