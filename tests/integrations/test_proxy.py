@@ -339,6 +339,22 @@ async def test_an_untrusted_prompt_grounds_no_argument(by_default):
         assert not (await client.call_tool("refund", {"amount": 900})).is_error
 
 
+@both_revisions
+async def test_reading_a_resource_makes_the_session_untrusted(mode):
+    guard = AsyncGuard(Policy('[tools.refund]\ndeny_when = "untrusted"'))
+    async with shop_behind(guard) as url, Client(url, mode=mode) as client:
+        meta = {}
+        if mode == "auto":
+            with pytest.raises(MCPError, match="X-Session-Id"):
+                await ran(client)
+            meta = {SESSION: "s"}
+        for vouched in (True, False):
+            marked = meta | {"dev.handrail/trusted": True} if vouched else meta
+            await client.read_resource("shop://ran", meta=marked, cache_mode="bypass")
+            result = await client.call_tool("refund", {"amount": 5}, meta=meta)
+            assert result.is_error is not vouched
+
+
 async def test_the_message_of_a_requirement_reaches_the_model():
     guard = AsyncGuard(
         Policy("""

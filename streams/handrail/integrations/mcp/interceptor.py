@@ -4,6 +4,7 @@
 |---|---|
 | `tools/call` | The gate decides it, and records its result or follows its task |
 | The response to `tools/list` | Denied tools are left out |
+| The response to `resources/read` | It is recorded as a source, if the policy reads `untrusted` |
 | `tasks/*` | The proxy answers for its own tasks, and watches the others for their end |
 | An answer to a running tool's question | The gate decides it |
 | Any other | It passes unchanged |
@@ -12,6 +13,7 @@
 from cachetools import LRUCache
 
 from handrail.client import AsyncGuard
+from handrail.errors import HandrailError
 from handrail.integrations.mcp import answers, tasks
 from handrail.integrations.mcp.calls import OwnResult, ProposedCall, marked
 from handrail.integrations.mcp.gate import CallGate, ProxySettings
@@ -21,17 +23,21 @@ from handrail.integrations.mcp.messages import (
     META_VERSION,
     STATELESS_REVISION,
     Message,
+    Rejection,
     answered_id,
     id_of,
     is_request,
     meta_of,
     table_in,
 )
-from handrail.integrations.mcp.policy_view import terms_for
+from handrail.integrations.mcp.policy_view import reads_trust, terms_for
+from handrail.integrations.mcp.results import resource_text
 from handrail.integrations.mcp.server_link import ServerLink
+from handrail.integrations.mcp.sessions import origin_of
 from handrail.integrations.mcp.tool_listing import tools_in
 
-WATCHED_REQUESTS = (LIST, tasks.GET, tasks.RESULT, tasks.CANCEL)
+_READ = "resources/read"
+WATCHED_REQUESTS = (LIST, _READ, tasks.GET, tasks.RESULT, tasks.CANCEL)
 """Those whose responses `response_for_client` must see."""
 
 _QUESTIONS = ("elicitation/create", "sampling/createMessage", tasks.RESULT)
@@ -92,6 +98,8 @@ class Interceptor:
     async def response_for_client(
         self, request: Message, response: Message, link: ServerLink
     ) -> Message:
+        if request["method"] == _READ:
+            return await self._recorded_resource(request, response, link)
         if request["method"] != LIST:
             return await self._follower.observe(request, response, link)
         if "tools" not in (result := table_in(response, "result")):
@@ -122,6 +130,20 @@ class Interceptor:
     async def close(self) -> None:
         self._follower.close()
         await self.gate.close()
+
+    async def _recorded_resource(
+        self, request: Message, response: Message, link: ServerLink
+    ) -> Message:
+        result = table_in(response, "result")
+        if "contents" in result and reads_trust(await self.gate.policies.current()):
+            uri = str(table_in(request, "params").get("uri"))
+            try:
+                origin = origin_of(link.headers, meta_of(request))
+                await self.gate.sessions.record_resource(origin, uri, resource_text(result))
+            except (HandrailError, Rejection) as error:
+                cause = f"Handrail withheld this resource: {error}"
+                return {"jsonrpc": "2.0", "id": request["id"]} | _error(cause)
+        return response
 
 
 def _error(cause: str) -> Message:

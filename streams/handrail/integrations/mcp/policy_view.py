@@ -81,6 +81,11 @@ def terms_for(policies: Sequence[Policy], tool: str) -> ToolTerms:
     )
 
 
+def reads_trust(policies: Sequence[Policy]) -> bool:
+    """Whether a rule may ask if the session is `untrusted`. A comment that has the word counts."""
+    return any("untrusted" in policy.text for policy in policies)
+
+
 def _newest_policies(connection: "Connection") -> list[Policy]:
     from handrail.kafka.reading import TopicReader
 

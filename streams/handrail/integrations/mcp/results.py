@@ -99,6 +99,12 @@ def reused_result(output: str, schema: Message, owner: str | None) -> Message:
     return text_result(f"{_ALREADY_RUN} Its result was: {text}", is_error=True)
 
 
+def resource_text(result: Message) -> str:
+    parts = result.get("contents")
+    listed = parts if isinstance(parts, list) else []
+    return "\n".join(_text_in(part) for part in listed if isinstance(part, dict))
+
+
 def _is_cut_off(code: object, text: str) -> bool:
     # Both official SDKs use this code for a lost connection, and other servers for any error.
     if code == CONNECTION_CLOSED:

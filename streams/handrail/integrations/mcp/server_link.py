@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Protocol
 
 from starlette.datastructures import Headers
@@ -35,6 +35,10 @@ class ServerLink(Protocol):
         """The MCP session, for revisions that have them."""
 
     @property
+    def headers(self) -> Mapping[str, str]:
+        """Those of the client's request."""
+
+    @property
     def audience(self) -> Hashable:
         """Equal for two links to which the server must give the same answers."""
 
@@ -52,14 +56,14 @@ class AccessRefused(UpstreamFailure):
 
 class HttpLink:
     def __init__(self, upstream: Upstream, headers: Headers, like: Message) -> None:
-        self._upstream, self._headers, self._like = upstream, headers, like
+        self._upstream, self.headers, self._like = upstream, headers, like
         self.connection = headers.get(MCP_SESSION)
         self.audience = (self.connection, *map(headers.get, ("authorization", "cookie")))
         self.reply_headers: RawHeaders = []
 
     async def ask(self, method: str, params: Message) -> Message:
         request = own_request(method, params, self._like)
-        headers = for_own_request(self._headers, request)
+        headers = for_own_request(self.headers, request)
         try:
             async with (
                 asyncio.timeout(ANSWER_SECONDS),

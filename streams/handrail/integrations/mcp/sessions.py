@@ -8,9 +8,10 @@ from cachetools import LRUCache
 from msgspec import Struct
 
 from handrail.client import AsyncGuard, AsyncSession
+from handrail.client.values import storable
 from handrail.core.decisions import Decision
 from handrail.core.limits import ID_CHARACTERS, NAME_CHARACTERS
-from handrail.core.wording import quoted
+from handrail.core.wording import clipped, quoted
 from handrail.errors import HandrailError
 from handrail.integrations.mcp.messages import (
     INVALID_PARAMS,
@@ -31,6 +32,7 @@ NAME_A_SESSION = (
 
 _SESSIONS_KEPT = 1_000
 _NODES_KEPT = 100_000
+_RESOURCE_CHARACTERS = 100_000
 _FIELDS = {
     "session": (SESSION_HEADER, ID_CHARACTERS),
     "parent": (PARENT_HEADER, ID_CHARACTERS),
@@ -48,7 +50,7 @@ class CallOrigin(Struct, frozen=True, kw_only=True):
     idempotency_key: str | None
     prompt: str | None
     trusted: bool | None
-    """Of the prompt, if the host says."""
+    """Of the prompt or the resource, if the host says."""
     connection: str | None
     """The MCP session, for revisions that have them."""
     user: str | None
@@ -154,6 +156,18 @@ class SessionRouter:
             decision = await self.source(session, origin.prompt, "Prompt", None, origin.trusted)
             if not decision.accepted:
                 raise HandrailError(f"its prompt was refused: {decision.message}")
+
+    async def record_resource(self, origin: CallOrigin, uri: str, text: str) -> None:
+        """As an untrusted source, unless the host vouches for it. Raises HandrailError."""
+        if not self.has_session(origin):
+            raise HandrailError(f"the policy must know which session reads it. {NAME_A_SESSION}")
+        session, _ = self.of(origin)
+        text = f"Resource {clipped(uri, 1_000)}\n{clipped(text, _RESOURCE_CHARACTERS)}"
+        decision = await self.source(
+            session, storable(text), "Resource", None, bool(origin.trusted)
+        )
+        if not decision.accepted:
+            raise HandrailError(decision.message)
 
     async def root(self, session: AsyncSession) -> None:
         await self.source(session, _ROOT, "MCP proxy", None, True)

@@ -29,6 +29,7 @@ class _StdioLink:
     def __init__(self, proxy: "StdioProxy", like: Message) -> None:
         self._proxy, self._like = proxy, like
         self.connection = self.audience = proxy.connection
+        self.headers = {MCP_SESSION: proxy.connection}
 
     async def ask(self, method: str, params: Message) -> Message:
         return await self._proxy.ask(own_request(method, params, self._like))
@@ -136,8 +137,9 @@ class StdioProxy:
         async def notify(notification: Message, _: object) -> None:
             _write(notification)
 
-        origin = origin_of({MCP_SESSION: self.connection}, messages.meta_of(message))
-        outcome = await self._gate.admit(message, origin, _StdioLink(self, message), notify)
+        link = _StdioLink(self, message)
+        origin = origin_of(link.headers, messages.meta_of(message))
+        outcome = await self._gate.admit(message, origin, link, notify)
         if isinstance(outcome, OwnResult):
             _write(self._interceptor.own_response(message, outcome))
         elif self._server.send(outcome.forwarded(message)):
