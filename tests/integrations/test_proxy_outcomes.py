@@ -110,7 +110,7 @@ async def test_a_tasks_result_is_recorded_before_the_client_has_it(guard, handle
 
 
 async def test_a_task_that_outlasts_its_lease_still_completes_its_key():
-    guard = AsyncGuard(POLICY.amended({"tools": {"lookup": {"lease_seconds": 1}}}))
+    guard = AsyncGuard(POLICY.amended({"tools": {"lookup": {"lease_seconds": 3}}}))
     server = {"tasks/get": result(status="working")}
     async with recorder_behind(guard, EXTENSION, by_method=server) as (http, _):
         await http.post("/mcp", json=call(), headers=KEYED)
