@@ -6,6 +6,9 @@ import time
 import pytest
 import redis
 
+from handrail.clock import now_ms
+from handrail.core.tokens import public_key_of
+from tests.core.story import KEYS, Story
 from tests.operations.commands import handrail, rows
 from tests.operations.redis_failover import BehindOneAddress, WithSentinels, command
 from tests.stack import running_stack
@@ -30,7 +33,7 @@ lease_seconds = 3
 
 @pytest.fixture(scope="module")
 def stack(start_module_stack):
-    return start_module_stack(POLICY)
+    return start_module_stack(f'[reviewers]\nops = "{public_key_of(KEYS["ops"])}"\n{POLICY}')
 
 
 def ask(stack, tool, **fields):
@@ -91,6 +94,24 @@ def test_an_unknown_outcome_is_in_doubt_for_other_sessions_at_once(stack):
     assert once_redis_answers(stack, "refund", idempotency_key="timed out").reason == "in_doubt"
     stack.decide(result(first.session_id, id="late", output="refunded"))
     stack.until(lambda: ask(stack, "refund", idempotency_key="timed out").result == "refunded")
+
+
+def test_an_erased_sessions_key_gives_no_result_and_no_second_run(stack):
+    def refused():
+        decision = ask(stack, "refund", idempotency_key="erased")
+        assert decision.verdict != "allow"
+        return decision.reason == "result_erased"
+
+    first = once_redis_answers(stack, "refund", idempotency_key="erased")
+    stack.decide(result(first.session_id, output="refunded"))
+    reviewer = Story(session_id=first.session_id)
+    reviewer.now = now_ms()
+    order = {"type": "erase", "session_id": first.session_id, "id": "erase"}
+    stack.decide(order | {"token": reviewer.token("erase")})
+    stack.until(refused)
+    with redis.Redis.from_url(stack.redis_url) as client:
+        client.flushall()
+    stack.until(refused)
 
 
 @pytest.mark.parametrize("servers", [BehindOneAddress, WithSentinels])
