@@ -182,9 +182,10 @@ def test_an_export_says_who_erased_the_session_and_verifies(path, story, options
     assert not verify(save_json(file, [export])).ok
 
 
-def test_show_and_the_report_say_who_erased_the_session(path):
+def test_the_commands_and_the_report_say_who_erased_the_session(path):
     pdf = PdfReader(BytesIO(export_pdf(history(path, "refund"))))
     assert "By ops at 20" in pdf.pages[0].extract_text()
+    assert "refund  (erased by ops at 20" in handrail("sessions", path).stdout
     shown = handrail("show", "refund", path)
     assert (shown.exit_code, "Erased by ops at 20" in shown.stdout) == (0, True)
 

@@ -40,4 +40,6 @@ def command(source: "Source", state: str | None, as_json: bool) -> None:
             continue
         counts = (each.events, each.refused, each.held)
         row = _ROW.format(each.state, *counts, moment(each.updated_at), printable(each.session_id))
+        if each.erased_at is not None:
+            row += printable(f"  (erased by {each.erased_by} at {moment(each.erased_at)})")
         click.secho(row, fg="magenta" if each.state == "frozen" else None)

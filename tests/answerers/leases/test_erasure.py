@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from handrail.answerers.leases.grants import Busy
 from handrail.answerers.leases.memory import MemoryLeases
 from handrail.answerers.leases.rebuild import Rebuild
-from handrail.answerers.leases.store import RedisLeases
+from handrail.answerers.leases.store import RedisLeases, Untrusted
 from handrail.clock import now_ms
 from handrail.core.envelopes import Completed, Granted, OverBudget, ResultErased
 from handrail.core.erased_leases import kept_after_erasure, outlives_archive, read_kept
@@ -144,8 +144,12 @@ async def test_a_redis_that_lost_the_erasure_loses_the_content_in_its_rebuild(
 
     _, after = await erased_session(all_but_the_erasure)
     assert MARKER in everything_in(client)
+    await leases.close()
+    client.delete("handrail:1:handrail:state")
     async with aclosing(RedisLeases(server.url, "handrail")) as store:
-        await Rebuild(store, ListLedger(after)).run(force=True)
+        retry = refund(opened("retry"), "done", 1)[1]
+        assert await store.take(retry, now_ms()) is Untrusted.WAIT
+        await Rebuild(store, ListLedger(after)).run()
         assert MARKER not in everything_in(client)
         await assert_what_is_kept(store.take)
 

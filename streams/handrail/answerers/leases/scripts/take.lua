@@ -6,14 +6,15 @@ local bound, user, result, erased = unpack(stored)
 if erased then
   return {'erased'}
 end
--- A result is for ever, so it is true even of a server that has lost other things.
-if result then
+-- A server that has lost writes may have lost an erasure, so it gives no result either.
+local rebuilt = trusted()
+if result and rebuilt then
   return bound == binding and {'completed', result} or {'conflict'}
 end
 if redis.call('EXISTS', ENDED, ERASED) > 0 then
   return {'ended'}
 end
-if not trusted() then
+if not rebuilt then
   return {redis.call('SISMEMBER', UNRESOLVED, id) == 1 and 'unresolved' or 'untrusted'}
 end
 local own = not looking and redis.call('HGET', HELD, id)
