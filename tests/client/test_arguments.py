@@ -111,6 +111,17 @@ def test_what_does_not_fit_a_schema_is_refused(arguments):
         fitted(arguments, Order.model_json_schema())
 
 
+def test_a_schema_is_read_as_servers_write_it():
+    either = [{"properties": {"a": {"default": 1}}}, {"properties": {"b": {}, "c": {"default": 2}}}]
+    members = {
+        "blank": {"type": "integer", "default": ""},
+        "maybe": {"type": "integer", "nullable": True},
+        "either": {"anyOf": either},
+    }
+    given = {"maybe": None, "either": {"b": 0}}
+    assert fitted(given, {"properties": members}) == {"maybe": None, "either": {"b": 0, "c": 2}}
+
+
 @given(st.dictionaries(st.sampled_from(["amount", "note", "other"]), JSON))
 def test_fitting_twice_changes_nothing(arguments):
     schema = TypeAdapter(Line).json_schema()

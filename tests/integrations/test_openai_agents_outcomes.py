@@ -3,7 +3,7 @@
 import asyncio
 
 import pytest
-from agents import Agent, RunConfig, Runner, function_tool
+from agents import Agent, RunConfig, Runner, RunState, function_tool
 from agents.mcp import MCPServerStreamableHttp
 from agents.testing import ScriptedModel, assistant_message
 from mcp.server.mcpserver import MCPServer
@@ -180,3 +180,26 @@ async def test_an_untrusted_prompt_may_be_quoted_and_grounds_no_argument(guard):
     assert "ungrounded" in told(await Runner.run(agent, "It was $900.", context=CONTEXT))[0]
     sources = [e.trusted for e in await guard.entries("s") if e.header.type == "source"]
     assert sources == [True, False]
+
+
+async def test_a_call_id_that_a_later_run_uses_again_is_a_new_call_even_after_a_resume(guard):
+    ran = []
+
+    def agent_saying(*script):
+        pay = function_tool(
+            lambda amount: ran.append(amount) or f"Payment {len(ran)}.",
+            name_override="pay",
+            strict_mode=False,
+        )
+        agent = Agent("clerk", model=ScriptedModel(script), tools=[pay])
+        protect(agent, guard)
+        return agent
+
+    for number in (1, 2):
+        saved = (await run(agent_saying([call("pay", {"amount": 200}, "call_0")]))).to_state()
+        await guard.present(REVIEWER.approve((await guard.pending()).calls[0]))
+        for _ in "ab":
+            agent = agent_saying(DONE)
+            state = await RunState.from_string(agent, saved.to_string())
+            assert told(await resumed(agent, state)) == [f"Payment {number}."]
+    assert ran == [200, 200]

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from handrail.client.values import copied
@@ -56,6 +57,7 @@ class _SchemaFitter:
             fitting = [option for option in options if _fits(candidate, option)]
             if isinstance(candidate, dict) and len(fitting) > 1:
                 fitting = [option for option in fitting if _selects(candidate, option)] or fitting
+                fitting.sort(key=partial(_unnamed_keys, candidate))
             if fitting:
                 return self._fit_members(candidate, fitting[0], name)
         if not self._strict and not isinstance(value, str):
@@ -82,7 +84,9 @@ class _SchemaFitter:
             if key not in found:
                 defaults = (option.get("default") for option in self._alternatives(member))
                 if (default := next(defaults, None)) is not None:
-                    found[key] = copied(default)
+                    # One that its own type refuses, such as "" for a number, stands for nothing.
+                    with suppress(WrongArguments):
+                        found[key] = self.fit(default, member, key)
         for key in _of_type(schema.get("required"), list) if self._strict else ():
             if isinstance(key, str) and key not in found:
                 raise WrongArguments(f"{quoted(key)} is missing")
@@ -133,6 +137,8 @@ def _types(schema: Schema) -> list[str]:
     if declared is None and isinstance(schema.get("enum"), list):
         return [kind for kind in _PYTHON_TYPES if any(_is(each, kind) for each in schema["enum"])]
     listed = declared if isinstance(declared, list) else [declared]
+    if declared is not None and schema.get("nullable") is True:
+        listed = [*listed, "null"]
     return [kind for kind in listed if isinstance(kind, str) and kind in _PYTHON_TYPES]
 
 
@@ -154,6 +160,11 @@ def _selects(value: dict[str, Any], schema: Schema) -> bool:
         if allowed and item not in allowed:
             return False
     return all(str(key) in value for key in _of_type(schema.get("required"), list))
+
+
+def _unnamed_keys(value: dict[str, Any], schema: Schema) -> int:
+    """Of a union's members, Pydantic takes the one that names most of an object's keys."""
+    return len(value.keys() - _of_type(schema.get("properties"), dict).keys())
 
 
 def _merged(inner: Any, outer: Schema) -> dict[str, Any]:

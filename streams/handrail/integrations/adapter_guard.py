@@ -48,6 +48,9 @@ class ModelCall(Struct, frozen=True, kw_only=True):
     """Gives what the tool would really get from such arguments. Raises WrongArguments."""
     validates_itself: bool
     """`resolve` is the tool's own validation, so the tool needs no help to get the same."""
+    made_after: int | None = -1
+    """For a `name` that a model may use again: the session's `seq` when the model made this call.
+    A call decided by then is an earlier one. None means the latest, as in a resumed run."""
 
     def arguments_giving(self, judged: Arguments) -> Arguments | None:
         """What to pass to the tool so that it runs on exactly `judged`, if anything will do.
@@ -145,8 +148,15 @@ class AdapterGuard:
             key = key_for(self._keys, asked.tool, judged)
         except HandrailError as error:
             return ToolReply(refusal(error), True)
+        known = (
+            ()
+            if asked.made_after is not None
+            else {e.header.event_id for e in await session.entries()}
+        )
         for attempt in range(1, _ATTEMPTS + 1):
-            call_id = f"step-{_digest(facts)}-{attempt}"
+            call_id, next_id = (f"step-{_digest(facts)}-{n}" for n in (attempt, attempt + 1))
+            if next_id in known:
+                continue
             try:
                 call = await session.propose(
                     asked.agent_id, asked.tool, judged, idempotency_key=key, id=call_id
@@ -156,9 +166,17 @@ class AdapterGuard:
                     raise
                 # It was proposed before, when a default came out differently.
                 call = await session.pick_up(call_id)
+            if not call.held and call.decision.seq <= (asked.made_after or -1):
+                continue
             if outcome := await _outcome_of(session, asked, call, start):
                 return outcome
-        return ToolReply(refusal(f"it has failed to end in {_ATTEMPTS} attempts"), True)
+        return ToolReply(refusal(f"it has been made {_ATTEMPTS} times under one ID"), True)
+
+    async def latest_seq(self, session_id: str) -> int:
+        session = self._open(session_id).session
+        if session._view.seq < 0:
+            await session.refresh()
+        return session._view.seq
 
     def has_key(self, tool: str) -> bool:
         return tool.lower() in map(str.lower, self._keys)

@@ -9,7 +9,7 @@ import copy
 import inspect
 import json
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -40,7 +40,7 @@ from handrail.integrations.adapter_guard import (
 from handrail.integrations.calls import refusal
 
 _NAME = "handrail"
-_PAUSES_KEPT = 10_000
+_CALLS_KEPT = 10_000
 _GRACE_SECONDS = 1
 _UNSIGNED = "it needs a reviewer's signed approval, and the SDK's own approval is not one"
 _RESENT = (
@@ -51,7 +51,8 @@ _RESENT = (
 class GuardedTools:
     def __init__(self, guard: AdapterGuard, session_of: Callable[[Any], str]) -> None:
         self.guard, self.session_of = guard, session_of
-        self._paused: LRUCache[tuple[str, str], AsyncCall] = LRUCache(_PAUSES_KEPT)
+        self._paused: LRUCache[tuple[str, str], AsyncCall] = LRUCache(_CALLS_KEPT)
+        self._made_after: LRUCache[tuple[str, str], int] = LRUCache(_CALLS_KEPT)
         self._lock = threading.Lock()
 
     def guarded(self, tool: FunctionTool, agent_id: str) -> FunctionTool:
@@ -62,14 +63,18 @@ class GuardedTools:
             raise HandrailError(f"{quoted(tool.qualified_name)} cannot be guarded: {_RESENT}")
 
         def asked_in(context: RunContextWrapper[Any], call_id: str, arguments: Any) -> ModelCall:
+            session_id = self.session_of(context.context)
+            with self._lock:
+                made_after = self._made_after.get((session_id, call_id))
             return ModelCall(
-                session_id=self.session_of(context.context),
+                session_id=session_id,
                 name=call_id,
                 agent_id=agent_id,
                 tool=tool.qualified_name,
                 arguments=arguments,
                 resolve=resolve,
                 validates_itself=validates_itself,
+                made_after=made_after,
             )
 
         async def needs_approval(
@@ -129,6 +134,14 @@ class GuardedTools:
         own_guardrails = tool.tool_input_guardrails or []
         guarded.tool_input_guardrails = [*own_guardrails, ToolInputGuardrail(guardrail, _NAME)]
         return guarded
+
+    async def note_new_calls(self, context: RunContextWrapper[Any], output: Sequence[Any]) -> None:
+        """Some providers number their calls afresh in each run, so an ID may have been seen."""
+        session_id = self.session_of(context.context)
+        if call_ids := [item.call_id for item in output if item.type == "function_call"]:
+            seq = await self.guard.latest_seq(session_id)
+            with self._lock:
+                self._made_after.update({(session_id, call_id): seq for call_id in call_ids})
 
     async def give_up_answered(self, context: RunContextWrapper[Any], items: list[Any]) -> None:
         """A paused call that the host rejected in the SDK is withdrawn from the reviewers."""

@@ -138,6 +138,7 @@ class _Hooks(AgentHooks[Any]):
                 raise model.error
         elif decision := await self.check(agent, context, response.output, 1):
             raise refused_handoff(agent.name, decision)
+        await self.tools.note_new_calls(context, response.output)
         await self._own.on_llm_end(context, agent, response)
 
     async def check(

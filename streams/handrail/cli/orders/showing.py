@@ -26,6 +26,7 @@ def show_call(call: "PendingCall", *, err: bool = False) -> None:
         "tool": call.tool,
         "input": call.input,
         "approvals": approvals if held else None,
+        "approvers": ", ".join(call.approvers) or "nobody" if held else None,
         "held until" if held else "lease until": utc_time(call.decision.expires_at or 0),
     }
     _show(rows, err)
