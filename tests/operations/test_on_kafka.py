@@ -104,7 +104,7 @@ def test_a_ledger_that_has_lost_records_is_a_fault_and_rebuilds_no_redis(fresh, 
         deleted.result()
     assert "lost its oldest" in complaints(rows("doctor", *options(fresh), status=1))["ledger"]
     rebuild = handrail("leases", "rebuild", *options(fresh), "--redis", redis_url, status=2)
-    assert "cannot say which keys were used" in rebuild.stderr
+    assert "deleted the first 1 records" in rebuild.stderr
 
 
 def write(connection, topic):

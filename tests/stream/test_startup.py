@@ -1,4 +1,5 @@
 import pytest
+from confluent_kafka import Consumer, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource, NewPartitions
 
 from handrail.core.policy import Policy
@@ -112,3 +113,29 @@ def test_a_data_folder_from_other_topics_is_refused(start_stack):
     with lone_worker(*second.options, "--data-dir", str(folder)) as worker:
         assert eventually(lambda: worker.status) == 1
         assert "delete the data folder" in log_lines(worker)[-1]["error"]
+
+
+def test_a_ledger_that_is_shorter_than_the_last_commit_knew_is_refused(start_stack):
+    stack = start_stack(partitions=1, workers=0)
+    settings = {"group.id": stack.connection.prefix, "log_level": 0}
+    earlier_owner = Consumer(stack.connection.librdkafka_options() | settings)
+    noted = TopicPartition(stack.topics.log, 0, 0, metadata="5")
+    earlier_owner.commit(offsets=[noted], asynchronous=False)
+    earlier_owner.close()
+    worker = stack.add_worker()
+    assert eventually(lambda: worker.status) == 1
+    assert "had 5 records and now has 0" in log_lines(worker)[-1]["error"]
+
+
+@needs_kafka
+def test_events_that_expire_unread_are_reported_and_the_rest_are_decided(start_stack):
+    stack = start_stack(partitions=1)
+    stack.decide(source("first"))
+    assert stack.workers[0].stop() == 0
+    stack.publish(source("expired"), kept := source("kept"))
+    admin = AdminClient(stack.connection.librdkafka_options())
+    for deleted in admin.delete_records([TopicPartition(stack.topics.handoffs, 0, 2)]).values():
+        deleted.result()
+    stack.workers[0].start()
+    assert stack.finals(kept)[0].verdict == "allow"
+    assert "dropped offsets 1 to 1 before they were read" in stack.workers[0].log
