@@ -8,7 +8,7 @@
 set -euo pipefail
 
 usage() {
-  echo "usage: $0 host|reviewer|worker|auditor User:NAME [options of kafka-acls.sh]" >&2
+  echo "usage: $0 host|reviewer|worker|auditor|archiver User:NAME [options of kafka-acls.sh]" >&2
   exit 2
 }
 
@@ -25,6 +25,10 @@ case $role in
   host) writes=(handoffs tool-calls) ;;
   reviewer) writes=(approvals) ;;
   auditor) reads+=(log) ;;
+  archiver)
+    reads=(log ledger policies keys retained)
+    writes=(log keys retained)
+    ;;
   worker)
     groups+=(--group "$prefix")
     reads=(handoffs tool-calls approvals log ledger questions policies keys retained)
@@ -52,4 +56,8 @@ if [ "$role" != auditor ]; then
 fi
 if [ "$role" = worker ]; then
   allow DescribeConfigs "${reads[@]}" decisions dead-letters
+fi
+if [ "$role" = archiver ]; then
+  allow Describe --group "$prefix"
+  allow Delete log ledger
 fi

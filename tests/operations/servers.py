@@ -20,7 +20,7 @@ from scripts.kafka_cluster import KafkaCluster, java, why_unavailable
 from tests.stack import BROKERS
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
-ROLES = ("host", "reviewer", "worker", "auditor")
+ROLES = ("host", "reviewer", "worker", "auditor", "archiver")
 PASSWORD = "s3cret/@#?"
 TOKEN_SECONDS = 8
 

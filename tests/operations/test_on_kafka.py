@@ -29,6 +29,7 @@ WRITES = {
     "reviewer": {"approvals"},
     "worker": {"log", "ledger", "questions", "policies", "keys", "decisions", "dead-letters"},
     "auditor": set(),
+    "archiver": {"log", "keys", "retained"},
 }
 
 

@@ -59,4 +59,11 @@ def test_topics_made_while_a_broker_is_down_have_three_replicas(cluster):
     created = handrail("topics", "create", *options, "--partitions", 2).stdout
     assert created.count("replicas 3") == len(connection.topics.all)
     said = [row["message"] for row in rows("doctor", *options, status=1) if row["part"] == "topics"]
-    assert len(said) == 1 and "a broker is down or behind" in said[0]
+    assert "a broker is down or behind" in said[-1]
+
+
+def test_doctor_does_not_call_two_replicas_fit(cluster):
+    options = ["--brokers", cluster.address(), "--prefix", "pair"]
+    handrail("topics", "create", *options, "--partitions", 1, "--replicas", 2)
+    checks = [row for row in rows("doctor", *options, status=1) if row["part"] == "topics"]
+    assert checks[0]["level"] == "warning" and "losing any one broker" in checks[0]["message"]

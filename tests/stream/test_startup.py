@@ -1,10 +1,12 @@
+import aiokafka
 import pytest
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource, NewPartitions
 
 from handrail.core.policy import Policy
 from handrail.kafka.admin import Cluster
 from handrail.kafka.connection import Connection
+from handrail.kafka.failover import new_consumer
 from handrail.runtime.embedded.redis_server import free_port
 from tests.relay import Relay
 from tests.stack import BROKERS, needs_kafka
@@ -50,7 +52,7 @@ def test_without_redis_only_the_calls_that_need_it_are_blocked(start_stack, tmp_
     with lone_worker(*stack.options, "--policy", str(tmp_path / "policy.toml"), *redis) as worker:
         worker.wait_ready()
         warnings = [line["message"] for line in log_lines(worker) if line["level"] == "warning"]
-        assert any("calls with a key or a lock" in warning for warning in warnings)
+        assert any("calls with a key" in warning for warning in warnings)
         decisions = stack.decide(
             source(session),
             handoff(session),
@@ -115,16 +117,22 @@ def test_a_data_folder_from_other_topics_is_refused(start_stack):
         assert "delete the data folder" in log_lines(worker)[-1]["error"]
 
 
-def test_a_ledger_that_is_shorter_than_the_last_commit_knew_is_refused(start_stack):
-    stack = start_stack(partitions=1, workers=0)
-    settings = {"group.id": stack.connection.prefix, "log_level": 0}
-    earlier_owner = Consumer(stack.connection.librdkafka_options() | settings)
-    noted = TopicPartition(stack.topics.log, 0, 0, metadata="5")
-    earlier_owner.commit(offsets=[noted], asynchronous=False)
-    earlier_owner.close()
-    worker = stack.add_worker()
+@needs_kafka
+async def test_a_ledger_that_is_shorter_than_the_last_commit_knew_is_refused(start_stack):
+    stack = start_stack(partitions=1)
+    worker, log = stack.workers[0], (stack.topics.log, 0)
+    stack.decide(source("s"))
+    assert worker.stop() == 0
+    options = {"group_id": stack.connection.prefix, "enable_auto_commit": False}
+    async with new_consumer(**stack.connection.aiokafka_options(), **options) as consumer:
+        consumer.assign([partition := aiokafka.TopicPartition(*log)])
+        committed = await consumer._coordinator.fetch_committed_offsets([partition])
+        offset, ledger_length = committed[partition]
+        assert int(ledger_length) == len(stack.records(stack.topics.ledger))
+        await consumer.commit({partition: (offset, "50")})
+    worker.start()
     assert eventually(lambda: worker.status) == 1
-    assert "had 5 records and now has 0" in log_lines(worker)[-1]["error"]
+    assert f"had 50 records and now has {ledger_length}" in log_lines(worker)[-1]["error"]
 
 
 @needs_kafka

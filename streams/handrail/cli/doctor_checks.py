@@ -81,7 +81,7 @@ async def _topics(connection: Connection, cluster: Cluster, policy: Policy) -> F
     for fault in faults:
         yield Level.FAULT, fault
     risks = [] if cluster.embedded else list(topic_settings.risks(topics, found))
-    if not faults and not risks:
+    if not faults and not topic_settings.needing_every_replica(found):
         yield Level.OK, f"fit for a worker; partitions: {found[topics.log].partitions}"
     for risk in risks:
         yield Level.WARNING, risk

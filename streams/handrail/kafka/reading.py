@@ -18,15 +18,12 @@ _ATTEMPT_SECONDS = 5
 # Long enough for Kafka to replace a silent broker.
 _CONNECT_SECONDS = 30
 _STALL_SECONDS = 60
-_FAILOVER_ERRORS = (
-    KafkaError._TIMED_OUT,
-    KafkaError._TIMED_OUT_QUEUE,
-    KafkaError._TRANSPORT,
-    KafkaError.LEADER_NOT_AVAILABLE,
-    KafkaError.NOT_LEADER_FOR_PARTITION,
-    KafkaError.OFFSET_NOT_AVAILABLE,
-    KafkaError.FENCED_LEADER_EPOCH,
-    KafkaError.UNKNOWN_LEADER_EPOCH,
+# A failover can give almost any error, so those that asking again cannot mend are the ones listed.
+_LASTING_ERRORS = (
+    KafkaError._AUTHENTICATION,
+    KafkaError._UNKNOWN_PARTITION,
+    KafkaError._UNKNOWN_TOPIC,
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
 )
 _BATCH = 500
 _SETTINGS = {
@@ -171,8 +168,9 @@ class TopicReader:
                         TopicPartition(self.topic, partition), _ATTEMPT_SECONDS
                     )
                 except KafkaException as error:
-                    if error.args[0].code() not in _FAILOVER_ERRORS:
+                    if error.args[0].code() in _LASTING_ERRORS:
                         raise
+                    self._last_error = error.args[0].str()
                     time.sleep(0.2)
                     continue
             if bounds is not None:

@@ -87,16 +87,21 @@ def faults(topics: Topics, found: Mapping[str, Described], message_bytes: int) -
             yield from _setting_faults(topics, name, topic, message_bytes)
 
 
+def needing_every_replica(found: Mapping[str, Described]) -> list[str]:
+    """The topics that have several replicas, and yet cannot be written without any one of them."""
+    return [
+        name
+        for name, topic in found.items()
+        if 1 < topic.replicas == int(topic.settings.get("min.insync.replicas", 1))
+    ]
+
+
 def risks(topics: Topics, found: Mapping[str, Described]) -> Iterator[str]:
     """What a worker runs on, though the loss of one broker could then lose records or stop it."""
     kept = {name: found[name] for name in (*permanent(topics), *compacted(topics)) if name in found}
     if single := [name for name, topic in kept.items() if topic.replicas == 1]:
         yield f"one disk holds the only copy of {', '.join(single)}; use 3 replicas in production"
-    if rigid := [
-        name
-        for name, topic in found.items()
-        if 1 < topic.replicas == int(topic.settings.get("min.insync.replicas", 1))
-    ]:
+    if rigid := needing_every_replica(found):
         yield (
             f"losing any one broker stops writes to {', '.join(rigid)}, which want every replica "
             "in sync; give them 3 replicas with kafka-reassign-partitions.sh, and "
