@@ -7,6 +7,10 @@ input. Handrail's side is the public `session.propose`, from a dict to the decis
 is `PolicyEvaluator.evaluate` and `AuditLog.log`. Each runs in its own process, in alternating
 rounds, and the figure is the median round's CPU time. Without --toolkit-python, the toolkit is
 installed in a temporary environment.
+
+A second table times a session's 100th call with no rule and with three that read the history. In
+one session every third call has been under those rules; in the other none has, so they must read
+all 99 earlier calls at once.
 """
 
 import argparse
@@ -75,6 +79,54 @@ def toolkit_side():
     return new_round
 
 
+HISTORY_RULES = [
+    'history.exists(c, c.tool == "get_order" && c.ok && c.input.id == input.order_id'
+    " && input.amount <= c.output.total)",
+    '!history.exists(c, c.tool == "refund" && c.input.order_id == input.order_id)',
+    'last("verify") != null && last("verify").ok && last("verify").output.verified',
+]
+SESSIONS = 40
+
+
+def policy_with(rules):
+    from handrail import Policy
+
+    required = "".join(f"[[tools.refund.require]]\nthat = '{rule}'\n" for rule in rules)
+    return Policy(f"[tools.get_order]\n[tools.verify]\n[tools.refund]\n{required}")
+
+
+def hundredth_call(policy, refunds_before):
+    """Microseconds for one decision, in a new session of 99 calls with their results."""
+    from handrail import Guard
+
+    session = Guard(policy).session()
+    session.source("Please look at my orders.")
+    order = {"total": 84.2, "items": [{"sku": f"S-{n}", "note": NOTE[:80]} for n in range(8)]}
+    for number in range(33):
+        refunds = refunds_before and number < 32
+        third = ("refund", arguments(number)) if refunds else ("get_order", {"id": f"B-{number}"})
+        for tool, given in (("get_order", {"id": f"A-{number}"}), ("verify", {}), third):
+            call = session.propose("support", tool, given)
+            call.start()
+            call.report(json.dumps(order if tool == "get_order" else {"verified": True}))
+    given = arguments(32)
+    began = time.process_time_ns()
+    decision = session.propose("support", "refund", given).decision
+    spent = time.process_time_ns() - began
+    assert decision.accepted, decision.message
+    return spent / 1e3
+
+
+def measure_history():
+    plain, ruled = policy_with([]), policy_with(HISTORY_RULES)
+    cases = {"none": (plain, True), "used": (ruled, True), "first": (ruled, False)}
+    times = {name: [] for name in cases}
+    for _ in range(SESSIONS):
+        for name, case in cases.items():
+            times[name].append(hundredth_call(*case))
+    return {f"history_{name}_us": statistics.median(each) for name, each in times.items()}
+
+
 SIDES = {"handrail": handrail_side, "toolkit": toolkit_side}
 
 
@@ -133,7 +185,7 @@ def main():
     if options.side:
         serve(options.side)
         return
-    result = measure(options.toolkit_python)
+    result = measure(options.toolkit_python) | measure_history()
     if options.json:
         print(json.dumps(result))
         return
@@ -142,6 +194,11 @@ def main():
         "| An in-process tool decision with its entry | {handrail_us:.1f} µs | "
         "{toolkit_us:.1f} µs | {ratio:.2f} | at most 1.0 |".format(**result)
     )
+    print("\n| The 100th call | Three history rules | None | Ratio | Goal |\n|---|---|---|---|---|")
+    none = result["history_none_us"]
+    for label, name in (("The rules have run before", "used"), ("Their first run", "first")):
+        spent = result[f"history_{name}_us"]
+        print(f"| {label} | {spent:.0f} µs | {none:.0f} µs | {spent / none:.2f} | at most 3.0 |")
 
 
 if __name__ == "__main__":

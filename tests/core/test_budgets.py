@@ -111,3 +111,20 @@ def test_a_tenant_is_not_shown_what_others_spent_of_a_shared_budget():
     story = started(POLICY.replace('per = "{customer}"', ""))
     held = story.call("refund", REFUND, lock_scope="a-")
     assert "173" not in story.answer(held, OverBudget("daily", "173")).message
+
+
+@pytest.mark.parametrize(("otherwise", "would"), [("deny", "block"), ("approve", "hold")])
+def test_shadow_mode_holds_a_budget_against_the_sessions_own_calls(otherwise, would):
+    story = started(f'shadow = true\n{POLICY}otherwise = "{otherwise}"')
+    story.result(story.call("refund", REFUND), is_error=True)
+    story.call("refund", REFUND | {"customer": "other"})
+    calls = [story.call("refund", REFUND) for _ in range(3)]
+    assert [call.would_be and call.would_be.verdict for call in calls] == [None, None, would]
+    story.now += 86_400_000
+    assert story.call("refund", REFUND).would_be is None
+    story.assert_replays()
+
+
+def test_a_dry_run_knows_a_call_that_no_budget_could_hold():
+    dry = started().call("refund", REFUND | {"amount": 201}, dry_run=True)
+    assert (dry.would_be.reason, dry.rule) == ("over_budget", "budgets.daily")

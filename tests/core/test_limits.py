@@ -56,12 +56,25 @@ def test_the_result_of_a_call_is_kept_when_the_session_has_no_room_for_text():
     assert story.result(story.call("look"), "x" * 100).verdict == "allow"
 
 
-@pytest.mark.parametrize("filler", ["😀", "\x01"])
-def test_the_largest_freeze_fits_the_stated_message_size(filler):
-    story = Story("[handoffs.custom.always]\nwhen = 'true'\n[handoffs]\nmode = 'semantic'\n")
-    text = "x" + filler * (story.policy.limits.text_characters - 1)
+@pytest.mark.parametrize("characters", [500_000, 24_000])
+@pytest.mark.parametrize("filler", ["😀", "\x01", "x"])
+def test_the_largest_freeze_fits_the_stated_message_size(filler, characters):
+    rules = "".join(
+        f"[handoffs.custom.r{n}]\nwhen = 'true'\nmessage = '{'😀' * 1_000}'\n" for n in range(20)
+    )
+    limits = f"[limits]\ntext_characters = {characters}\n"
+    story = Story(f"{limits}[handoffs]\nmode = 'semantic'\n{rules}[tools.look]")
+    text = "x" + filler * (characters - 1)
     story.source(text, id="a", guardrail="g" + filler * 19_999)
-    assert story.handoff(text, claims={"a": text}).verdict == "freeze"
-    entry = story.entries[-1]
-    sizes = [len(encode_entry(entry)), len(encode_decision(decision_of(entry), Format.JSON))]
-    assert max(sizes) < story.policy.limits.message_bytes
+    ids = [f"{number:04}" + filler * 124 for number in range(999)]
+    for event_id in ids:
+        story.call("look", id=event_id, parents=["a"])
+    while story.handoff(text, claims={"a": text}, parents=["a", *ids]).reason == "over_limit":
+        del ids[-len(ids) // 10 :]
+    story.reset(parents=["a"])
+    story.handoff(text)
+    freezes = [entry for entry in story.entries if entry.header.verdict == "freeze"]
+    assert len(freezes) == 2
+    for entry in freezes:
+        sizes = [len(encode_entry(entry)), len(encode_decision(decision_of(entry), Format.JSON))]
+        assert max(sizes) < story.policy.limits.message_bytes

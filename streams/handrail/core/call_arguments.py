@@ -14,7 +14,7 @@ from handrail.core.leases import Charge
 from handrail.core.limits import NAME_CHARACTERS, Limits
 from handrail.core.lineage import Lineage
 from handrail.core.outcomes import Outcome, block, unanalysed
-from handrail.core.tool_rules import LOCK_FIELD, Grounding, ToolRule, matches, tidied
+from handrail.core.tool_rules import LOCK_FIELD, Budget, Grounding, ToolRule, matches, tidied
 from handrail.core.verdicts import Reason
 from handrail.core.wording import clipped, quoted
 
@@ -114,32 +114,30 @@ def lock_name(template: str, arguments: Arguments) -> str:
 
 
 def lock_of(call: ToolCall, rule: ToolRule, arguments: Arguments) -> str:
-    return _scoped(call, _filled(rule.lock or "", arguments, "the lock", rule.lock_key))
+    return _scoped(call.lock_scope, _filled(rule.lock or "", arguments, "the lock", rule.lock_key))
 
 
 def charges_of(call: ToolCall, rule: ToolRule, arguments: Arguments) -> tuple[Charge, ...]:
-    charges = []
-    for budget in rule.budgets:
-        owner = f"the budget {quoted(budget.name)}"
-        amount = amount_of(arguments, budget.sum)
-        if amount is None:
-            message = f"{owner} needs {quoted(budget.sum or '')}, as a number, 0 or more"
-            raise RuleError(message, budget.key)
-        per = ""
-        if budget.per:
-            # A tool may take "C-7 " for "c-7", and each spelling must not get a budget of its own.
-            per = _filled(budget.per, arguments, owner, budget.key, tidy=True)
-            per = _scoped(call, per)
-        charges.append(
-            Charge(
-                budget=budget.name,
-                per=per,
-                amount=plain_number(amount),
-                limit=budget.limit,
-                window_ms=budget.window_ms,
-            )
-        )
-    return tuple(charges)
+    return tuple(charge_of(budget, arguments, call.lock_scope) for budget in rule.budgets)
+
+
+def charge_of(budget: Budget, arguments: Arguments, lock_scope: str | None) -> Charge:
+    owner = f"the budget {quoted(budget.name)}"
+    amount = amount_of(arguments, budget.sum)
+    if amount is None:
+        message = f"{owner} needs {quoted(budget.sum or '')}, as a number, 0 or more"
+        raise RuleError(message, budget.key)
+    per = ""
+    if budget.per:
+        # A tool may take "C-7 " for "c-7", and each spelling must not get a budget of its own.
+        per = _scoped(lock_scope, _filled(budget.per, arguments, owner, budget.key, tidy=True))
+    return Charge(
+        budget=budget.name,
+        per=per,
+        amount=plain_number(amount),
+        limit=budget.limit,
+        window_ms=budget.window_ms,
+    )
 
 
 def _filled(
@@ -159,9 +157,9 @@ def _filled(
     return LOCK_FIELD.sub(fill, template)
 
 
-def _scoped(call: ToolCall, name: str) -> str:
-    if call.lock_scope is not None:
-        name = f"{quoted(call.lock_scope, NAME_CHARACTERS)}/{name}"
+def _scoped(lock_scope: str | None, name: str) -> str:
+    if lock_scope is not None:
+        name = f"{quoted(lock_scope, NAME_CHARACTERS)}/{name}"
     return _shortened(name)
 
 

@@ -10,8 +10,8 @@ from handrail.core.documents import Action
 from handrail.core.entries import Ending, Entry
 from handrail.core.events import ToolCall
 from handrail.core.lineage import Node
-from handrail.core.tokens import Token, input_digest
-from handrail.core.tool_rules import Cap, matches
+from handrail.core.tokens import input_digest
+from handrail.core.tool_rules import Budget, Cap, matches
 from handrail.core.verdicts import Verdict
 
 exact_sum = Context(prec=MAX_PREC).add
@@ -50,39 +50,28 @@ def amount_of(arguments: dict[str, Any], path: str | None) -> Decimal | None:
 
 
 class Calls:
-    __slots__ = ("_approvals", "_counted", "_totals", "actions", "changes", "keys", "latest")
+    __slots__ = ("_counted", "_totals", "accounts", "actions", "allowed", "by_tool", "keys")
 
-    def __init__(self, approvals: Any) -> None:
+    def __init__(self) -> None:
         self.keys: dict[str, Node] = {}
         """The call that holds or has completed each idempotency key."""
         self.actions: dict[str, Action] = {}
-        self.changes: list[Node] = []
-        """Each call when it was allowed, and again when it ended. A reuse is not among them."""
-        self.latest: dict[str, Node] = {}
-        """Each tool's latest allowed call."""
+        self.allowed: list[Node] = []
+        """In the order in which they were allowed. A reuse is not among them."""
+        self.by_tool: dict[str, list[Node]] = {}
+        self.accounts: dict[Budget, tuple[int, dict[str, dict[Node, Decimal]]]] = {}
+        """What `budget_estimates` has worked out, and from how many of the allowed calls."""
         self._counted: list[tuple[Entry, int]] = []
         """Each call that counts towards the caps, and again with -1 if it was never run."""
         self._totals: dict[tuple[str, str | None], tuple[int, Decimal]] = {}
-        self._approvals = approvals
-
-    def keep(self, token: Token) -> None:
-        self._approvals.keep(token)
-
-    @property
-    def unspent(self) -> dict[CallScope, dict[str, Token]]:
-        found: dict[CallScope, dict[str, Token]] = {}
-        for token in self._approvals.tokens.values():
-            scope = scope_of(token.server, token.tool, token.input_digest)
-            found.setdefault(scope, {})[token.id] = token
-        return found
 
     def accept(self, call: Node) -> None:
         header = call.last.header
         if key := call.first.idempotency_key:
             self.keys.setdefault(key, call)
         if header.verdict is Verdict.ALLOW:
-            self.changes.append(call)
-            self.latest[header.tool or ""] = call
+            self.allowed.append(call)
+            self.by_tool.setdefault(header.tool or "", []).append(call)
             self._counted.append((call.first, 1))
         tool = header.tool or ""
         known = self.actions.get(tool)
@@ -90,8 +79,6 @@ class Calls:
             self.note(tool, allowed=True, side_effect=header.side_effect)
 
     def end(self, call: Node, before: Ending | None) -> None:
-        if call.last.header.verdict is Verdict.ALLOW:
-            self.changes.append(call)
         if change := (before is Ending.NOT_RUN) - (call.ending is Ending.NOT_RUN):
             self._counted.append((call.first, change))
         key = call.first.idempotency_key

@@ -11,7 +11,7 @@ from cel_expr_python.ext import ext_math, ext_strings
 from handrail.core import cel_functions
 from handrail.core.cel_tokens import tokens_of, uses_of
 from handrail.core.cel_values import ConditionError
-from handrail.core.history import History
+from handrail.core.history import CallHistory
 from handrail.core.history_queries import CALLS, Gives, Query, rewritten
 
 __all__ = ["VARIABLES", "Condition", "ConditionError", "Subject", "compile_cel", "condition"]
@@ -62,9 +62,14 @@ class Condition:
         self.queries: list[Query] = []
         self._loops: dict[Query, Any] = {}
         self._calls_last = False
+        self._sole_loop_is: bool | None = None
+        """If the expression is one loop, or its negation, the loop's value that makes it true."""
         if subject is Subject.CALL:
             written, self.queries = rewritten(self.tokens)
             self._calls_last = _uses("last", written)
+            if len(self.queries) == 1 and self.queries[0].gives in (Gives.ANY, Gives.ALL):
+                name = self.queries[0].variable
+                self._sole_loop_is = {(name,): True, ("!", name): False}.get(tuple(written))
             if self.queries:
                 added = (CALLS, *(q.variable for q in self.queries if q.variable != "history"))
                 self._program = compile_cel(" ".join(written), subject, added)
@@ -72,8 +77,19 @@ class Condition:
                     q: compile_cel(q.loop, subject, added) for q in self.queries if q.loop
                 }
 
-    def holds(self, variables: Mapping[str, Any], history: History | None = None) -> bool:
+    def holds(self, variables: Mapping[str, Any], history: CallHistory | None = None) -> bool:
         """`variables` are in CEL's types already."""
+        if history is not None and self._sole_loop_is is not None:
+            value = self._answer(self.queries[0], variables, history)
+            value = value if value is _FAILED else value is self._sole_loop_is
+        else:
+            value = self._evaluate(variables, history)
+        if not isinstance(value, bool):
+            # The library's own words are left out: they could change, and replay must not.
+            raise ConditionError("gave an error, as when a field is missing or has another type")
+        return value
+
+    def _evaluate(self, variables: Mapping[str, Any], history: CallHistory | None) -> Any:
         data, functions = dict(variables), []
         if history is not None:
             for query in self.queries:
@@ -83,15 +99,11 @@ class Condition:
             if self._calls_last:
                 functions.append(cel.Function("last", [_TEXT], False, history.last, cel.Type.DYN))
         try:
-            value = self._program.eval(data=data, functions=functions).value()
+            return self._program.eval(data=data, functions=functions).value()
         except RuntimeError:
-            value = None
-        if not isinstance(value, bool):
-            # The library's own words are left out: they could change, and replay must not.
-            raise ConditionError("gave an error, as when a field is missing or has another type")
-        return value
+            return _FAILED
 
-    def _answer(self, query: Query, variables: Mapping[str, Any], history: History) -> Any:
+    def _answer(self, query: Query, variables: Mapping[str, Any], history: CallHistory) -> Any:
         if query.gives is Gives.LAST:
             return history.last(query.tool or "", query)
         calls = history.select(query, variables)

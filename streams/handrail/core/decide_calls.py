@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from handrail.core import call_arguments, decide_leases
+from handrail.core.budget_estimates import estimated_refusal
 from handrail.core.call_arguments import Arguments, RuleError
 from handrail.core.call_conditions import first_met
 from handrail.core.calls import scope_of_event
@@ -83,6 +84,10 @@ def _decide(context: DecisionContext, call: ToolCall, rule: ToolRule) -> Outcome
     charges = call_arguments.charges_of(call, rule, arguments) if rule.budgets else ()
     # A dry run and shadow mode ask nothing of Redis, so that they take nothing.
     leased = not call.dry_run and not context.policy.tables.shadow
+    if not leased and (estimate := estimated_refusal(context, rule.budgets, charges)):
+        context = replace(context, reply=estimate)
+        if refusal := decide_leases.read_reply(context, call, rule):
+            return refusal
 
     grants: list[Token] = []
     if review := _review_needed(context, call, rule, arguments):

@@ -84,9 +84,7 @@ def read_reply(context: DecisionContext, call: ToolCall, rule: ToolRule) -> Outc
 
 def budgets_passed(context: DecisionContext, call: ToolCall, rule: ToolRule) -> list[Budget]:
     """Those that Redis has said this call would pass, and that reviewers may let it pass."""
-    if context.held is None:
-        return []
-    names = context.session.lineage.nodes[call.id].budgets_passed
+    names = context.session.lineage.nodes[call.id].budgets_passed if context.held else ()
     if isinstance(context.reply, OverBudget):
         names = (*names, context.reply.budget)
     return [b for b in rule.budgets if b.name in names and b.otherwise is Otherwise.APPROVE]

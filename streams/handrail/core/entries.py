@@ -8,7 +8,8 @@ digests, so it can be removed without breaking the chain.
 from collections.abc import Callable
 from enum import StrEnum
 from hashlib import sha256
-from typing import Generic, TypeVar
+from types import GenericAlias
+from typing import Protocol, TypeVar, cast
 
 from msgspec import Struct
 from msgspec.json import Decoder, Encoder
@@ -19,6 +20,7 @@ from handrail.core.leases import read_lease
 from handrail.core.verdicts import Verdict
 
 T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
 
 FORMAT = 1
 ENGINE = 2
@@ -92,29 +94,34 @@ class Ending(StrEnum):
         return cls.FAILED if is_error else cls.SUCCEEDED
 
 
-class _Piece(Generic[T]):
+class _Piece(Protocol[T_co]):
     """One named piece of an entry's content, read as its type."""
 
-    def __init__(self, name: str, read: Callable[[str], T], absent: T) -> None:
-        self._name, self._read, self._absent = name, read, absent
-
-    def __get__(self, entry: "Entry", owner: object = None) -> T:
-        if entry is None:
-            return self
-        stored = entry.content.get(self._name)
-        return self._absent if stored is None else self._read(stored)
+    def __get__(self, entry: "Entry", owner: object = None, /) -> T_co: ...
 
 
-def _text(name: str) -> _Piece[str]:
-    return _Piece(name, str, "")
+def _piece(name: str, read: Callable[[str], T], absent: T) -> _Piece[T]:
+    def get(entry: "Entry") -> T:
+        stored = entry.content.get(name)
+        return absent if stored is None else read(stored)
+
+    return cast(_Piece[T], property(get))
+
+
+def _text(name: str, absent: T) -> _Piece[str | T]:
+    return cast(_Piece[str | T], property(lambda entry: entry.content.get(name, absent)))
 
 
 def _optional(name: str, read: Callable[[str], T]) -> _Piece[T | None]:
-    return _Piece(name, read, None)
+    return _piece(name, read, None)
 
 
 def _flag(name: str, absent: bool = False) -> _Piece[bool]:
-    return _Piece(name, "true".__eq__, absent)
+    return _piece(name, "true".__eq__, absent)
+
+
+def _several(name: str, kind: type[T]) -> _Piece[tuple[T, ...]]:
+    return _piece(name, Decoder(GenericAlias(tuple, (kind, ...))).decode, ())
 
 
 class Entry(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
@@ -126,18 +133,18 @@ class Entry(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
     content: dict[str, str]
 
     # In every entry.
-    message = _text("message")
-    event_digest = _text("event_digest")
+    message = _text("message", "")
+    event_digest = _text("event_digest", "")
     # The event's own fields, in its first entry.
-    text = _optional("text", str)
-    label = _optional("label", str)
-    guardrail = _optional("guardrail", str)
-    input = _optional("input", str)
-    idempotency_key = _optional("idempotency_key", str)
-    output = _optional("output", str)
-    token = _optional("token", str)
-    lock_scope = _optional("lock_scope", str)
-    run_by = _optional("run_by", str)
+    text = _text("text", None)
+    label = _text("label", None)
+    guardrail = _text("guardrail", None)
+    input = _text("input", None)
+    idempotency_key = _text("idempotency_key", None)
+    output = _text("output", None)
+    token = _text("token", None)
+    lock_scope = _text("lock_scope", None)
+    run_by = _text("run_by", None)
     outcome_unknown = _flag("outcome_unknown")
     not_run = _flag("not_run")
     trusted = _flag("trusted", absent=True)
@@ -145,30 +152,28 @@ class Entry(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
     claims = _optional("claims", Decoder(dict[str, str]).decode)
     named_parents = _optional("parents", Decoder(tuple[str, ...]).decode)
     # What it was decided under, and on.
-    policy_text = _optional("policy", str)
+    policy_text = _text("policy", None)
     analysis = _optional("analysis", Decoder(Analysis).decode)
     # The outcome.
-    findings = _Piece[tuple[Finding, ...]]("findings", Decoder(tuple[Finding, ...]).decode, ())
-    rule = _optional("rule", str)
-    result = _optional("result", str)
+    findings = _several("findings", Finding)
+    rule = _text("rule", None)
+    result = _text("result", None)
     lease = _optional("lease", read_lease)
     completed_lease = _optional("complete", read_lease)
     released_lease = _optional("release", read_lease)
     doubted_lease = _optional("doubt", read_lease)
-    reserved_tokens = _Piece[tuple[str, ...]]("reserved", Decoder(tuple[str, ...]).decode, ())
-    verified_text = _optional("verified_text", str)
+    reserved_tokens = _several("reserved", str)
+    verified_text = _text("verified_text", None)
     # JSON whose types lie above this module: see `envelopes.reply_in` and `decisions.decision_of`.
-    answer_json = _optional("answer", str)
-    recovery_json = _optional("recovery", str)
+    answer_json = _text("answer", None)
+    recovery_json = _text("recovery", None)
     # For an event over a limit that shadow mode allowed, why it would have been refused.
-    fault = _optional("fault", str)
+    fault = _text("fault", None)
 
     # In an erasure's entry: digests of the keys, locks and charges that outlive the content.
-    kept = _optional("kept", str)
+    kept = _text("kept", None)
     # In an archive's entry: the IDs of the signed orders to erase that were refused before it.
-    refused_erasures = _Piece[tuple[str, ...]](
-        "refused_erasures", Decoder(tuple[str, ...]).decode, ()
-    )
+    refused_erasures = _several("refused_erasures", str)
 
     def without_content(self) -> "Entry":
         return Entry(self.header, self.hash, "", {})

@@ -62,7 +62,7 @@ def may_archive(session: Session) -> bool:
     # An erasure has already said what becomes of each lease.
     return session.erasure is not None or not any(
         call.last.header.fence is not None and call.ending in (None, Ending.UNKNOWN)
-        for call in session.calls.changes
+        for call in session.calls.allowed
     )
 
 

@@ -1,10 +1,12 @@
 """A session's allowed calls, as conditions see them.
 
-Nothing is kept here until a rule asks. From then on each query has its own rows, which are brought
-up to date with the calls that have been allowed or have ended since it last asked.
+Only what the policy's rules read is kept. A query first rules calls out by their tool and their
+arguments, which never change, and only the calls that are left have their output parsed.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import compress
 from typing import Any
 
 import msgspec
@@ -13,79 +15,123 @@ from handrail.core.calls import Calls
 from handrail.core.cel_tokens import Path
 from handrail.core.cel_values import cel_value, timestamp
 from handrail.core.entries import Ending
-from handrail.core.history_queries import FIELDS, Query
+from handrail.core.history_queries import FIELDS, Match, Query
 from handrail.core.lineage import Node
 
 Record = dict[str, Any]
+Shape = dict[str, "Shape"] | None
+"""The fields of a value that are wanted, each with its own shape. None is the whole value."""
 
-_ANYTHING = object()
-"""Stands for a value that cannot be compared here, and so rules no call out."""
+_ABSENT = object()
+"""To compare a field that is absent is an error, not false, so it rules no call out."""
+_NUL = "\N{REPLACEMENT CHARACTER}"
+"""Stands for a NUL. An error would block the session's every later call, for one odd result."""
 _DEEPEST_OUTPUT = 200
-_BYTES_A_ROW = 600
+_BYTES_A_RECORD = 400
 _BYTES_A_VALUE = 100
 
-
-class _Rows:
-    """For each call, its record and then its value for each of the query's matches."""
-
-    __slots__ = ("by_call", "changes_seen")
-
-    def __init__(self) -> None:
-        self.by_call: dict[Node, tuple[Any, ...]] = {}
-        self.changes_seen = 0
+_decode = msgspec.json.Decoder().decode
 
 
-class History:
-    __slots__ = ("_calls", "_rows", "size_bytes")
+class CallHistory:
+    __slots__ = ("_arguments", "_calls", "_records", "size_bytes")
 
     def __init__(self, calls: Calls) -> None:
         self._calls = calls
-        self._rows: dict[Query, _Rows] = {}
+        self._arguments: dict[tuple[str | None, Path], list[object]] = {}
+        """For a tool and an argument, its value in each call."""
+        self._records: dict[Query, dict[Node, tuple[Ending | None, Node | None, Record]]] = {}
         self.size_bytes = 0
-        """About how much memory the rows take."""
+        """About how much memory all this takes."""
 
     def select(self, query: Query, variables: Mapping[str, Any]) -> list[Record]:
         """The calls that can matter to a query, oldest first. `variables` describe this call."""
-        rows: Iterable[tuple[Any, ...]] = self._rows_for(query).by_call.values()
-        for column, match in enumerate(query.matches, 1):
-            wanted = match.value if match.source is None else _comparable(variables, match.source)
-            if wanted is not _ANYTHING:
-                rows = [row for row in rows if row[column] == wanted or row[column] is _ANYTHING]
-        return [row[0] for row in rows]
+        every = self._calls.allowed if query.tool is None else self._calls.by_tool.get(query.tool)
+        if not every:
+            return []
+        calls: Sequence[Node] = every
+        if (first := query.by_argument) and _narrows(value := _want(first, variables)):
+            given = self._given(query.tool, first.field[1:], every)
+            calls = list(compress(every, [each == value or each is _ABSENT for each in given]))
+        records = self._records_of(query, calls)
+        for match in query.matches if records else ():
+            if _narrows(value := _want(match, variables)):
+                records = [each for each in records if _at(each, match.field) in (value, _ABSENT)]
+        return records
+
+    def index(self, tool: str, wanted: Iterable[tuple[str | None, Path]]) -> None:
+        """Note a new call's arguments now, so that no one decision has to read them all."""
+        for named, path in wanted:
+            if named is None:
+                self._given(None, path, self._calls.allowed)
+            elif named == tool:
+                self._given(tool, path, self._calls.by_tool[tool])
 
     def last(self, tool: str, query: Query | None = None) -> Record | None:
-        call = self._calls.latest.get(tool)
-        if call is None:
+        calls = self._calls.by_tool.get(tool)
+        if not calls:
             return None
         if query is None:
-            return _record(call, [(field,) for field in FIELDS])
-        rows = self._rows.setdefault(query, _Rows())
-        known = rows.by_call.get(call)
-        if known is None or known[1:] != (call.ending, call.result):
-            known = (_record(call, query.fields), call.ending, call.result)
-            rows.by_call = {call: known}
-        record: Record = known[0]
-        return record
+            return _record(calls[-1], dict.fromkeys(FIELDS))
+        return self._records_of(query, calls[-1:])[0]
 
-    def _rows_for(self, query: Query) -> _Rows:
-        rows = self._rows.get(query)
-        if rows is None:
-            rows = self._rows[query] = _Rows()
-        changes = self._calls.changes
-        for call in dict.fromkeys(changes[rows.changes_seen :]):
-            if query.tool is None or query.tool == call.first.header.tool:
-                record = _record(call, query.fields)
-                compared = [_comparable(record, match.field) for match in query.matches]
-                rows.by_call[call] = (record, *compared)
-                self.size_bytes += _BYTES_A_ROW + _size_bytes(record)
-        rows.changes_seen = len(changes)
-        return rows
+    def _given(self, tool: str | None, path: Path, calls: list[Node]) -> list[object]:
+        values = self._arguments.setdefault((tool, path), [])
+        if len(values) < len(calls):
+            inputs = map(_arguments_of, calls[len(values) :])
+            if len(path) == 1:
+                added = [arguments.get(path[0], _ABSENT) for arguments in inputs]
+            else:
+                added = [_at(arguments, path) for arguments in inputs]
+            self.size_bytes += _size_bytes(added)
+            values += added
+        return values
+
+    def _records_of(self, query: Query, calls: Sequence[Node]) -> list[Record]:
+        known = self._records.setdefault(query, {})
+        records = []
+        for call in calls:
+            kept = known.get(call)
+            if kept is None or kept[0] is not call.ending or kept[1] is not call.result:
+                record = _record(call, _shape_of(query.fields))
+                kept = known[call] = (call.ending, call.result, record)
+                self.size_bytes += _BYTES_A_RECORD + _size_bytes(record)
+            records.append(kept[2])
+        return records
 
 
-def _record(call: Node, fields: Iterable[Path]) -> Record:
+def _arguments_of(call: Node) -> dict[str, Any]:
+    try:
+        arguments: dict[str, Any] = _decode(call.first.input or "")
+    except msgspec.DecodeError:
+        # It has a number too large for a double.
+        return {}
+    return arguments
+
+
+def _want(match: Match, variables: Mapping[str, Any]) -> object:
+    return match.value if match.source is None else _at(variables, match.source)
+
+
+def _narrows(value: object) -> bool:
+    """Whether all that equals this value in CEL also equals it in Python."""
+    if isinstance(value, str):
+        return _NUL not in value
+    return isinstance(value, int | float) and abs(value) < 2**53
+
+
+def _at(value: Any, path: Path) -> object:
+    for name in path:
+        if not isinstance(value, dict) or name not in value:
+            return _ABSENT
+        value = value[name]
+    return value
+
+
+def _record(call: Node, shape: dict[str, Shape]) -> Record:
     header = call.last.header
     record: Record = {}
-    for name, paths in _by_first_name(fields).items():
+    for name, inner in shape.items():
         match name:
             case "tool":
                 record[name] = cel_value(header.tool, _NUL)
@@ -98,28 +144,24 @@ def _record(call: Node, fields: Iterable[Path]) -> Record:
             case "ok":
                 record[name] = call.ending is Ending.SUCCEEDED
             case "input":
-                record[name] = _part(call.first.input, paths)
+                record[name] = _part(call.first.input, inner)
             case "output":
-                record[name] = _part(call.output if call.result else None, paths)
+                record[name] = _part(call.output if call.result else None, inner)
     return record
 
 
-_NUL = "\N{REPLACEMENT CHARACTER}"
-"""An error here would block every later call of the session, for one odd result."""
-
-
-def _part(text: str | None, paths: list[Path]) -> Any:
-    """What these paths reach in a text, if it is JSON; else the text."""
+def _part(text: str | None, shape: Shape) -> Any:
+    """That part of a text, if it is JSON; else the text."""
     if text is None:
         return None
     try:
-        value = msgspec.json.decode(text)
+        value = _decode(text)
         # How deep the decoder gets depends on the stack, and a verdict must not.
         if text.count("[") + text.count("{") > _DEEPEST_OUTPUT and _too_deep(value):
             value = text
     except (msgspec.DecodeError, RecursionError):
         value = text
-    return cel_value(_projected(value, paths), _NUL)
+    return cel_value(_projected(value, shape), _NUL)
 
 
 def _too_deep(value: Any) -> bool:
@@ -136,33 +178,28 @@ def _too_deep(value: Any) -> bool:
     return True
 
 
-def _projected(value: Any, paths: list[Path]) -> Any:
-    if () in paths or not isinstance(value, dict):
+def _projected(value: Any, shape: Shape) -> Any:
+    if shape is None or not isinstance(value, dict):
         return value
-    wanted = _by_first_name(paths).items()
-    return {name: _projected(value[name], rest) for name, rest in wanted if name in value}
+    return {name: _projected(value[name], inner) for name, inner in shape.items() if name in value}
 
 
-def _by_first_name(paths: Iterable[Path]) -> dict[str, list[Path]]:
-    grouped: dict[str, list[Path]] = {}
-    for path in sorted(paths):
-        grouped.setdefault(path[0], []).append(path[1:])
-    return grouped
-
-
-def _comparable(record: Any, path: Path) -> Any:
-    """A value that is equal to another in Python whenever the two are equal in CEL."""
-    for name in path:
-        if not isinstance(record, dict) or name not in record:
-            return _ANYTHING
-        record = record[name]
-    if record is None or isinstance(record, str):
-        return record
-    return float(record) if isinstance(record, int | float) else _ANYTHING
+@lru_cache(maxsize=4096)
+def _shape_of(paths: frozenset[Path]) -> dict[str, Shape]:
+    shape: dict[str, Shape] = {}
+    for name in sorted({path[0] for path in paths}):
+        rest = frozenset(path[1:] for path in paths if path[0] == name)
+        shape[name] = None if () in rest else _shape_of(rest)
+    return shape
 
 
 def _size_bytes(value: Any) -> int:
-    if isinstance(value, dict | list):
-        children = value.values() if isinstance(value, dict) else value
-        return _BYTES_A_VALUE + sum(map(_size_bytes, children))
-    return _BYTES_A_VALUE + (len(value) if isinstance(value, str) else 0)
+    size, pending = 0, [value]
+    for item in pending:
+        if type(item) is str:
+            size += len(item)
+        elif type(item) is dict:
+            pending += item.values()
+        elif type(item) is list:
+            pending += item
+    return size + _BYTES_A_VALUE * len(pending)

@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from handrail.core.cel_tokens import (
     Path,
@@ -66,6 +67,8 @@ class Query(Struct, frozen=True, eq=False):
     loop: str | None = None
     filtered: bool = False
     """Whether the loop follows a `filter`, whose errors no other call can make up for."""
+    by_argument: Match | None = None
+    """The match that is tried first, since it needs no output parsed. It is not in `matches`."""
 
 
 class _Step(Struct, frozen=True):
@@ -94,7 +97,9 @@ def rewritten(tokens: Tokens) -> tuple[list[str], list[Query]]:
             in_loop = any(at in body for body in bodies)
             query, replacement, at = _history_at(tokens, at, variable, in_loop, written)
         elif name == "last" and (query_of_last := _last_at(tokens, at, variable)):
-            query, replacement, at = query_of_last, [variable], at + 4
+            written.append(_share_last(queries, query_of_last))
+            at += 4
+            continue
         else:
             written.append(tokens[at])
             at += 1
@@ -102,6 +107,16 @@ def rewritten(tokens: Tokens) -> tuple[list[str], list[Query]]:
         queries.append(query)
         written += replacement
     return written, queries
+
+
+def _share_last(queries: list[Query], new: Query) -> str:
+    """Every `last` of one tool is one query. Gives its variable."""
+    for position, known in enumerate(queries):
+        if known.gives is Gives.LAST and known.tool == new.tool:
+            queries[position] = replace(known, fields=known.fields | new.fields)
+            return known.variable
+    queries.append(new)
+    return new.variable
 
 
 def _last_at(tokens: Tokens, at: int, variable: str) -> Query | None:
@@ -133,13 +148,16 @@ def _history_at(
     matches = list(_matches_of(steps[0])) if steps else []
     tool = next((m.value for m in matches if m.field == ("tool",) and m.source is None), None)
     tool = tool if isinstance(tool, str) else None
-    rest = tuple(match for match in matches if tool is None or match != Match(("tool",), tool))
+    by_argument = next((m for m in matches if m.field[0] == "input" and m.field[1:]), None)
+    used = (by_argument, None if tool is None else Match(("tool",), tool))
+    rest = tuple(match for match in matches if match not in used)
+    query = Query(variable, Gives.CALLS, fields, tool, rest, by_argument=by_argument)
 
     chain = list(tokens[at + 1 : end])
     gives = Gives.COUNT if counted else _gives(steps)
     nested = any(True for name in ("history", "last") for _ in uses_of(name, chain))
     if in_loop or nested or gives is Gives.CALLS:
-        return Query(variable, Gives.CALLS, fields, tool, rest), [variable], at + 1
+        return query, [variable], at + 1
 
     replacement = [variable]
     if final == "exists_one":
@@ -152,7 +170,7 @@ def _history_at(
         del written[-2:]
         end += 1
     loop = " ".join([CALLS, *chain, ".size()" if gives is Gives.COUNT else ""])
-    return Query(variable, gives, fields, tool, rest, loop, len(steps) > 1), replacement, end
+    return replace(query, gives=gives, loop=loop, filtered=len(steps) > 1), replacement, end
 
 
 def _steps_at(tokens: Tokens, at: int) -> list[_Step]:

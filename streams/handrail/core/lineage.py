@@ -80,8 +80,7 @@ class Lineage:
 
     def add(self, first: Entry) -> Node:
         header = first.header
-        named = first.named_parents
-        follows_all = not named and header.call_id is None and bool(header.parents)
+        follows_all = header.parents and header.call_id is None and not first.named_parents
         node = self.nodes[header.event_id] = Node(first, self.evidence if follows_all else 0)
         return node
 

@@ -10,13 +10,14 @@ from typing import Any
 
 import tomli_w
 
+from handrail.core.conditions import Subject, condition
 from handrail.core.limits import POLICY_CHARACTERS
 from handrail.core.named_conditions import NamedConditions
 from handrail.core.policy_mistakes import loopholes_of, mistakes_of
 from handrail.core.policy_reading import parse_toml, read_tables
 from handrail.core.policy_tables import Tables
 from handrail.core.tokens import Order
-from handrail.core.tool_rules import combine
+from handrail.core.tool_rules import Otherwise, checks_of, combine
 from handrail.errors import HandrailError
 
 
@@ -47,6 +48,15 @@ class Policy:
         self.limits = tables.limits
         self.reviewer_names = {key: name for name, key in tables.reviewers.items()}
         self.rule_for = lru_cache(maxsize=4096)(lambda tool: combine(tools, tables.budgets, tool))
+        self.matched_arguments = {
+            (query.tool, query.by_argument.field[1:])
+            for table in tools.values()
+            for effect in Otherwise
+            for check in checks_of("", table, effect)
+            for query in condition(check.expression, Subject.CALL).queries
+            if query.by_argument
+        }
+        """The tools and arguments by which rules look for calls in the history."""
         self._everyone = frozenset(tables.reviewers)
         self._stand_ins: frozenset[str] = frozenset()
 

@@ -10,7 +10,7 @@ from handrail.core.calls import Calls, scope_of_call
 from handrail.core.documents import Document, Kind
 from handrail.core.entries import NO_HASH, Ending, Entry
 from handrail.core.envelopes import OverBudget, reply_in
-from handrail.core.history import History
+from handrail.core.history import CallHistory
 from handrail.core.holds import Holds, Wait, Watch
 from handrail.core.lineage import Lineage, Node
 from handrail.core.policy import Policy, stored_policy
@@ -86,8 +86,8 @@ class Session:
         self.lineage = Lineage()
         self.holds = Holds()
         self.approvals = Approvals()
-        self.calls = Calls(self.approvals)
-        self.history = History(self.calls)
+        self.calls = Calls()
+        self.history = CallHistory(self.calls)
         self._refused_since_freeze: list[Node] = []
 
     @property
@@ -107,7 +107,7 @@ class Session:
             self.lease_entries.append(entry)
         if self.policy is None or self.policy.digest != header.policy:
             self.policy = stored_policy(entry.policy_text or "")
-            self.history = History(self.calls)
+            self.history = CallHistory(self.calls)
         node = self.lineage.nodes.get(header.event_id)
         if node is None:
             node = self.lineage.add(entry)
@@ -236,6 +236,8 @@ class Session:
                 if header.verdict is Verdict.REUSE:
                     self.characters += len(node.last.result or "")
                     self._end_call(node, node, Ending.SUCCEEDED)
+                elif self.policy and self.policy.matched_arguments:
+                    self.history.index(header.tool or "", self.policy.matched_arguments)
             case "source":
                 self._add_source(node)
             case "handoff":

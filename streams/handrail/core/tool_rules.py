@@ -106,6 +106,7 @@ class Budget(Struct, frozen=True, kw_only=True):
 
     key: str
     name: str
+    tools: tuple[str, ...]
     per: str | None
     sum: str | None
     limit: str
@@ -258,6 +259,7 @@ def _budgets(tables: Mapping[str, BudgetTable], tool: str) -> tuple[Budget, ...]
         Budget(
             key=policy_key("budgets", name),
             name=name,
+            tools=table.tools,
             per=table.per,
             sum=table.sum,
             limit=plain_number(table.limit),
