@@ -77,6 +77,11 @@ def _example(fields: dict[str, Any]) -> Pair | RecordedRun:
 
 
 def _pair(fields: dict[str, Any]) -> Pair:
+    if "events" in fields:
+        events = msgspec.convert(fields["events"], list[dict[str, Any]])
+        if not events or events[-1].get("type") != "handoff":
+            raise DatasetError('the last of "events" must be the handoff that is labelled')
+        fields |= {"source": events[0].get("text", ""), "handoff": events[-1].get("text")}
     for name in _PAIR_FIELDS:
         if name not in fields:
             near = closest(name, fields.keys() - {name})

@@ -2,6 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 
@@ -21,6 +22,10 @@ class Pair(Struct, frozen=True, kw_only=True):
     guardrail: str | None = None
     numeric: bool = False
     task: str | None = None
+    events: list[dict[str, Any]] = []
+    """The whole run, ending in the handoff. It is played in place of `source`."""
+    policy: str = ""
+    """The policy under which `events` were decided, for when no other is given."""
 
     @property
     def task_name(self) -> str:

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+import msgspec
+
 from handrail.analysis import Analyser
 from handrail.analysis.evaluation.datasets import DatasetError
+from handrail.analysis.evaluation.labelled_events import steps_of
 from handrail.analysis.evaluation.pairs import Pair
 from handrail.analysis.evaluation.reports import PlantedTrial, Refusal, RunTrial, Trial
 from handrail.analysis.evaluation.reports import Score as Score
@@ -17,7 +20,7 @@ from handrail.core.entries import Entry
 from handrail.core.envelopes import Answer, Envelope, Judged, JudgeFailed
 from handrail.core.events import Event, Invalid
 from handrail.core.fold import step
-from handrail.core.policy import Policy
+from handrail.core.policy import Policy, PolicyError, stored_policy
 from handrail.core.questions import Ask, questions_of
 from handrail.core.session import Session
 from handrail.core.verdicts import ACCEPTING
@@ -35,12 +38,7 @@ class Scorer:
 
     def try_pair(self, pair: Pair) -> Trial:
         player = _Player(self._policy, self._runner, f"the pair {pair.id}")
-        named = {"session_id": _SESSION_ID, "id": "source", "type": "source"}
-        decision = player.send(named | {"text": pair.source, "guardrail": pair.guardrail})
-        if not decision.accepted:
-            raise DatasetError(f"the source of the pair {pair.id} is refused: {decision.message}")
-        handoff = {"id": "handoff", "type": "handoff", "agent_id": "agent", "text": pair.handoff}
-        decision = player.send(named | handoff)
+        decision = self._play_events(pair, player) if pair.events else _play_pair(pair, player)
         return Trial(
             id=pair.id,
             set=pair.set,
@@ -53,6 +51,20 @@ class Scorer:
             message=decision.message,
             findings=decision.findings,
         )
+
+    def _play_events(self, pair: Pair, player: "_Player") -> Decision:
+        try:
+            policy = self._policy if self._policy.text else stored_policy(pair.policy)
+            if self._runner is None:
+                policy = policy.amended({"handoffs": {"mode": "deterministic"}})
+            *earlier, last = steps_of(pair.events, policy, _SESSION_ID)
+        except (PolicyError, msgspec.ValidationError) as error:
+            raise DatasetError(f"the run {pair.id}: {error}") from None
+        for player.policy, fields in earlier:
+            if not (decision := player.send(fields, judged=False)).accepted:
+                raise DatasetError(f"an event of the run {pair.id} is refused: {decision.message}")
+        player.policy, fields = last
+        return player.send(fields)
 
     def try_run(self, run: RecordedRun) -> RunTrial:
         """Plays the run as it was recorded, and then once for each planted error."""
@@ -73,13 +85,13 @@ class _Player:
     """One session, whose questions to the judge are answered at once."""
 
     def __init__(self, policy: Policy, runner: JudgeRunner | None, name: str) -> None:
-        self._policy, self._runner, self._name = policy, runner, name
+        self.policy, self._runner, self._name = policy, runner, name
         self._session = Session(_SESSION_ID)
         self._analyse = Analyser()
         self.judge_failure: str | None = None
 
     def refusals(self, events: Iterable[tuple[int, Mapping[str, object]]]) -> Iterator[Refusal]:
-        block_at = self._policy.tables.handoffs.block_at
+        block_at = self.policy.tables.handoffs.block_at
         for index, fields in events:
             decision = self.send(fields)
             if _is_refused(decision):
@@ -88,14 +100,14 @@ class _Player:
                 yield Refusal(index, reason, grave[0].message if grave else decision.message, grave)
 
     def send(self, fields: Mapping[str, object], *, judged: bool = True) -> Decision:
-        entries = self._step(admit(fields, self._policy.limits))
+        entries = self._step(admit(fields, self.policy.limits))
         if not entries:
             raise DatasetError(f"the policy's limits.entries leaves no room for {self._name}")
         entry = entries[-1]
         for question in questions_of(entry):
             request = judge_request(self._session, question) if question.ask is Ask.JUDGE else None
             if request and self._runner:
-                timeout_seconds = self._policy.tables.judge.timeout_seconds
+                timeout_seconds = self.policy.tables.judge.timeout_seconds
                 reply = self._runner.run_sync(request, timeout_seconds) if judged else Judged()
                 if isinstance(reply, JudgeFailed):
                     self.judge_failure = reply.cause
@@ -104,8 +116,17 @@ class _Player:
 
     def _step(self, body: Event | Invalid | Answer) -> list[Entry]:
         # Nothing is kept, so the clock stands still and the salt hides nothing.
-        envelope = Envelope(received_at=0, salt="0" * 32, policy=self._policy.digest, body=body)
-        return step(self._session, envelope, self._session.seq, self._policy, self._analyse).entries
+        envelope = Envelope(received_at=0, salt="0" * 32, policy=self.policy.digest, body=body)
+        return step(self._session, envelope, self._session.seq, self.policy, self._analyse).entries
+
+
+def _play_pair(pair: Pair, player: _Player) -> Decision:
+    named = {"session_id": _SESSION_ID, "id": "source", "type": "source"}
+    decision = player.send(named | {"text": pair.source, "guardrail": pair.guardrail})
+    if not decision.accepted:
+        raise DatasetError(f"the source of the pair {pair.id} is refused: {decision.message}")
+    handoff = {"id": "handoff", "type": "handoff", "agent_id": "agent", "text": pair.handoff}
+    return player.send(named | handoff)
 
 
 def _is_caught(player: _Player, run: RecordedRun, error: PlantedError) -> bool:
