@@ -34,7 +34,7 @@ bench: $(VENV)/.dev
 COMPILE := $(UV) pip compile -q pyproject.toml --universal --python-version 3.11 \
 	--generate-hashes --no-annotate --custom-compile-command "make lock"
 # Every extra but `judge`, whose PyTorch takes gigabytes.
-TESTED_EXTRAS := pdf web mcp langgraph openai-agents
+TESTED_EXTRAS := pdf s3 web mcp langgraph openai-agents
 
 lock: $(UV)
 	$(COMPILE) --group dev $(TESTED_EXTRAS:%=--extra %) -o requirements/dev.txt

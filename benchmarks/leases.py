@@ -15,7 +15,7 @@ from handrail.core.questions import Ask
 from handrail.kafka.connection import Connection
 from handrail.kafka.topics import partition_for
 from handrail.ledger.codecs import encode_entry
-from handrail.ledger.records import ledger_key
+from handrail.ledger.retained import ledger_key
 from handrail.runtime.embedded.broker import Broker
 from handrail.runtime.embedded.redis_server import RedisServer
 from tests.answerers.leases.asking import charge, lease, question

@@ -37,7 +37,7 @@ from handrail.kafka.admin import Cluster
 from handrail.kafka.connection import Connection
 from handrail.kafka.topics import partition_for
 from handrail.ledger.codecs import encode_entry, entry_line
-from handrail.ledger.records import ledger_key
+from handrail.ledger.retained import ledger_key
 
 ANALYSE = Analyser()
 

@@ -19,7 +19,8 @@ from handrail.kafka.admin import Cluster
 from handrail.kafka.connection import Connection
 from handrail.kafka.reading import TopicReader
 from handrail.kafka.topics import MESSAGE_BYTES
-from handrail.ledger.codecs import decode_dead_letter, decode_decision, decode_entry
+from handrail.ledger.codecs import decode_dead_letter, decode_decision
+from handrail.ledger.follower import LedgerFollower
 from handrail.runtime.embedded.redis_server import RedisServer
 
 BROKERS = os.environ.get("HANDRAIL_TEST_BROKERS")
@@ -116,7 +117,8 @@ class RunningStack(Stack):
         return [decode_dead_letter(each.value()) for each in self.records(self.topics.dead_letters)]
 
     def entries(self):
-        return [decode_entry(each.value()) for each in self.records(self.topics.ledger)]
+        with LedgerFollower(self.connection) as follower:
+            return list(follower.read())
 
     def mock(self, function, *arguments):
         """Call one of the embedded broker's ways to fail, from librdkafka's rdkafka_mock.h."""

@@ -11,7 +11,7 @@ from handrail.core.policy import Policy
 from handrail.kafka.reading import TopicReader
 from handrail.kafka.topics import partition_for
 from handrail.ledger.codecs import encode_entry, encode_envelope
-from handrail.ledger.records import ledger_key
+from handrail.ledger.retained import ledger_key
 from tests.audit.ledgers import PUBLIC_KEY, handrail, plain_story, rewritten, sign
 from tests.stream.events import call, drifting_story, source
 

@@ -13,6 +13,7 @@ from handrail.audit.refolding import first_answers, refold
 from handrail.core.admission import Unreadable
 from handrail.core.decisions import decision_of
 from handrail.core.entries import ENGINE, NO_HASH
+from handrail.core.envelopes import Sealed
 from handrail.core.events import event_digest
 from handrail.core.limits import Limits
 from handrail.core.policy import stored_policy
@@ -20,9 +21,15 @@ from handrail.kafka.reading import TopicReader
 from handrail.ledger import codecs as codecs
 from handrail.ledger.engine_markers import MarkerFilter
 from handrail.ledger.intake import read_event
+from handrail.ledger.key_ring import key_name
+from handrail.ledger.master_keys import MasterKeys
+from handrail.ledger.retained import Retained, ledger_key
+from handrail.ledger.sealing import SessionKey, unseal_entry, unseal_envelope
 
 _GRANTS_NOTHING_LATE = ("awaiting_approval", "awaiting_lease", "awaiting_judge")
 _NEGLECT_SECONDS = 10
+SECRET = b"The budget is"
+"""In every source and handoff of the traffic."""
 
 
 def check_topics(connection, *, grace_ms=120_000):
@@ -49,7 +56,9 @@ class Checker:
         ]
         self.counts["markers and void entries"] = len(written) - len(standing)
         self._records = records | {topics.ledger: standing}
-        self._ledger = self._distinct(topics.ledger, codecs.decode_entry, "entries")
+        # The checker reads past an erasure, with keys that have yet to be compacted away.
+        self._keys = {each.key: each.value for each in records[topics.keys] if each.value}
+        self._ledger = self._distinct(topics.ledger, self._entry_in, "entries")
         self._decisions = self._distinct(topics.decisions, codecs.decode_decision, "decisions")
         self._entries = {key: entry for key, (entry, _) in sorted(self._ledger.items())}
         self._every_event_is_answered()
@@ -58,9 +67,60 @@ class Checker:
         self._nothing_is_granted_twice()
         self._every_chain_is_whole()
         self._replay_is_identical()
+        self._erased_sessions_have_no_keys()
+
+    def check_trims(self, starts, archived_entries):
+        """Every entry can still be had: from the topic's rest, the retained topic or the archive."""
+        topics = self._topics
+        retained = Retained(self._records[topics.retained])
+        left = [
+            r
+            for r in self._records[topics.ledger]
+            if r.offset >= starts[topics.ledger, r.partition]
+        ]
+        on_kafka = {record.key for record in (*left, *retained.entries())}
+        self.counts["archived sessions"] = sum(bool(note.seq) for _, note in retained.notes())
+        for (session_id, seq), entry in self._entries.items():
+            note = retained.archived(session_id)
+            if note and seq <= note.seq:
+                copies = archived_entries(session_id)[seq : seq + 1]
+                erased = any(each.is_erasure for each in archived_entries(session_id)[seq + 1 :])
+                if copies != [entry.without_content() if erased else entry]:
+                    self._fault("not in the archive", (session_id, seq))
+            needed = not note or seq >= note.seq or seq in note.kept
+            if needed and ledger_key(session_id, seq) not in on_kafka:
+                self._fault("lost in a trim", (session_id, seq))
 
     def _fault(self, kind, detail):
         self.faults.append(f"{kind}: {detail}")
+
+    def _key(self, session_id, key_id):
+        stored = self._keys.get(key_name(session_id, key_id))
+        return stored and SessionKey(key_id, MasterKeys().unwrap(stored))
+
+    def _entry_in(self, value):
+        stored = codecs.decode_stored_entry(value)
+        return unseal_entry(stored, self._key(stored.header.session_id, stored.key_id))
+
+    def _envelope_in(self, value):
+        envelope = codecs.decode_envelope(value)
+        body = envelope.body
+        key = isinstance(body, Sealed) and self._key(body.session_id, body.key_id)
+        return unseal_envelope(envelope, key) if key else envelope
+
+    def _erased_sessions_have_no_keys(self):
+        """Nor is any content in the clear, where destroying keys would not reach it."""
+        erased = {key[0] for key, entry in self._entries.items() if entry.is_erasure}
+        self.counts["erased sessions"] = len(erased)
+        latest = {each.key: each.value for each in self._records[self._topics.keys]}
+        for record in self._records[self._topics.log]:
+            body = codecs.decode_envelope(record.value).body
+            sealed = isinstance(body, Sealed) and body.session_id in erased
+            if sealed and latest.get(key_name(body.session_id, body.key_id)):
+                self._fault("a key outlived its erasure", body.session_id)
+        for topic in (self._topics.log, self._topics.ledger):
+            if any(SECRET in record.value for record in self._records[topic]):
+                self._fault("content in the clear", topic)
 
     def _distinct(self, topic, decode, name):
         found, decode = {}, cache(decode)
@@ -99,8 +159,10 @@ class Checker:
                 decided = [
                     each.event_digest for each in finals.get((event.session_id, event.id), ())
                 ]
-                conflicts = decided and causes.get(place) == "id_conflict"
-                if event_digest(event) not in decided and not conflicts:
+                conflicts = decided and causes.get(place) in ("id_conflict", "session_erased")
+                # A decision in an erased session knows only the event's ID.
+                archived = causes.get(place) == "session_archived"
+                if {event_digest(event), ""}.isdisjoint(decided) and not (conflicts or archived):
                     self._fault("no final decision", (event.session_id, event.id))
 
     def _every_decision_has_its_entry(self):
@@ -181,12 +243,12 @@ class Checker:
         texts = {each.key.decode(): each.value for each in self._records[self._topics.policies]}
         logs, recorded = defaultdict(list), defaultdict(list)
         for record in self._records[self._topics.log]:
-            envelope = codecs.decode_envelope(record.value)
+            envelope = self._envelope_in(record.value)
             logs[envelope.body.session_id].append((record.offset, envelope))
         for (session_id, _), entry in self._entries.items():
             recorded[session_id].append(entry)
         replayed = {
-            (session_id, entry.header.seq): codecs.encode_entry(entry)
+            (session_id, entry.header.seq): entry
             for session_id, log in logs.items()
             for entry in refold(
                 session_id,
@@ -197,9 +259,7 @@ class Checker:
             )
         }
         stored = {
-            key: record.value
-            for key, (entry, record) in self._ledger.items()
-            if entry.header.engine == ENGINE
+            key: entry for key, entry in self._entries.items() if entry.header.engine == ENGINE
         }
         for key in sorted(replayed.keys() | stored.keys()):
             if replayed.get(key) != stored.get(key):

@@ -11,12 +11,16 @@ from handrail.core.policy import stored_policy
 from handrail.kafka.reading import Record
 from handrail.kafka.topics import Topics
 from handrail.ledger import codecs
+from handrail.ledger.key_ring import KeyRing
+from handrail.ledger.master_keys import MasterKeys
+from handrail.ledger.retained import Retained
 from handrail.runtime.worker import guard, ledger_copy, redelivery, routes
 from handrail.runtime.worker.guard import LogGuard
 from handrail.runtime.worker.ledger_copy import LedgerCopy
 from handrail.runtime.worker.outbox import Outbox, Progress, Written
 from handrail.runtime.worker.pending_questions import PendingQuestions
 from handrail.runtime.worker.sequencer import Sequencer
+from handrail.runtime.worker.session_keys import WorkerKeys
 
 TOPICS = Topics()
 READERS = dict.fromkeys(TOPICS.inputs, "sequencer") | {
@@ -39,18 +43,30 @@ def _network():
     yield
 
 
+class Trimmed(Exception):
+    """A worker that wants a record which has been trimmed stops, and is started again."""
+
+
 class Kafka:
     def __init__(self, partitions):
         self.partitions = partitions
         self.logs = defaultdict(list)
         self.committed = defaultdict(int)
+        self.starts = defaultdict(int)
+        """Trimmed records stay in `logs` for the checker, but nobody else may read them."""
         self.generation = 0
         self.now_ms = 1_800_000_000_000
 
     def append(self, topic, partition, key, value):
         log = self.logs[topic, partition]
         self.now_ms += 1
-        log.append(Record(partition, len(log), key, value, self.now_ms))
+        log.append(Record(partition, len(log), key, value or b"", self.now_ms))
+
+    def read(self, topic, partition, start=None, end=None):
+        first = self.starts[topic, partition]
+        if start is not None and start < first:
+            raise Trimmed
+        return self.logs[topic, partition][first if start is None else start : end]
 
     async def send(self, records):
         written = []
@@ -81,6 +97,14 @@ class Disk(LedgerCopy):
         self.writes.append((key, value))
         self._values[key] = value
 
+    def wipe(self, partition):
+        rows = [
+            (key, value)
+            for key, value in self.writes
+            if partition != (key if isinstance(key, int) else key[0])
+        ]
+        self.__init__(rows)
+
     def read(self, partition, key):
         return self._values.get((partition, key))
 
@@ -103,11 +127,14 @@ class Worker:
         self.analyses = {}
         """The requests that its analysers have yet to answer."""
         kafka.append(TOPICS.policies, 0, policy.digest.encode(), policy.text.encode())
+        self.keys = WorkerKeys(TOPICS.keys, KeyRing(MasterKeys()), disk, rng.randbytes)
+        self.keys_read = {}
         paths = routes.Routes(
             TOPICS,
             dict.fromkeys(TOPICS.all, kafka.partitions),
             policy.digest,
             codecs.Format.AVRO,
+            self.keys,
             clock=lambda: kafka.now_ms,
             salt=lambda: rng.randbytes(16).hex(),
         )
@@ -115,6 +142,7 @@ class Worker:
             paths,
             kafka.send,
             disk,
+            self.keys,
             cache_bytes=rng.choice([1, 2**30]),
             ask_analyser=self._ask_analyser,
             catch_up=self._catch_up,
@@ -122,8 +150,7 @@ class Worker:
         self.outboxes = {name: Outbox(kafka.send) for name in ("sequencer", "answerer")}
         self.outboxes["guard"] = self.guard.outbox
         self.sequencer = Sequencer(paths, self.outboxes["sequencer"], policy.limits)
-        self.pending = PendingQuestions(paths, self.outboxes["answerer"], self.guard.session)
-        self.guard.listeners.append(self.pending.on_entry)
+        self.pending = PendingQuestions(paths, self.outboxes["answerer"], self.guard)
         self._policy = cache(self._read_policy)
 
     def _read_policy(self, digest):
@@ -144,8 +171,8 @@ class Worker:
         self._restore(partition, end)
 
     def _restore(self, partition, end):
-        changelog = self.kafka.logs[TOPICS.ledger, partition]
-        self.disk.apply(partition, changelog[self.disk.entries_held(partition) : end], end)
+        held = self.disk.entries_held(partition)
+        self.disk.apply(partition, self.kafka.read(TOPICS.ledger, partition, held, end), end)
 
     def revoke(self):
         self.pending.clear()
@@ -156,12 +183,28 @@ class Worker:
 
     def assign(self, partitions):
         self.generation, self.progress = self.kafka.generation, {}
+        for lost in self.keys.loaded - set(partitions):
+            self.keys.drop(lost)
+            del self.keys_read[lost]
         for partition in partitions:
+            if (start := self.kafka.starts[TOPICS.ledger, partition]) > self.disk.trimmed_at(
+                partition
+            ):
+                retained = Retained(self.kafka.read(TOPICS.retained, partition))
+                list(self.disk.begin_again(partition, retained, start))
             self._restore(partition, len(self.kafka.logs[TOPICS.ledger, partition]))
             for topic, reader in READERS.items():
                 start = self.positions[topic, partition] = self.kafka.committed[topic, partition]
                 self.progress[topic, partition] = Progress(start, [reader])
             self.guard.begin(partition, self.progress[TOPICS.log, partition])
+            self.read_keys(partition)
+            self.guard.on_keys_loaded(partition)
+
+    def read_keys(self, partition):
+        records = self.kafka.logs[TOPICS.keys, partition]
+        for record in records[self.keys_read.get(partition, 0) :]:
+            self.keys.take(partition, record.key, record.value)
+        self.keys_read[partition] = len(records)
 
     def unread(self):
         return [place for place, at in self.positions.items() if at < len(self.kafka.logs[place])]
@@ -169,13 +212,15 @@ class Worker:
     def read(self, place):
         topic, partition = place
         reader, offset, progress = READERS[topic], self.positions[place], self.progress[place]
-        value = self.kafka.logs[place][offset].value
+        value = self.kafka.read(*place, offset, offset + 1)[0].value
         if reader == "sequencer":
             self.sequencer.take(Origin(topic, partition, offset), value)
         elif reader == "guard":
             envelope = decode_envelope(value)
             if not self.guard.can_take(partition, envelope):
                 return
+            if self.guard.lacks_key(partition, envelope):
+                self.read_keys(partition)
             self.guard.take(partition, offset, envelope, self._policy(envelope.policy), len(value))
         else:
             self.pending.take(decode_question(value), partition, progress, offset)

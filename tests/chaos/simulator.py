@@ -20,7 +20,8 @@ from handrail.runtime.worker import guard, waiting_sessions
 from handrail.runtime.worker.ledger_copy import NewerEngine
 from tests.chaos import traffic
 from tests.chaos.checker import Checker
-from tests.chaos.simulated_worker import TOPICS, Disk, Kafka, Worker, run_as_engine
+from tests.chaos.simulated_archiver import MemoryStore, archive
+from tests.chaos.simulated_worker import TOPICS, Disk, Kafka, Trimmed, Worker, run_as_engine
 
 JUDGEMENTS = [Judged()] * 6 + [
     Judged((Finding("judge_objection", Severity.HIGH, "objection"),)),
@@ -48,6 +49,7 @@ class Simulation:
         self.unsent = [record for _ in range(rng.randint(1, 2)) for record in self.traffic.story()]
         self.decisions_seen = Counter()
         self.members, self.zombies = [], []
+        self.store = MemoryStore(self)
         self._upgrade_at = upgrade_at
         self._engine = ENGINE if upgrade_at is None else ENGINE - 1
 
@@ -62,11 +64,13 @@ class Simulation:
             finally:
                 run_as_engine(ENGINE)
         checker = Checker(TOPICS, self.kafka.records(), grace_ms=60_000)
+        checker.check_trims(self.kafka.starts, self.store.entries)
         self.counts += checker.counts
         return checker.faults
 
     def _play(self):
         rng, faults_left = self.rng, self.rng.randint(1, 5)
+        archives_left = rng.choice([0, 0, 1, 3])
         self.members = [self._start(Disk()) for _ in range(2)]
         self._rebalance()
         while self.steps < 20_000:
@@ -80,10 +84,20 @@ class Simulation:
                 )
                 self.counts[fault.__name__.strip("_")] += 1
                 fault()
+            if archives_left and self._engine == ENGINE and rng.random() < 0.02:
+                archives_left -= 1
+                self._archive(may_crash=True)
             if not (self._host_acts() | self._a_worker_acts()) and not self._wait():
-                if self._engine == ENGINE:
+                if self._engine != ENGINE:
+                    self._upgrade()
+                elif archives_left >= 0 and self.counts["archives"]:
+                    # The last run finishes what a crash left, and hosts then come back.
+                    archives_left = -1
+                    self._archive(may_crash=False)
+                    self._crash()
+                    self.unsent += self.traffic.late_events()
+                else:
                     return
-                self._upgrade()
         raise AssertionError("the schedule never came to rest")
 
     def _start(self, disk):
@@ -98,8 +112,8 @@ class Simulation:
         run_as_engine(worker.engine)
         try:
             act(*arguments)
-        except NewerEngine:
-            self.counts["stopped by a newer engine"] += 1
+        except (NewerEngine, Trimmed) as error:
+            self.counts[f"stopped by {type(error).__name__}"] += 1
             (self.members if worker in self.members else self.zombies).remove(worker)
             self.members.append(self._start(Disk()))
             return False
@@ -142,6 +156,19 @@ class Simulation:
         else:
             self.zombies.append(self.members.pop(0))
         self._rebalance()
+
+    def _archive(self, *, may_crash):
+        self.counts["archives"] += 1
+        archive(self, self.store, may_crash=may_crash)
+
+    def let_others_act(self):
+        for _ in range(self.rng.choice([0, 1, 5])):
+            self._host_acts()
+            self._a_worker_acts()
+        if self.rng.random() < 0.02:
+            self._crash()
+        # As a worker does every second.
+        self.rng.choice(self.members).commit()
 
     def _stall(self):
         self.kafka.now_ms += self.rng.randint(1_000, 10_000)

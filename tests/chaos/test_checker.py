@@ -5,7 +5,12 @@ from functools import cache
 import pytest
 from msgspec.structs import replace
 
-from handrail.ledger.codecs import decode_decision, decode_entry, encode_decision, encode_entry
+from handrail.ledger.codecs import (
+    decode_decision,
+    decode_stored_entry,
+    encode_decision,
+    encode_entry,
+)
 from tests.chaos.checker import Checker
 from tests.chaos.simulated_worker import TOPICS
 from tests.chaos.simulator import Simulation
@@ -13,12 +18,15 @@ from tests.chaos.simulator import Simulation
 
 @cache
 def sound_run():
-    for seed in range(1_000):
+    for seed in range(5_000):
         simulation = Simulation(seed)
         simulation.run()
-        if all(simulation.counts[each] for each in ("block/over_budget", "dead letters", "holds")):
+        if all(
+            simulation.counts[each]
+            for each in ("block/over_budget", "dead letters", "erased sessions")
+        ):
             return simulation.kafka.records()
-    raise AssertionError("no schedule had a budget used up, a dead letter and a hold")
+    raise AssertionError("no schedule had a budget used up, a dead letter and an erasure")
 
 
 @pytest.fixture
@@ -63,9 +71,14 @@ def test_a_decision_that_comes_again_differently_is_found(records):
 
 def test_a_fork_is_found(records):
     record = records[TOPICS.ledger][0]
-    other = replace(decode_entry(record.value), salt="0" * 32)
+    other = replace(decode_stored_entry(record.value), hash="0" * 64, ciphertext=b"")
     records[TOPICS.ledger].append(replace(record, value=encode_entry(other)))
     assert kinds_of_fault(records) == {"differing entries"}
+
+
+def test_a_key_that_outlives_its_erasure_is_found(records):
+    records[TOPICS.keys] = [record for record in records[TOPICS.keys] if record.value]
+    assert kinds_of_fault(records) == {"a key outlived its erasure"}
 
 
 def test_a_hold_that_outlasts_its_deadline_is_found(records):
@@ -75,8 +88,7 @@ def test_a_hold_that_outlasts_its_deadline_is_found(records):
 
 
 def test_a_side_effect_granted_to_other_sessions_too_is_found(records):
-    for record in list(records[TOPICS.ledger]):
-        entry = decode_entry(record.value)
+    for entry, record in Checker(TOPICS, records, grace_ms=60_000)._ledger.values():
         if entry.header.verdict == "allow" and entry.lease:
             for session_id in ("second", "third"):
                 twin = replace(entry, header=replace(entry.header, session_id=session_id))

@@ -12,7 +12,8 @@ def test_the_guarantees_hold_through_two_thousand_schedules_of_faults():
     # Schedules that met no trouble would prove nothing.
     troubles = ["crash", "pause", "repeated entries", "dead letters", "reuse/key_completed"]
     troubles += ["block/approval_timeout", "block/judge_failed", "block/lease_timeout"]
-    troubles += ["block/analysis_failed", "block/over_budget"]
+    troubles += ["block/analysis_failed", "block/over_budget", "erased sessions"]
+    troubles += ["archived sessions", "archiver crashes"]
     assert {name: seen[name] for name in troubles if seen[name] < 50} == {}
 
 
@@ -34,7 +35,7 @@ def test_the_guarantees_hold_with_an_upgrade_at_every_step(seed):
 def test_the_guarantees_hold_through_upgrades_in_many_schedules():
     seen = Counter()
     assert first_failure(range(500), seen, lambda seed: seed % 100) is None
-    assert min(seen["stopped by a newer engine"], seen["markers and void entries"]) > 50
+    assert min(seen["stopped by NewerEngine"], seen["markers and void entries"]) > 50
 
 
 @pytest.mark.parametrize("safeguard", UPGRADE_REMOVALS)

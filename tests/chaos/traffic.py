@@ -94,10 +94,19 @@ class Traffic:
         events += [extra for extra in extras if rng.random() < 0.12]
         if rng.random() < 0.05:
             events.append(self._order("freeze", session, Order.FREEZE))
+        if rng.random() < 0.15:
+            events.append(self._order("erase", session, Order.ERASE))
         if rng.random() < 0.3:
             rng.shuffle(events)
         poison = [(rng.choice(["handoff", "tool_call", "approval"]), rng.choice(POISON))]
         return _records(events) + (poison if rng.random() < 0.1 else [])
+
+    def late_events(self):
+        """For sessions that may have been archived by now."""
+        sessions = [f"s{number + 1}" for number in range(self._stories)]
+        events = [source(session, "late") for session in sessions]
+        events += [self._order("erase", session, Order.ERASE) for session in sessions]
+        return _records(self._rng.sample(events, len(sessions)))
 
     def react(self, decision):
         session, key = decision.session_id, (decision.session_id, decision.event_id)
@@ -113,7 +122,10 @@ class Traffic:
         if luck < 0.05:
             return _records([self._order("settle", session, Order.SETTLE, call_id=call_id)])
         ending = {"is_error": luck < 0.2, "outcome_unknown": luck > 0.95}
-        return _records([result(session, f"{call_id}-result", call_id, **ending)])
+        events = [result(session, f"{call_id}-result", call_id, **ending)]
+        if self._rng.random() < 0.1:
+            events.append(self._order("erase", session, Order.ERASE))
+        return _records(events)
 
     def _call(self, session, call_id, parent):
         rng = self._rng

@@ -11,7 +11,7 @@ from handrail.ledger.codecs import encode_entry
 from handrail.ledger.engine_markers import MARKER_KEY, encode_marker
 from handrail.ledger.follower import AsyncFollower, LedgerFollower
 from handrail.ledger.reader import LedgerDamage, LedgerReader
-from handrail.ledger.records import ledger_key
+from handrail.ledger.retained import ledger_key
 from tests.stream.events import source
 
 pytestmark = pytest.mark.stream

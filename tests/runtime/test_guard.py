@@ -97,7 +97,7 @@ def test_the_first_answer_on_the_log_wins_and_the_entry_records_it(kafka):
     first.analyse(("s", 1), lambda request: Analysis("slow", failure="it died"))
     work_through(first)
     work_through(second)
-    assert decode_entry(kafka.logs[TOPICS.ledger, 0][-1].value).analysis == Analysis("quick")
+    assert second.guard.entry(0, "s", 1).analysis == Analysis("quick")
     assert faults(kafka) == []
 
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from handrail.errors import HandrailError
 from handrail.runtime.faust_app.writing import ACKNOWLEDGEMENT_TIMEOUT_SECONDS, Writer
-from handrail.runtime.worker.outbox import Outbox, Progress, OutgoingRecord
+from handrail.runtime.worker.outbox import Outbox, OutgoingRecord, Progress
 
 
 def filled_outbox(happened, refused=None):
@@ -18,7 +18,7 @@ def filled_outbox(happened, refused=None):
     outbox = Outbox(send)
     outbox.afterwards(lambda: happened.append("commit"))
     outbox.put("decisions", 0, OutgoingRecord(b"s", b"decision"))
-    outbox.put_entry("ledger", 0, OutgoingRecord(b"s:0", b"entry"))
+    outbox.put_first("ledger", 0, OutgoingRecord(b"s:0", b"entry"))
     return outbox
 
 

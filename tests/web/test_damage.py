@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from handrail.kafka.topics import partition_for
 from handrail.ledger.codecs import encode_entry
-from handrail.ledger.records import ledger_key
+from handrail.ledger.retained import ledger_key
 from handrail.web import Checkpoints
 from tests.audit.ledgers import PUBLIC_KEY, sign
 from tests.web.serving import POLICY, cut_last_line, edit, until

@@ -1,8 +1,9 @@
-"""Verifying, replaying, querying and exporting the ledger. Nothing here writes to Kafka.
+"""Verifying, replaying, querying, exporting and archiving the ledger. Only `archive` writes to Kafka.
 
-A source is a `Connection`, the path of a ledger file or of an export, or entries in memory.
+A source is a `Connection`, the path of a ledger file, an export or an archive, or entries in memory.
 """
 
+from handrail.audit.archive_topics import archive
 from handrail.audit.faults import Fault
 from handrail.audit.lineage import Node, NotFound
 from handrail.audit.queries import (
@@ -30,6 +31,7 @@ __all__ = [
     "SessionSummary",
     "Verification",
     "WhatIf",
+    "archive",
     "export_json",
     "export_pdf",
     "history",

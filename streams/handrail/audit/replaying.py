@@ -9,6 +9,7 @@ cannot be decided again, so they are verified, held to the log, and counted apar
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from hashlib import sha256
 from heapq import merge
 from itertools import groupby, pairwise
@@ -21,8 +22,8 @@ from handrail.audit.refolding import analyses_in, first_answers, of_other_engine
 from handrail.audit.spool import Spool
 from handrail.audit.verifying import Progress, Verifier
 from handrail.core.entries import ENGINE, Entry
-from handrail.core.envelopes import Answer, Envelope
-from handrail.core.events import event_digest
+from handrail.core.envelopes import Envelope, Sealed
+from handrail.core.events import Event, Invalid, event_digest
 from handrail.core.policy import Policy, stored_policy
 from handrail.core.recording import envelopes_of, event_of
 from handrail.core.wording import clipped, quoted
@@ -31,12 +32,16 @@ from handrail.kafka.connection import Connection
 from handrail.kafka.reading import ReadFailure, TopicReader
 from handrail.kafka.topics import partition_for
 from handrail.ledger.avro import Undecodable
-from handrail.ledger.codecs import decode_entry, decode_envelope, encode_entry, entry_line
+from handrail.ledger.codecs import decode_envelope, entry_line
 from handrail.ledger.reader import Source
+from handrail.ledger.retained import Retained
+from handrail.ledger.sealing import unseal_envelope
+from handrail.ledger.session_keys import TopicKeys
 
 FORGERY_ERRORS = (LookupError, AttributeError, ValueError, TypeError, AssertionError, HandrailError)
 """What the fold, which trusts its own entries, raises on made-up ones that have good hashes."""
 
+_read_envelope = msgspec.msgpack.Decoder(Envelope).decode
 _read_spooled = msgspec.json.Decoder(Entry).decode
 
 
@@ -52,6 +57,8 @@ class Replay(Struct, kw_only=True):
     the log if there is one, but not decided again."""
     engines: set[int] = msgspec.field(default_factory=set)
     """Those versions."""
+    erased: int = 0
+    """Entries of erased sessions. They were verified, and have no content to decide again."""
     faults: tuple[Fault, ...] = ()
     fault_count: int = 0
     unchecked: tuple[str, ...] = ()
@@ -63,7 +70,6 @@ class VerifiedLedger:
     def __init__(self, source: Source, session_id: str | None, progress: Progress | None) -> None:
         self.finished: dict[int, int] = {}
         """For each partition, the log offset before which the ledger should lack nothing."""
-        self._from_topic = isinstance(source, Connection)
         self._verifier = verifier = Verifier(session_id)
         self._spool = Spool(self._rows(verifier.read(source, progress)))
         self.size = verifier.result().entries
@@ -79,13 +85,11 @@ class VerifiedLedger:
         return self.decode(next(iter(self._spool.of(session_id)))[1])
 
     def encode(self, entry: Entry) -> bytes:
-        if self._from_topic:
-            return encode_entry(entry)
         # The order of a JSON object's members means nothing.
         return msgspec.json.encode(entry, order="deterministic")
 
     def decode(self, stored: bytes) -> Entry:
-        return decode_entry(stored) if self._from_topic else _read_spooled(stored)
+        return _read_spooled(stored)
 
     def _rows(self, entries: Iterator[Entry]) -> Iterator[tuple[str, int, bytes]]:
         for entry in entries:
@@ -97,7 +101,7 @@ class VerifiedLedger:
             if record:
                 known = self.finished.get(record.partition, 0)
                 self.finished[record.partition] = max(known, header.offset)
-            yield header.session_id, 0, record.value if record else self.encode(entry)
+            yield header.session_id, 0, self.encode(entry)
 
 
 def replay(
@@ -109,7 +113,8 @@ def replay(
 ) -> Replay:
     """Decide everything again, and compare. Nothing is written.
 
-    From the brokers the input is the log. A file is replayed from the events that it holds.
+    From the brokers the input is the log. A file or an archive is replayed from the events that
+    it holds, and so is a session whose start has been trimmed from the log.
     A newer engine's entries fail the replay, unless `allow_other_engines` is set.
     """
     log = _Log(source, session_id) if isinstance(source, Connection) else None
@@ -134,7 +139,9 @@ def replay(
         faults.add(nothing_found(session_id))
     result.faults, result.fault_count = tuple(faults.listed), faults.count
     understood = allow_other_engines or max(result.engines, default=ENGINE) <= ENGINE
-    result.ok = not faults.count and result.entries + result.other_engine > 0 and understood
+    result.ok = (
+        not faults.count and result.entries + result.other_engine + result.erased > 0 and understood
+    )
     return result
 
 
@@ -148,6 +155,8 @@ class _Log:
         self._connection, self._session_id = connection, session_id
         self.unchecked: tuple[str, ...] = ()
         self.policies: dict[str, str] = {}
+        self.unreadable: set[str] = set()
+        """The sessions with an envelope whose key is gone."""
         with TopicReader(connection, connection.topics.log, session_id) as reader:
             self._partition_count = reader.partition_count
             try:
@@ -160,34 +169,55 @@ class _Log:
         for partition, offset in finished.items():
             self._finished[partition] = max(offset, self._finished.get(partition, 0))
         connection = self._connection
-        with TopicReader(connection, connection.topics.log, self._session_id) as reader:
-            self.spool = Spool(self._rows(reader, faults))
+        with (
+            TopicReader(connection, connection.topics.log, self._session_id) as reader,
+            closing(TopicKeys(connection, self._session_id)) as keys,
+        ):
+            self._starts = reader.starts
+            self.retained = Retained.read(connection, self._session_id)
+            self.spool = Spool(self._rows(reader, keys, faults))
         with TopicReader(connection, connection.topics.policies) as reader:
             for record in reader.read():
                 self.policies[sha256(record.value).hexdigest()] = record.value.decode(
                     errors="replace"
                 )
 
+    def was_trimmed_of(self, first: Entry) -> bool:
+        """Whether `handrail archive` has taken this entry's envelope off the log."""
+        partition = partition_for(first.header.session_id, self._partition_count)
+        trimmed = self.retained.trim_of(partition).log
+        return first.header.offset < min(self._starts[partition], trimmed)
+
     def finished(self, session_id: str) -> int:
         return self._finished.get(partition_for(session_id, self._partition_count), 0)
 
-    def _rows(self, reader: TopicReader, faults: Faults) -> Iterator[tuple[str, int, bytes]]:
+    def _rows(
+        self, reader: TopicReader, keys: TopicKeys, faults: Faults
+    ) -> Iterator[tuple[str, int, bytes]]:
         wanted = self._session_id
         for partition, start in reader.starts.items():
-            if start and wanted is None:
+            if start > self.retained.trim_of(partition).log and wanted is None:
                 problem = f"the broker has deleted the first {start:,} records"
                 faults.add(Fault(problem, f"{reader.topic} partition {partition}"))
         for record in reader.read():
             if wanted is not None and wanted.encode() not in record.value:
                 continue
             try:
-                session_id = decode_envelope(record.value).body.session_id
+                envelope = decode_envelope(record.value)
+                body = envelope.body
+                if wanted not in (None, body.session_id):
+                    continue
+                if isinstance(body, Sealed):
+                    key = keys.key_for(body.session_id, body.key_id, record, reader.end_of)
+                    if key is None:
+                        self.unreadable.add(body.session_id)
+                        continue
+                    envelope = unseal_envelope(envelope, key)
             except Undecodable as error:
                 place = f"{reader.topic} partition {record.partition} offset {record.offset}"
                 faults.add(Fault(str(error), place))
                 continue
-            if wanted in (None, session_id):
-                yield session_id, record.offset, record.value
+            yield body.session_id, record.offset, msgspec.msgpack.encode(envelope)
 
 
 def policies_in(entries: Iterable[Entry], others: dict[str, str]) -> Callable[[str], Policy]:
@@ -210,12 +240,22 @@ def _replay_session(
     stored = ledger.stored(session_id)
     recorded = [ledger.decode(value) for value in stored]
     result.sessions += bool(recorded)
+    if any(entry.is_erasure for entry in recorded):
+        result.erased += len(recorded)
+        return None
+    if log and not recorded and log.retained.archived(session_id):
+        return None
+    if log and recorded and log.was_trimmed_of(recorded[0]):
+        log = None
+    if log and session_id in log.unreadable:
+        result.unchecked += (f"{quoted(session_id)}, whose keys were destroyed as it was read",)
+        return None
     others = of_other_engines(recorded)
     result.other_engine += len(others)
     result.engines.update({entry.header.engine for entry in others} - {ENGINE})
     policy_for = policies_in(recorded, log.policies if log else {})
     if log:
-        envelopes = [(at, decode_envelope(value)) for at, value in log.spool.of(session_id)]
+        envelopes = [(at, _read_envelope(value)) for at, value in log.spool.of(session_id)]
         answers = first_answers(envelopes)
         analyses = {seq: analysis for seq, (_, analysis) in answers.items()}
     if fault := _engine_out_of_order(recorded) or (
@@ -271,9 +311,13 @@ def _departure_from_the_log(
             problem = "nothing in the log gives this entry"
         elif envelope.engine > header.engine:
             problem = f"engine {header.engine} cannot have read an envelope of {envelope.engine}"
-        elif header.event_id not in recorded_ids and (
-            isinstance(envelope.body, Answer)
-            or event_digest(envelope.body) != event_digest(event_of(entry))
+        elif (
+            header.event_id not in recorded_ids
+            and not entry.is_archival
+            and (
+                not isinstance(envelope.body, Event | Invalid)
+                or event_digest(envelope.body) != event_digest(event_of(entry))
+            )
         ):
             problem = f"the event {quoted(header.event_id)} is not the one that the log holds"
         if problem:
@@ -282,7 +326,11 @@ def _departure_from_the_log(
     last = entries[-1].header
     for offset, envelope in envelopes:
         body = envelope.body
-        if offset >= last.offset or isinstance(body, Answer) or body.id in recorded_ids:
+        if (
+            offset >= last.offset
+            or not isinstance(body, Event | Invalid)
+            or body.id in recorded_ids
+        ):
             continue
         # An event that found its session full has a dead letter in place of an entry.
         if len(entries) < policy_for(envelope.policy).limits.entries:
@@ -296,10 +344,7 @@ def _difference(replayed: Entry, recorded: Entry) -> Fault:
     sides = [_members(entry) for entry in (replayed, recorded)]
     # Whatever differs, the digests and the hash do too, so they say least.
     names = ["event_id", "verdict", "reason", *sides[0], *sides[1]]
-    name = next((name for name in names if sides[0].get(name) != sides[1].get(name)), None)
-    if name is None:
-        problem = "the stored bytes differ from the replayed ones, though they mean the same"
-        return Fault(problem, None, header.session_id, header.seq)
+    name = next((name for name in names if sides[0].get(name) != sides[1].get(name)), "hash")
     expected, actual = (clipped(msgspec.json.encode(s.get(name)).decode(), 200) for s in sides)
     problem = f"replay gives another {quoted(name)} for the event {quoted(header.event_id)}"
     return Fault(problem, None, header.session_id, header.seq, expected, actual)

@@ -99,7 +99,7 @@ class Rerun:
                 self._time_out()
             elif isinstance(body, Reset):
                 self._reset(body)
-            else:
+            elif isinstance(body, Event | Invalid):
                 self._admit(body)
             self._pass(offset)
             self._answer_touched()

@@ -47,7 +47,7 @@ class Wait(Struct, eq=False):
 
 def waits_of(node: Node) -> list[Wait]:
     return [
-        Wait(hold, end, end and reply_in(end))
+        Wait(hold, end, None if end is None else reply_in(end))
         for hold, end in zip_longest(node.entries, node.entries[1:])
         if hold.header.verdict is Verdict.HOLD
     ]

@@ -105,6 +105,8 @@ class WhatIf:
             try:
                 if session_id not in running:
                     recorded = [ledger.decode(stored) for stored in ledger.stored(session_id)]
+                    if any(entry.is_erasure for entry in recorded):
+                        continue
                     rerun = Rerun(recorded, self._policy, budgets, redetect=self._redetect)
                     running[session_id] = rerun, rerun.run()
                 time = next(running[session_id][1], None)
@@ -121,6 +123,8 @@ class WhatIf:
 def _changes(rerun: Rerun, latest: dict[str, Entry]) -> Iterator[Change]:
     supposed = False
     for node in rerun.past.nodes.values():
+        if node.last.is_archival:
+            continue
         needs, entry = rerun.unknown.get(node.id), latest.get(node.id)
         before = _ruling(node.last)
         after = _ruling(entry) if entry and needs is None else None

@@ -14,11 +14,13 @@ _SECTIONS = {
     "Try it": ("demo", "run", "dev", "check", "eval"),
     "Review": ("keygen", "pending", "approve", "reject", "freeze", "reset", "settle"),
     "Audit": ("sessions", "show", "verify", "replay", "checkpoint", "export"),
+    "Forget": ("archive",),
     "Connect": ("proxy", "serve"),
     "Operate": (
         "worker",
         "topics",
         "schemas",
+        "keys",
         "policy",
         "doctor",
         "tail",

@@ -93,6 +93,9 @@ def _print_replay(result: "Replay") -> None:
         if not result.ok and not result.faults:
             advice = "Replay with the newer release, or pass over them with --allow-other-engines."
             click.secho(advice, fg="yellow")
+    if result.erased:
+        entries = counted(result.erased, "entry", "entries")
+        click.echo(f"Verified, but not decided again: {entries} of erased sessions.")
     if result.pending:
         pending = counted(result.pending, "entry", "entries")
         click.echo(f"The log is ahead of the ledger by {pending}, which workers have yet to write.")

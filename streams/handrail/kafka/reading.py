@@ -53,7 +53,7 @@ class Record(Struct, frozen=True, gc=False):
 
 
 class TopicReader:
-    """All of a topic's partitions, or only the one that holds a session."""
+    """All of a topic's partitions, or only one: the one given, or the one that holds a session."""
 
     def __init__(
         self,
@@ -61,6 +61,7 @@ class TopicReader:
         topic: str,
         session_id: str | None = None,
         *,
+        partition: int | None = None,
         from_end: bool = False,
     ) -> None:
         self.topic = topic
@@ -68,6 +69,7 @@ class TopicReader:
         self.starts: dict[int, int] = {}
         """The first offset that each partition being read still holds."""
         self._connection, self._session_id, self._from_end = connection, session_id, from_end
+        self._partition = partition
         self._positions: dict[int, int] = {}
         self._fetched: deque[Record] = deque()
         self._last_error = ""
@@ -142,8 +144,10 @@ class TopicReader:
         if topic.error is not None:
             raise self._failure(f"{topic.error.str()}; check --prefix")
         self.partition_count = count = len(topic.partitions)
-        session_id = self._session_id
-        for partition in range(count) if session_id is None else [partition_for(session_id, count)]:
+        only = (
+            self._partition if self._session_id is None else partition_for(self._session_id, count)
+        )
+        for partition in range(count) if only is None else [only]:
             self.starts[partition], end = self._bounds(partition)
             self._positions[partition] = end if self._from_end else self.starts[partition]
         self._consumer.assign(

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import to_builtins
 
 from handrail.core.decisions import Decision
-from handrail.core.entries import Entry
+from handrail.core.entries import Entry, Header
 from handrail.core.envelopes import Answer, Envelope
 from handrail.core.events import Event
 from handrail.core.questions import Question
@@ -28,12 +28,23 @@ class Format(StrEnum):
     JSON = "json"
 
 
+class StoredEntry(msgspec.Struct, frozen=True, gc=False):
+    """An entry as the ledger topic has it. `ledger.sealing` makes and opens the ciphertext."""
+
+    header: Header
+    hash: str
+    salt: str
+    content: dict[str, str]
+    key_id: bytes = b""
+    ciphertext: bytes = b""
+
+
 def encode_event(event: Event) -> bytes:
     return schema(schema_name(event.type)).write(_event_record(to_builtins(event)))
 
 
 def encode_envelope(envelope: Envelope) -> bytes:
-    record = to_builtins(envelope)
+    record = to_builtins(envelope, builtin_types=(bytes,))
     body = record["body"]
     if isinstance(envelope.body, Answer):
         body["reply"] = msgspec.json.encode(envelope.body.reply).decode()
@@ -46,17 +57,27 @@ def decode_envelope(data: bytes) -> Envelope:
     record = schema("Envelope").read(data)
     record.setdefault("engine", 1)
     record["body"] = body = {k: v for k, v in record["body"].items() if v is not None}
+    if "ciphertext" in body:
+        body.setdefault("id", None)
     if "reply" in body:
         body["reply"] = _json(body["reply"].encode())
     return _convert(record, Envelope)
 
 
-def encode_entry(entry: Entry) -> bytes:
-    return schema("Entry").write(to_builtins(entry))
+def encode_entry(entry: Entry | StoredEntry) -> bytes:
+    if isinstance(entry, Entry):
+        entry = StoredEntry(entry.header, entry.hash, entry.salt, entry.content)
+    return schema("Entry").write(to_builtins(entry, builtin_types=(bytes,)))
+
+
+def decode_stored_entry(data: bytes) -> StoredEntry:
+    return _convert(schema("Entry").read(data), StoredEntry)
 
 
 def decode_entry(data: bytes) -> Entry:
-    return _convert(schema("Entry").read(data), Entry)
+    """A sealed entry comes without its salt and content."""
+    stored = decode_stored_entry(data)
+    return Entry(stored.header, stored.hash, stored.salt, stored.content)
 
 
 def entry_line(entry: Entry) -> bytes:

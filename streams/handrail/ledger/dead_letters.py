@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from handrail.core.envelopes import Answer, Envelope, Origin
+from handrail.core.envelopes import Answer, Archive, Envelope, Origin, Sealed
 from handrail.core.events import event_digest
 from handrail.core.fold import Refusal, Undecided
 from handrail.core.limits import MESSAGE_CHARACTERS
@@ -40,7 +40,7 @@ def unreadable(origin: Origin, value: bytes | None, message: str, received_at: i
 def refused(envelope: Envelope, refusal: Refusal) -> DeadLetter:
     """For an event that the fold refused. The log keeps the event itself."""
     event, origin = envelope.body, envelope.origin or Origin("", -1, -1)
-    assert not isinstance(event, Answer)
+    assert not isinstance(event, Answer | Archive)
     return DeadLetter(
         cause=refusal.cause.value,
         message=refusal.message,
@@ -50,5 +50,5 @@ def refused(envelope: Envelope, refusal: Refusal) -> DeadLetter:
         received_at=envelope.received_at,
         session_id=event.session_id,
         event_id=event.id,
-        event_digest=event_digest(event),
+        event_digest=None if isinstance(event, Sealed) else event_digest(event),
     )

@@ -7,7 +7,7 @@ each entry once, with gaps and forks reported, use `LedgerReader`.
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import islice
@@ -19,7 +19,8 @@ from confluent_kafka.admin import AdminClient
 from handrail.core.entries import Entry
 from handrail.kafka.connection import Connection, Unreachable
 from handrail.ledger.reader import LedgerDamage
-from handrail.ledger.records import EntryTopic, Stored
+from handrail.ledger.records import Stored
+from handrail.ledger.topic_entries import EntryTopic
 
 T = TypeVar("T")
 
@@ -38,8 +39,8 @@ def log_damage(damage: LedgerDamage) -> None:
 class LedgerFollower:
     """Connects when it is opened or entered. Use it from one thread at a time.
 
-    `containing` skips, without decoding them, the records that lack those bytes. Damage is raised,
-    or else passed to `on_damage`. With `check_broker`, `poll` raises Unreachable once Kafka has
+    `pieces` skips, without decoding them, the entries whose content has none of them. Damage is
+    raised, or else passed to `on_damage`. With `check_broker`, `poll` raises Unreachable once Kafka has
     gone; otherwise it waits for Kafka to come back.
     """
 
@@ -48,18 +49,16 @@ class LedgerFollower:
         connection: Connection,
         *,
         from_end: bool = False,
-        containing: bytes = b"",
+        pieces: Collection[str] = (),
         on_damage: Callable[[LedgerDamage], None] | None = None,
         check_broker: bool = False,
     ) -> None:
-        self._connection, self._from_end, self._containing = connection, from_end, containing
+        self._connection, self._from_end, self._pieces = connection, from_end, pieces
         self._on_damage, self._check_broker = on_damage, check_broker
         self.closed = True
 
     def open(self) -> Self:
-        self._topic = EntryTopic(
-            self._connection, from_end=self._from_end, containing=self._containing
-        )
+        self._topic = EntryTopic(self._connection, from_end=self._from_end, pieces=self._pieces)
         self._heard_at, self.closed = time.monotonic(), False
         return self
 

@@ -16,9 +16,12 @@ from handrail.core.entries import Entry
 from handrail.errors import HandrailError
 from handrail.kafka.connection import Connection
 from handrail.kafka.reading import Record
+from handrail.ledger.archives import ArchiveStore, is_archive
 from handrail.ledger.disk_map import DiskBackedMap
 from handrail.ledger.erasures import lacks_content
-from handrail.ledger.records import EntryFile, EntryList, EntryTopic, Stored
+from handrail.ledger.records import EntryArchive, EntryFile, EntryList, Stored
+from handrail.ledger.retained import ArchiveNote
+from handrail.ledger.topic_entries import EntryTopic
 
 Source = Connection | str | PathLike[str] | BufferedIOBase | Iterable[Entry]
 
@@ -82,7 +85,7 @@ class _Fingerprints:
 
 
 class LedgerReader:
-    """Reads the topic, a file or entries in memory. Hashes are not checked here.
+    """Reads the topic, an archive, a file or entries in memory. Hashes are not checked here.
 
     Damage is raised, or else passed to `on_damage`, and then reading goes on.
     """
@@ -99,9 +102,11 @@ class LedgerReader:
 
     def __enter__(self) -> Self:
         source = self._source
-        self._store: EntryTopic | EntryFile | EntryList
+        self._store: EntryTopic | EntryArchive | EntryFile | EntryList
         if isinstance(source, Connection):
             self._store = EntryTopic(source, self._session_id)
+        elif isinstance(source, str | PathLike) and is_archive(source):
+            self._store = EntryArchive(ArchiveStore(source), self._session_id)
         elif isinstance(source, str | PathLike | BufferedIOBase):
             self._store = EntryFile(source)
         else:
@@ -121,6 +126,10 @@ class LedgerReader:
     def record(self) -> Record | None:
         """That entry's record, if the source is the topic."""
         return self._store.record
+
+    def archived(self, session_id: str) -> ArchiveNote | None:
+        """Where a session went, if it has left the topic that is being read."""
+        return self._store.archived(session_id) if isinstance(self._store, EntryTopic) else None
 
     def read(
         self, progress: Callable[[float], None] | None = None, *, growing: bool = False

@@ -6,8 +6,7 @@ import time
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache
-from io import BufferedIOBase, BufferedReader, FileIO
+from io import BufferedIOBase, BufferedReader, BytesIO, FileIO
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -17,16 +16,13 @@ import msgspec
 from handrail.core.canonical import AmbiguousJson, load_exact
 from handrail.core.entries import Entry
 from handrail.errors import HandrailError
-from handrail.kafka.connection import Connection
-from handrail.kafka.reading import Record, TopicReader
-from handrail.kafka.topics import MESSAGE_BYTES, partition_for
+from handrail.kafka.topics import MESSAGE_BYTES
+from handrail.ledger.archives import ArchiveStore, share_before
 from handrail.ledger.avro import Undecodable
-from handrail.ledger.codecs import decode_entry, decode_entry_line, entry_line
-from handrail.ledger.engine_markers import MarkerFilter
+from handrail.ledger.codecs import decode_entry_line, entry_line
 
 # JSON writes a control character in six bytes.
 _LINE_BYTES = 6 * MESSAGE_BYTES
-_partition_for = lru_cache(4_096)(partition_for)
 
 _NAMED = re.compile(rb'"session_id": ?("(?:[^"\\]|\\.){1,2000}"), ?"seq": ?(\d{1,15})')
 
@@ -40,10 +36,6 @@ class Unreadable(NamedTuple):
 
 
 Stored = Entry | Unreadable
-
-
-def ledger_key(session_id: str, seq: int) -> bytes:
-    return f"{session_id}:{seq:06d}".encode()
 
 
 class EntryList:
@@ -77,12 +69,12 @@ class EntryFile:
 
     record = None
 
-    def __init__(self, source: str | PathLike[str] | BufferedIOBase) -> None:
+    def __init__(self, source: str | PathLike[str] | BufferedIOBase, name: str = "input") -> None:
         self._number = 0
         self._file: BufferedIOBase
         self._borrowed = isinstance(source, BufferedIOBase)
         if isinstance(source, BufferedIOBase):
-            self._name, self._file = "input", source
+            self._name, self._file = name, source
             source.seek(0)
             return
         try:
@@ -125,84 +117,32 @@ class EntryFile:
             self._file.close()
 
 
-class EntryTopic:
-    """The one place where the ledger topic's records become entries."""
+class EntryArchive:
+    """Every session in an archive, or one."""
 
-    def __init__(
-        self,
-        connection: Connection,
-        session_id: str | None = None,
-        *,
-        from_end: bool = False,
-        containing: bytes = b"",
-    ) -> None:
-        topic = connection.topics.ledger
-        self._topic = TopicReader(connection, topic, session_id, from_end=from_end).__enter__()
-        self._wanted = containing if session_id is None else session_id.encode()
-        # One session's loss shows as a gap in that session.
-        whole = session_id is None and not from_end
-        self._lost = [item for item in self._topic.starts.items() if item[1] and whole]
-        self._markers = MarkerFilter()
-        self.records_read = 0
-        self.record: Record | None = None
+    record = None
 
-    @property
-    def place(self) -> str:
-        if self.record is None:
-            return self._topic.topic
-        return f"{self._topic.topic} partition {self.record.partition} offset {self.record.offset}"
+    def __init__(self, store: ArchiveStore, session_id: str | None = None) -> None:
+        self._store, self._session_id = store, session_id
+        self.place = store.location
+        self._fraction = 0.0
 
     def read(self) -> Iterator[Stored]:
-        return self._decoded(self._topic.read())
+        for name, data in self._store.files(self._session_id):
+            lines = EntryFile(BytesIO(data), name)
+            for stored in lines.read():
+                self.place = lines.place
+                yield stored
+            self._fraction = share_before(name)
 
     def poll(self, seconds: float) -> Iterator[Stored]:
-        return self._decoded(self._topic.poll(seconds))
+        return iter(())
 
     def fraction_read(self) -> Callable[[], float]:
-        total = self.records_read + self.unread()
-        return lambda: self.records_read / total if total else 0
-
-    def unread(self) -> int:
-        return self._topic.unread()
+        return lambda: self._fraction
 
     def close(self) -> None:
-        self._topic.__exit__()
-
-    def _decoded(self, records: Iterable[Record]) -> Iterator[Stored]:
-        while self._lost:
-            partition, start = self._lost.pop(0)
-            yield Unreadable(
-                f"the broker has deleted the first {start:,} records of partition {partition}"
-            )
-        for record in records:
-            self.records_read += 1
-            if self._markers.skips(record.partition, record.key, record.value):
-                continue
-            # Avro keeps a string's bytes as they are, so most other sessions need no decoding.
-            if self._wanted in record.value or self._wanted in (record.key or b""):
-                self.record = record
-                yield self._entry_in(record)
-
-    def _entry_in(self, record: Record) -> Stored:
-        try:
-            entry = decode_entry(record.value)
-        except Undecodable as error:
-            return _unreadable_record(str(error), record)
-        header = entry.header
-        # Workers restore their table by key, and would put it in another entry's place.
-        if record.key != ledger_key(header.session_id, header.seq):
-            return Unreadable("the record's key does not name the entry that it holds")
-        # A reader of that one session would look elsewhere, and not find it.
-        if record.partition != _partition_for(header.session_id, self._topic.partition_count):
-            return Unreadable("the entry is not in its session's partition; were partitions added?")
-        return entry
-
-
-def _unreadable_record(problem: str, record: Record) -> Unreadable:
-    session_id, colon, seq = (record.key or b"").rpartition(b":")
-    if colon and seq.isdigit() and len(seq) <= 15:
-        return Unreadable(problem, session_id.decode(errors="replace"), int(seq))
-    return Unreadable(problem)
+        pass
 
 
 def _unreadable_line(problem: str, line: bytes) -> Unreadable:

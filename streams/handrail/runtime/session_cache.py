@@ -8,6 +8,7 @@ from cachetools import LRUCache
 
 from handrail.core.entries import Entry
 from handrail.core.session import Session
+from handrail.ledger.sealing import SessionKey
 
 # What is held beside the entries' texts. tests/runtime/test_session_cache.py measures both.
 _SESSION_BYTES = 4_000
@@ -21,7 +22,13 @@ class CachedSession:
     partition: int = 0
     table_is_ahead: bool = False
     """The table may hold entries of envelopes that the guard has yet to read."""
+    key: SessionKey | None = None
+    """What its entries are sealed with."""
     size_bytes: int = _SESSION_BYTES
+
+    def sealed_with(self, entry: Entry, key: SessionKey | None) -> None:
+        """The first key serves to the end. After an archive entry, that one may not be known."""
+        self.key = None if entry.is_archival else self.key or key
 
     def count(self, entries: Iterable[Entry]) -> None:
         """Add the size of entries that the session has taken in."""

@@ -33,9 +33,7 @@ from handrail.kafka.connection import Connection
 from handrail.ledger.follower import AsyncFollower, LedgerFollower
 
 _BATCH = 500
-# A lease and what an erasure keeps are JSON with this member, which costs far less to look for than
-# an entry does to decode.
-_LEASE_MARK = b'"deployment":'
+_LEASE_PIECES = ("lease", "complete", "release", "doubt", "kept")
 
 
 class LeaseEntries(Protocol):
@@ -53,7 +51,7 @@ class LeaseEntries(Protocol):
 
 
 def lease_entries(connection: Connection) -> LeaseEntries:
-    return AsyncFollower(LedgerFollower(connection, containing=_LEASE_MARK))
+    return AsyncFollower(LedgerFollower(connection, pieces=_LEASE_PIECES))
 
 
 class RebuildInterrupted(HandrailError):

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from typing import Any
 
 from aiokafka import OffsetAndMetadata, TopicPartition
@@ -65,7 +66,7 @@ class TableRecovery(Service):
             # 2. Only then is anything else fetched.
             await app._fetcher.maybe_start()
             consumer.note_for_commit = self._note_for_commit
-            await consumer.open({each: commits[each].offset for each in read}, generation)
+            await consumer.open({each: self._start(each, commits) for each in read}, generation)
         except Exception:
             # The consumer's thread hears of a rebalance first, and its calls then fail.
             if app.rebalancing_count != app.assigned_in_rebalance:
@@ -80,6 +81,16 @@ class TableRecovery(Service):
         owned = [each.partition for each in ledgers]
         facts = {"partitions": owned, "restored": restored, "seconds": round(seconds, 3)}
         log.info("ready", extra={"facts": facts})
+
+    def _start(
+        self, partition: TopicPartition, commits: Mapping[TopicPartition, OffsetAndMetadata]
+    ) -> int:
+        """All before a trim of the log was committed, though the group may have forgotten that."""
+        committed: int = commits[partition].offset
+        trimmed = partition.topic == self._topics.log and self._table.log_trimmed_at(
+            partition.partition
+        )
+        return max(committed, trimmed) if trimmed else committed
 
     def _note_for_commit(self, partition: TopicPartition) -> str:
         """Each commit on the log says how long its ledger partition is known to be."""
@@ -113,21 +124,31 @@ class TableRecovery(Service):
             f"from a backup, delete the consumer group {self._topics.prefix}"
         )
 
+    async def _begin_again(self, partition: int, start: int) -> None:
+        """The topic has been trimmed, so the table sheds what has been archived."""
+        retained = await asyncio.to_thread(self._table.read_retained, partition)
+        with closing(retained):
+            for _ in self._table.begin_again(partition, retained, start):
+                await asyncio.sleep(0)
+
     async def _restore(
         self, thread: FetchThread, ends: Mapping[TopicPartition, int], generation: int
     ) -> int:
         table = self._table
         batches: asyncio.Queue[RecordBatch] = asyncio.Queue()
         backlog, behind = FetchBacklog(), {}
+        starts = await thread.inside(thread.kafka.beginning_offsets(list(ends)))
         for ledger in ends:
-            held = table.entries_held(ledger.partition)
-            if held > ends[ledger]:
+            if table.entries_held(ledger.partition) > ends[ledger]:
                 raise table.foreign(ledger.partition)
-            if ends[ledger]:
+            if starts[ledger] > table.trimmed_at(ledger.partition):
+                await self._begin_again(ledger.partition, starts[ledger])
+            held = table.entries_held(ledger.partition)
+            if ends[ledger] > starts[ledger]:
                 # The last record that the table holds is read again, to be compared.
                 behind[ledger] = PartitionCursor(
                     ledger,
-                    max(0, held - 1),
+                    max(starts[ledger], held - 1),
                     ["table"],
                     generation=generation,
                     backlog=backlog,

@@ -1,6 +1,6 @@
 """The ledger as a Faust table on RocksDB, whose changelog is written through an outbox."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -11,6 +11,7 @@ from faust.tables import Table
 from faust.types import TP
 
 from handrail.errors import HandrailError
+from handrail.ledger.retained import Retained
 from handrail.runtime.worker.ledger_copy import LedgerCopy, Row
 
 # Faust's defaults are 192 MB of write buffers and a 2 GB cache, for each partition.
@@ -57,6 +58,7 @@ class _Store(rocksdb.Store):
 
 class LedgerTable(Table[bytes, bytes], LedgerCopy):
     data: _Store
+    read_retained: Callable[[int], Retained]
 
     def _new_store(self) -> _Store:
         return _Store("rocksdb://", self.app, self, table_name=self.name, loop=self.loop)
@@ -77,6 +79,11 @@ class LedgerTable(Table[bytes, bytes], LedgerCopy):
         for key, value in rows:
             batch.put(key, value)
         database.write(batch, _unlogged())
+
+    def wipe(self, partition: int) -> None:
+        self.data._dbs.pop(partition).close()
+        rocksdict.Rdict.destroy(str(self.data.partition_path(partition)), _options())
+        self.data._db_for_partition(partition)
 
     def entries_held(self, partition: int) -> int:
         last = self.data.persisted_offset(TP(self.changelog_topic_name, partition))

@@ -12,48 +12,82 @@ from handrail.answerers.dispatch import dispatch, seconds_left
 from handrail.clock import now_ms
 from handrail.core.analysis import Analysis, AnalysisRequest
 from handrail.core.decide_texts import judge_request
-from handrail.core.envelopes import Expired, Judged, JudgeFailed, Reply
+from handrail.core.envelopes import Envelope, Expired, Judged, JudgeFailed, Reply
 from handrail.core.findings_limits import bounded, within_limits
 from handrail.core.limits import FINDINGS
 from handrail.core.questions import Question
-from handrail.core.session import Session
 from handrail.errors import HandrailError
 from handrail.ledger.avro import Undecodable
 from handrail.ledger.codecs import decode_envelope, decode_question
 from handrail.runtime.faust_app.fetching import PartitionCursor
 from handrail.runtime.worker.guard import LogGuard
-from handrail.runtime.worker.halt import halt
+from handrail.runtime.worker.halt import halt, or_halt
+from handrail.runtime.worker.key_feed import KeyFeed
 from handrail.runtime.worker.outbox import Outbox, Send
 from handrail.runtime.worker.pending_questions import PendingQuestion, PendingQuestions
 from handrail.runtime.worker.policies import Policies
 from handrail.runtime.worker.routes import Routes
 
 ASK_AGAIN_SECONDS = 60
-_MARKING_PAUSE_SECONDS = 0.01
+_PAUSE_SECONDS = 0.01
+_GLANCES = 5
 
 
 class GuardAgent:
-    def __init__(self, guard: LogGuard, policies: Policies) -> None:
+    def __init__(self, guard: LogGuard, policies: Policies, keys: KeyFeed) -> None:
         self.outbox = guard.outbox
         self._guard = guard
         self._policies = policies
+        self._keys = keys
+        self._loading: asyncio.Task[None] | None = None
+        self._searched_for: ConsumerRecord | None = None
 
     def begin(self, cursors: Sequence[PartitionCursor]) -> None:
         self._guard.abandon()
+        if self._loading:
+            self._loading.cancel()
         for cursor in cursors:
             self._guard.begin(cursor.partition.partition, cursor.progress)
+        partitions = [cursor.partition.partition for cursor in cursors]
+        self._keys.follow(partitions)
+        self._loading = asyncio.create_task(or_halt(self._load_keys(partitions)))
+
+    def keys_loaded(self) -> Awaitable[None] | None:
+        """What must be awaited before any session can be rebuilt, if anything."""
+        return None if self._loading is None else asyncio.sleep(_PAUSE_SECONDS)
+
+    async def _load_keys(self, partitions: list[int]) -> None:
+        if partitions:
+            await self._keys.catch_up(partitions)
+        for partition in partitions:
+            self._guard.on_keys_loaded(partition)
+        self._guard.wake()
+        self._loading = None
+
+    async def _search_for_key(self, record: ConsumerRecord, envelope: Envelope) -> None:
+        # It is usually on its way, and to ask for the topic's end would take longer.
+        for _ in range(_GLANCES):
+            await self._keys.glance()
+            if self._loading or not self._guard.lacks_key(record.partition, envelope):
+                return
+        await self._keys.catch_up([record.partition])
+        self._searched_for = record
 
     def take(self, cursor: PartitionCursor, record: ConsumerRecord) -> Awaitable[None] | None:
+        if self._loading:
+            return self.keys_loaded()
         value = record.value or b""
         try:
             envelope = decode_envelope(value)
         except Undecodable as error:
             raise _foreign(record, error) from None
         if not self._guard.can_take(record.partition, envelope):
-            return asyncio.sleep(_MARKING_PAUSE_SECONDS)
+            return asyncio.sleep(_PAUSE_SECONDS)
         policy = self._policies.get(envelope.policy)
         if policy is None:
             return self._policies.fetch(envelope.policy)
+        if record is not self._searched_for and self._guard.lacks_key(record.partition, envelope):
+            return self._search_for_key(record, envelope)
         self._guard.take(record.partition, record.offset, envelope, policy, len(value))
         return None
 
@@ -67,15 +101,17 @@ class AnswerAgent:
         self,
         routes: Routes,
         send: Send,
-        session: Callable[[int, str], Session],
+        guard: LogGuard,
         *,
+        keys_loaded: Callable[[], Awaitable[None] | None],
         analysers: AnalyserPool,
         judge: JudgeRunner | None,
         leases: Callable[[Question], Awaitable[Reply | None]],
     ) -> None:
         self.outbox = Outbox(send)
-        self.pending = PendingQuestions(routes, self.outbox, session)
-        self.session = session
+        self.pending = PendingQuestions(routes, self.outbox, guard)
+        self.session = guard.session
+        self._keys_loaded = keys_loaded
         self.judge = judge
         self.leases = leases
         self._analysers = analysers
@@ -83,13 +119,16 @@ class AnswerAgent:
     def begin(self, cursors: Sequence[PartitionCursor]) -> None:
         self.pending.clear()
 
-    def take(self, cursor: PartitionCursor, record: ConsumerRecord) -> None:
+    def take(self, cursor: PartitionCursor, record: ConsumerRecord) -> Awaitable[None] | None:
+        if (loading := self._keys_loaded()) is not None:
+            return loading
         try:
             question = decode_question(record.value or b"")
         except Undecodable as error:
             raise _foreign(record, error) from None
         if pending := self.pending.take(question, record.partition, cursor.progress, record.offset):
             pending.cancel = asyncio.create_task(self._work_on(pending)).cancel
+        return None
 
     def ask_analyser(self, request: AnalysisRequest) -> Callable[[], None]:
         return self._analysers.submit(request, self._on_analysis).cancel

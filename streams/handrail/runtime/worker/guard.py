@@ -12,23 +12,25 @@ from pathlib import Path
 
 from handrail.core.analysis import AnalysisRequest
 from handrail.core.entries import ENGINE, Entry
-from handrail.core.envelopes import Analysed, Answer, Envelope
+from handrail.core.envelopes import Analysed, Answer, Envelope, Sealed
 from handrail.core.fold import Asking, Step, advance, begin_step
 from handrail.core.policy import Policy
 from handrail.core.questions import questions_of
 from handrail.core.session import Session
 from handrail.errors import HandrailError
-from handrail.ledger.codecs import encode_entry
+from handrail.ledger.codecs import StoredEntry, encode_entry
 from handrail.ledger.dead_letters import refused
 from handrail.ledger.engine_markers import MARKER_KEY, encode_marker
-from handrail.ledger.records import ledger_key
+from handrail.ledger.retained import ledger_key
+from handrail.ledger.sealing import ANALYSIS, seal_entry, unseal_envelope
 from handrail.runtime.session_cache import CachedSession
 from handrail.runtime.worker import metrics
-from handrail.runtime.worker.ledger_copy import LedgerCopy, NewerEngine
+from handrail.runtime.worker.ledger_copy import LedgerCopy, NewerEngine, erasure_row
 from handrail.runtime.worker.outbox import Outbox, OutgoingRecord, Progress, Send, Written
 from handrail.runtime.worker.redelivery import decide_again
 from handrail.runtime.worker.routes import Routes
-from handrail.runtime.worker.sessions import SessionStates
+from handrail.runtime.worker.session_keys import WorkerKeys
+from handrail.runtime.worker.sessions import AlreadyPublished, SessionStates
 from handrail.runtime.worker.waiting_sessions import EnvelopeStore, SuspendedStep, WaitingSession
 
 CONGESTED_SESSIONS = 500
@@ -48,6 +50,7 @@ class LogGuard:
         routes: Routes,
         send: Send,
         table: LedgerCopy,
+        keys: WorkerKeys,
         *,
         cache_bytes: int,
         ask_analyser: AskAnalyser,
@@ -56,10 +59,13 @@ class LogGuard:
     ) -> None:
         self.outbox = Outbox(send, self._on_entries_written)
         self.listeners: list[Callable[[Entry], None]] = []
+        self.wake: Callable[[], None] = lambda: None
+        """Has the outbox written soon."""
         self.waiting: dict[str, WaitingSession] = {}
         self._routes = routes
         self._table = table
-        self._states = SessionStates(table, cache_bytes)
+        self._states = SessionStates(table, keys.ring, cache_bytes)
+        self._keys = keys
         self._ask_analyser = ask_analyser
         self._catch_up = catch_up
         self._envelopes = EnvelopeStore(folder)
@@ -100,7 +106,31 @@ class LogGuard:
         if waiting and waiting.step:
             return waiting.step.cached.session
         offset = waiting.queue[0].offset if waiting else self._next_offsets[partition]
-        return self._states.before(partition, session_id, offset).session
+        try:
+            return self._states.before(partition, session_id, offset).session
+        except AlreadyPublished:
+            return Session(session_id)
+
+    def entry(self, partition: int, session_id: str, seq: int) -> Entry | None:
+        return self._states.entry(partition, session_id, seq)
+
+    def on_keys_loaded(self, partition: int) -> None:
+        self._keys.loaded.add(partition)
+        for session_id in self._keys.left_over(partition, self._progress[partition].start):
+            self._keys.destroy(self.outbox, partition, session_id)
+
+    def lacks_key(self, partition: int, envelope: Envelope) -> bool:
+        """If so, read the keys topic to its end before `take`. The key may still be gone then."""
+        body = envelope.body
+        if not isinstance(body, Sealed) or self._keys.ring.get(body.session_id, body.key_id):
+            return False
+        if body.event_type == ANALYSIS:
+            return body.session_id in self.waiting
+        erasure = self._table.erasure_of(partition, body.session_id)
+        return erasure is None or (
+            erasure.offset >= self._next_offsets[partition]
+            and self._keys.ring.get(body.session_id, erasure.key_id) is not None
+        )
 
     def can_take(self, partition: int, envelope: Envelope) -> bool:
         """If not, flush the outbox and ask again: the partition must first be marked."""
@@ -112,7 +142,7 @@ class LogGuard:
             return True
         self._marking.add(partition)
         marker = OutgoingRecord(MARKER_KEY, encode_marker(ENGINE))
-        self.outbox.put_entry(self._routes.topics.ledger, partition, marker)
+        self.outbox.put_first(self._routes.topics.ledger, partition, marker)
         self.outbox.afterwards(partial(self._on_marked, partition))
         return False
 
@@ -122,15 +152,19 @@ class LogGuard:
         self._expect(partition, offset)
         body = envelope.body
         waiting = self.waiting.get(body.session_id)
-        if isinstance(body, Answer) and isinstance(body.reply, Analysed):
+        if isinstance(body, Sealed) and body.event_type == ANALYSIS:
             # Another engine may have asked another question under the same number.
             if waiting and envelope.engine == ENGINE:
-                waiting.answers.setdefault(body.question, body.reply.analysis)
-                self._resume(waiting)
+                self._take_analysis(waiting, envelope, body)
         elif waiting:
             waiting.queue.append(self._envelopes.put(offset, envelope, size_bytes, policy))
         else:
-            cached = self._states.before(partition, body.session_id, offset)
+            try:
+                cached = self._states.before(partition, body.session_id, offset)
+            except AlreadyPublished:
+                if self._table.erasure_of(partition, body.session_id):
+                    self._destroy_keys(partition, envelope)
+                return
             work = self._work(cached, envelope, offset, policy)
             advanced = advance(work, None)
             if isinstance(advanced, Step):
@@ -156,9 +190,20 @@ class LogGuard:
     def _work(
         self, cached: CachedSession, envelope: Envelope, offset: int, policy: Policy
     ) -> Asking[Step]:
+        session, body = cached.session, envelope.body
+        if isinstance(body, Sealed) and session.erasure is None:
+            key = self._states.key(session.id, body.key_id)
+            cached.key = cached.key or key
+            envelope = unseal_envelope(envelope, key)
         if cached.table_is_ahead:
             return decide_again(self._states, cached, envelope, offset, policy)
-        return begin_step(cached.session, envelope, offset, policy)
+        return begin_step(session, envelope, offset, policy)
+
+    def _take_analysis(self, waiting: WaitingSession, envelope: Envelope, sealed: Sealed) -> None:
+        match unseal_envelope(envelope, self._states.key(waiting.id, sealed.key_id)).body:
+            case Answer(question=seq, reply=Analysed(analysis)):
+                waiting.answers.setdefault(seq, analysis)
+                self._resume(waiting)
 
     def _suspend(
         self,
@@ -232,9 +277,8 @@ class LogGuard:
             header = entry.header
             # An earlier engine's entry came from the topic, where a repeat would now be void.
             if header.engine == ENGINE:
-                row = ledger_key(header.session_id, header.seq), encode_entry(entry)
-                self._table.write(partition, (row,))
-                outbox.put_entry(routes.topics.ledger, partition, OutgoingRecord(*row))
+                self._store(cached, entry)
+            cached.sealed_with(entry, None)
             routes.decision(outbox, entry)
             for question in questions_of(entry):
                 routes.question(outbox, question)
@@ -245,8 +289,38 @@ class LogGuard:
         if step.repeated:
             routes.decision(outbox, step.repeated)
         if step.refused:
-            routes.dead_letter(outbox, refused(envelope, step.refused))
+            routes.dead_letter(outbox, refused(self._opened(envelope), step.refused))
+        if cached.session.erasure is not None:
+            self._states.forget(cached.session.id)
+            outbox.afterwards(partial(self._destroy_keys, partition, envelope))
         outbox.afterwards(partial(self._observe_latency, envelope.received_at))
+
+    def _store(self, cached: CachedSession, entry: Entry) -> None:
+        header, key, erasure = entry.header, cached.key, cached.session.erasure
+        stored: Entry | StoredEntry = entry
+        rows = []
+        if entry.is_erasure:
+            stored = StoredEntry(
+                header, entry.hash, entry.salt, entry.content, key.id if key else b""
+            )
+            rows.append(erasure_row(stored))
+        # What follows an erasure holds no content, and must be readable with no key.
+        elif key and not entry.is_archival and not (erasure and erasure.header.seq < header.seq):
+            stored = seal_entry(entry, key)
+        row = ledger_key(header.session_id, header.seq), encode_entry(stored)
+        self._table.write(cached.partition, (row, *rows))
+        self.outbox.put_first(self._routes.topics.ledger, cached.partition, OutgoingRecord(*row))
+
+    def _opened(self, envelope: Envelope) -> Envelope:
+        body = envelope.body
+        key = isinstance(body, Sealed) and self._keys.ring.get(body.session_id, body.key_id)
+        return unseal_envelope(envelope, key) if key else envelope
+
+    def _destroy_keys(self, partition: int, envelope: Envelope) -> None:
+        body = envelope.body
+        own = [body.key_id] if isinstance(body, Sealed) else []
+        self._keys.destroy(self.outbox, partition, body.session_id, *own)
+        self.wake()
 
     def _observe_latency(self, received_at: int) -> None:
         metrics.DECISION_SECONDS.observe(max(0, self._routes.clock() - received_at) / 1000)

@@ -22,6 +22,9 @@ from handrail.core.policy import Policy
 from handrail.errors import HandrailError
 from handrail.kafka.connection import Connection
 from handrail.ledger.codecs import Format
+from handrail.ledger.key_ring import KeyRing
+from handrail.ledger.master_keys import MasterKeys
+from handrail.ledger.retained import Retained
 from handrail.ledger.schema_registry import SchemaResolver
 from handrail.runtime.faust_app.app import App
 from handrail.runtime.faust_app.writing import Producer
@@ -29,9 +32,11 @@ from handrail.runtime.worker import agents, logs, metrics, probes
 from handrail.runtime.worker.catch_up import catch_up
 from handrail.runtime.worker.guard import LogGuard
 from handrail.runtime.worker.halt import halt, or_halt
+from handrail.runtime.worker.key_feed import KeyFeed
 from handrail.runtime.worker.policies import Policies
 from handrail.runtime.worker.routes import Routes
 from handrail.runtime.worker.sequencer_agent import SequencerAgent
+from handrail.runtime.worker.session_keys import WorkerKeys
 from handrail.runtime.worker.startup import claim_folder, wait_for_kafka
 
 log = logging.getLogger(__name__)
@@ -112,6 +117,7 @@ class _Worker:
             Leases(settings.redis, connection),
             SchemaResolver(settings.schema_registry),
         )
+        masters = MasterKeys.load(connection.master_key_file)
         cluster = await wait_for_kafka(connection, policy)
         producer = Producer(connection.aiokafka_options())
         await producer.kafka.start()
@@ -136,7 +142,11 @@ class _Worker:
                 "rebalance_timeout_ms": 30_000,
             },
         )
-        routes = Routes(topics, cluster.partitions, policy.digest, settings.decision_format)
+        app.ledger.read_retained = lambda number: Retained.read(connection, partition=number)
+        keys = WorkerKeys(topics.keys, KeyRing(masters), app.ledger)
+        key_feed = KeyFeed(connection, keys, embedded=cluster.embedded)
+        self._following_keys = asyncio.create_task(or_halt(key_feed.run()))
+        routes = Routes(topics, cluster.partitions, policy.digest, settings.decision_format, keys)
         analysers = AnalyserPool(
             settings.analysers,
             AnalyserLimits(settings.analyser_seconds, settings.analyser_megabytes << 20),
@@ -146,24 +156,26 @@ class _Worker:
             routes,
             send,
             app.ledger,
+            keys,
             cache_bytes=settings.cache_megabytes << 20,
             ask_analyser=lambda request: answerer.ask_analyser(request),
             catch_up=partial(catch_up, connection, app.ledger),
             folder=folder,
         )
+        guard_agent = agents.GuardAgent(guard, policies, key_feed)
         answerer: agents.AnswerAgent = agents.AnswerAgent(
             routes,
             send,
-            guard.session,
+            guard,
+            keys_loaded=guard_agent.keys_loaded,
             analysers=analysers,
             judge=self._runner,
             leases=leases.answer,
         )
-        guard.listeners.append(answerer.pending.on_entry)
         sequencer = SequencerAgent(routes, send, policy.limits, registry, lambda: guard.congested)
         sequencer.wake = app.add_agent("sequencer", list(topics.inputs), sequencer)
         self._sequencer = sequencer
-        app.add_agent("guard", [topics.log], agents.GuardAgent(guard, policies))
+        guard.wake = app.add_agent("guard", [topics.log], guard_agent)
         answerer.wake = app.add_agent("answerer", [topics.questions], answerer)
         metrics.start_at_zero([*topics.inputs, topics.questions])
         metrics.POLICY_REVISION.set(policy.tables.revision)

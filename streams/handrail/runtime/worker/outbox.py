@@ -14,7 +14,7 @@ Destination = tuple[str, int]
 
 class OutgoingRecord(NamedTuple):
     key: bytes | None
-    value: bytes
+    value: bytes | None
     headers: Headers = ()
 
 
@@ -75,13 +75,14 @@ class Outbox:
     def __bool__(self) -> bool:
         return bool(self._entries or self._others or self._afterwards)
 
-    def put_entry(self, topic: str, partition: int, record: OutgoingRecord) -> None:
+    def put_first(self, topic: str, partition: int, record: OutgoingRecord) -> None:
+        """For an entry or a key, which must be stored before what rests on it is sent."""
         self._entries[topic, partition].append(record)
-        self.size_bytes += len(record.value)
+        self.size_bytes += len(record.value or b"")
 
     def put(self, topic: str, partition: int, record: OutgoingRecord) -> None:
         self._others[topic, partition].append(record)
-        self.size_bytes += len(record.value)
+        self.size_bytes += len(record.value or b"")
 
     def afterwards(self, action: Callable[[], None]) -> None:
         """Run `action` once the broker has acknowledged all that has been put so far."""
@@ -91,7 +92,7 @@ class Outbox:
         """Write what waits. Flushes must not overlap, and a failure must end the process."""
         entries, others, afterwards = self._entries, self._others, self._afterwards
         self._empty()
-        # 1. Entries. A decision whose entry is lost could not be verified.
+        # 1. Entries and keys. A decision needs its entry to be verified, and an envelope its key.
         if entries:
             for written in await self._send(entries):
                 if self._on_entries_written:

@@ -9,12 +9,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from msgspec.structs import replace
+
 from handrail.core.analysis import Analysis, AnalysisRequest
 from handrail.core.entries import Entry
 from handrail.core.envelopes import Analysed, Answer, Reply
 from handrail.core.questions import Ask, Question
-from handrail.core.session import Session
 from handrail.runtime.worker import metrics
+from handrail.runtime.worker.guard import LogGuard
 from handrail.runtime.worker.outbox import Outbox, Progress
 from handrail.runtime.worker.routes import Routes
 
@@ -29,24 +31,29 @@ class PendingQuestion:
 
 
 class PendingQuestions:
-    def __init__(
-        self, routes: Routes, outbox: Outbox, session: Callable[[int, str], Session]
-    ) -> None:
+    def __init__(self, routes: Routes, outbox: Outbox, guard: LogGuard) -> None:
         self.open: dict[PendingQuestion, None] = {}
         self.holds: dict[tuple[str, str], dict[Ask, PendingQuestion]] = {}
         """Those that ask about a hold, by its session and event."""
         self._routes = routes
         self._outbox = outbox
-        self._session = session
+        self._guard = guard
+        guard.listeners.append(self._on_entry)
 
     def take(
         self, question: Question, partition: int, progress: Progress, offset: int
     ) -> PendingQuestion | None:
         """The question as work to do, unless it needs no answer now."""
+        if question.ask is Ask.COMPLETE and question.lease and question.lease.key is not None:
+            entry = self._guard.entry(partition, question.session_id, question.seq)
+            # An entry that the guard has yet to reach will ask again. An erased one has no result.
+            if entry is None:
+                return None
+            question = replace(question, result=entry.output)
         pending = PendingQuestion(question, partition, progress, offset)
         if question.deadline is not None:
             # A hold that the guard has yet to reach will be asked about again when it does.
-            if not self._session(partition, question.session_id).holds.asked_at(question.seq):
+            if not self._guard.session(partition, question.session_id).holds.asked_at(question.seq):
                 return None
             asked = self.holds.setdefault((question.session_id, question.event_id), {})
             if asked.setdefault(question.ask, pending) is not pending:
@@ -77,7 +84,7 @@ class PendingQuestions:
         self.open.clear()
         self.holds.clear()
 
-    def on_entry(self, entry: Entry) -> None:
+    def _on_entry(self, entry: Entry) -> None:
         # Any later entry ends an event's hold. What ended it is on the log, so it will always end.
         if asked := self.holds.get((entry.header.session_id, entry.header.event_id)):
             for pending in list(asked.values()):

@@ -5,10 +5,9 @@ earlier engine's stand as they are, and if a crash cut them short, this engine w
 """
 
 import logging
-from collections.abc import Iterator
 
-from handrail.core.entries import ENGINE, Entry
-from handrail.core.envelopes import Answer, Envelope
+from handrail.core.entries import ENGINE
+from handrail.core.envelopes import Envelope
 from handrail.core.fold import Asking, Refusal, Step, Undecided, begin_step
 from handrail.core.policy import Policy
 from handrail.runtime.session_cache import CachedSession
@@ -24,10 +23,10 @@ def decide_again(
 ) -> Asking[Step]:
     """The step's entries include the stored ones, whose decisions may never have been sent."""
     session = cached.session
-    stored, following = _split(states.stored(cached.partition, session.id, session.seq), offset)
+    stored, following = states.caused_by(cached, offset)
     cached.table_is_ahead = following is not None
     kept = [entry for entry in stored if entry.header.engine < ENGINE]
-    if following is None or following.header.engine == ENGINE:
+    if following is None or following.engine == ENGINE:
         step = yield from begin_step(session, envelope, offset, policy, kept)
         decided = kept + step.entries
         # A crash may have cut the stored entries short, but then nothing follows them.
@@ -37,22 +36,11 @@ def decide_again(
             "kept stored entries that differ from today's", extra={"facts": {"offset": offset}}
         )
         cached.session = session = states.rebuilt(cached.partition, session.id, offset).session
-    body = envelope.body
-    known = not isinstance(body, Answer) and body.id in session.lineage.nodes
-    if following is None or known:
+    event_id = getattr(envelope.body, "id", None)
+    if following is None or event_id in session.lineage.nodes:
         step = yield from begin_step(session, envelope, offset, policy, stored)
         return Step(stored + step.entries, step.repeated, step.refused)
     for entry in stored:
         session.evolve(entry)
-    recorded = isinstance(body, Answer) or body.id in session.lineage.nodes
+    recorded = event_id is None or event_id in session.lineage.nodes
     return Step(stored, refused=None if recorded else _FULL)
-
-
-def _split(entries: Iterator[Entry], offset: int) -> tuple[list[Entry], Entry | None]:
-    """The entries that this offset caused, and the one after them."""
-    caused: list[Entry] = []
-    for entry in entries:
-        if entry.header.offset != offset:
-            return caused, entry
-        caused.append(entry)
-    return caused, None

@@ -4,17 +4,21 @@ import os
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 
+from msgspec.structs import replace
+
 from handrail.clock import now_ms
 from handrail.core.decisions import decision_of
 from handrail.core.entries import ENGINE, Entry
 from handrail.core.envelopes import Answer, Envelope, Origin
 from handrail.core.events import Event, Invalid
-from handrail.core.questions import Question
+from handrail.core.questions import Ask, Question
 from handrail.kafka.topics import Topics, partition_for
 from handrail.ledger import codecs
 from handrail.ledger.dead_letters import DeadLetter
+from handrail.ledger.sealing import seal_envelope
 from handrail.runtime.worker import metrics
 from handrail.runtime.worker.outbox import Outbox, OutgoingRecord
+from handrail.runtime.worker.session_keys import WorkerKeys
 
 _SALT_BYTES = 16
 _partition_for = lru_cache(maxsize=4096)(partition_for)
@@ -31,6 +35,7 @@ class Routes:
         partitions: Mapping[str, int],
         policy_digest: str,
         form: codecs.Format,
+        keys: WorkerKeys,
         *,
         clock: Callable[[], int] = now_ms,
         salt: Callable[[], str] = new_salt,
@@ -41,6 +46,7 @@ class Routes:
         self._partitions = partitions
         self._policy_digest = policy_digest
         self._form = form
+        self._keys = keys
         self._salt = salt
 
     def to_log(
@@ -50,7 +56,7 @@ class Routes:
         origin: Origin | None = None,
         traceparent: str | None = None,
     ) -> None:
-        """Stamp the body with all that is not deterministic."""
+        """Stamp the body with all that is not deterministic, and seal it."""
         envelope = Envelope(
             received_at=self.clock(),
             salt=self._salt(),
@@ -60,8 +66,10 @@ class Routes:
             traceparent=traceparent,
             engine=ENGINE,
         )
-        record = OutgoingRecord(body.session_id.encode(), codecs.encode_envelope(envelope))
-        self._by_session(outbox, self._log, body.session_id, record)
+        partition = _partition_for(body.session_id, self._partitions[self._log])
+        sealed = seal_envelope(envelope, self._keys.for_sealing(outbox, partition, body.session_id))
+        record = OutgoingRecord(body.session_id.encode(), codecs.encode_envelope(sealed))
+        outbox.put(self._log, partition, record)
 
     def decision(self, outbox: Outbox, entry: Entry) -> None:
         header = entry.header
@@ -74,6 +82,9 @@ class Routes:
         outbox.afterwards(metrics.decisions(header.verdict, header.reason).inc)
 
     def question(self, outbox: Outbox, question: Question) -> None:
+        if question.ask is Ask.COMPLETE:
+            # This topic is not erased, so whoever takes the question reads the result's entry.
+            question = replace(question, result=None)
         record = OutgoingRecord(question.session_id.encode(), codecs.encode_question(question))
         self._by_session(outbox, self.topics.questions, question.session_id, record)
 
