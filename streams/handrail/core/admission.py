@@ -80,7 +80,7 @@ def invalid(fields: Mapping[str, Any], reason: Reason, message: str, digest: str
 def over_limit(event: Event, message: str) -> Invalid:
     names = {"type": event.type, "session_id": event.session_id, "id": event.id}
     refused = invalid(names, Reason.OVER_LIMIT, message, event_digest(event))
-    if not isinstance(event, ToolResult):
+    if type(event) is not ToolResult:
         return refused
     # How its call ended is kept, or the key would be left in doubt.
     ending = Ending.reported(event.is_error, event.outcome_unknown, event.not_run)
@@ -91,7 +91,7 @@ def excess_of(event: Event, limits: Limits) -> str | None:
     """Which limit on a single event this one passes, if any."""
     if len(event.parents or ()) > fixed.PARENTS:
         return f"an event may name at most {fixed.PARENTS:,} parents"
-    claimed = event.claims or {} if isinstance(event, Handoff) else {}
+    claimed = event.claims or () if type(event) is Handoff else ()
     if len(event.parents or ()) + len(claimed) >= _IDS_WORTH_MEASURING and (
         fixed.json_bytes((*(event.parents or ()), *claimed)) > fixed.PARENTS_BYTES
     ):
@@ -102,13 +102,13 @@ def excess_of(event: Event, limits: Limits) -> str | None:
             f"this {event.type} has {size:,} characters, over the limit of "
             f"{limits.text_characters:,} (limits.text_characters)"
         )
-    if isinstance(event, ToolCall):
+    if type(event) is ToolCall or type(event) is ToolResult:
         return None
-    if isinstance(event, Source) and len(event.guardrail or "") > fixed.GUARDRAIL_CHARACTERS:
+    if type(event) is Source and len(event.guardrail or "") > fixed.GUARDRAIL_CHARACTERS:
         return f"the guardrail is over the limit of {fixed.GUARDRAIL_CHARACTERS:,} characters"
     if isinstance(event, Signed) and len(event.token) > fixed.TOKEN_CHARACTERS:
         return f"the token is over the limit of {fixed.TOKEN_CHARACTERS:,} characters"
-    if isinstance(event, Handoff) and event.claims:
+    if type(event) is Handoff and event.claims:
         if len(event.claims) > fixed.PARENTS:
             return f"the claims may name at most {fixed.PARENTS:,} parents"
         if sum(map(len, event.claims.values())) > limits.text_characters:
@@ -120,9 +120,9 @@ def excess_of(event: Event, limits: Limits) -> str | None:
 
 
 def characters_of(event: Event) -> int:
-    if isinstance(event, ToolCall):
+    if type(event) is ToolCall:
         return len(event.input)
-    if isinstance(event, ToolResult):
+    if type(event) is ToolResult:
         return len(event.output)
     return len(event.text) if isinstance(event, (Source, Handoff)) else 0
 

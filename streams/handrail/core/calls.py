@@ -79,15 +79,19 @@ class Calls:
             self.note(tool, allowed=True, side_effect=header.side_effect)
 
     def end(self, call: Node, before: Ending | None) -> None:
-        if change := (before is Ending.NOT_RUN) - (call.ending is Ending.NOT_RUN):
-            self._counted.append((call.first, change))
-        key = call.first.idempotency_key
+        key, tool = call.first.idempotency_key, call.last.header.tool or ""
+        if before is Ending.NOT_RUN:
+            self._counted.append((call.first, 1))
         if call.ending is Ending.SUCCEEDED:
-            self.note(call.last.header.tool or "", done=True)
+            if not self.actions[tool].done:
+                self.note(tool, done=True)
             if key:
                 # A refused start may have freed it.
                 self.keys.setdefault(key, call)
-        elif call.ending is not Ending.UNKNOWN and key and self.keys.get(key) is call:
+            return
+        if call.ending is Ending.NOT_RUN:
+            self._counted.append((call.first, -1))
+        if call.ending is not Ending.UNKNOWN and key and self.keys.get(key) is call:
             del self.keys[key]
 
     def note(self, tool: str, **facts: bool) -> None:

@@ -60,7 +60,7 @@ def decide(context: DecisionContext, event: Event | Invalid) -> Outcome:
         # Otherwise a fault on one odd text would stop every worker at the same record, for ever.
         message = f"a built-in rule failed with {type(error).__name__}; please report it"
         outcome = block(Reason.RULE_ERROR, message)
-    if isinstance(event, (ToolCall, Handoff)) and event.dry_run:
+    if (type(event) is ToolCall or type(event) is Handoff) and event.dry_run:
         return outcome if outcome.reason in _DELAYS else _as_dry_run(outcome, event)
     stopped = context.session.closed or context.session.freeze is not None
     if context.policy.tables.shadow and outcome.verdict is not Verdict.ALLOW and not stopped:
@@ -100,18 +100,18 @@ def excess_in(session: Session, event: Event, limits: Limits) -> str | None:
     """Which limit a new event would take the session past, if any."""
     if excess := excess_of(event, limits):
         return excess
-    if isinstance(event, ToolResult) and decide_result(session, event).verdict is Verdict.ALLOW:
-        # The tool has run, so its result is kept even in a session with no room.
-        return None
     size = characters_of(event)
     if size and session.characters + size > limits.session_characters:
+        if isinstance(event, ToolResult) and decide_result(session, event).verdict is Verdict.ALLOW:
+            # The tool has run, so its result is kept even in a session with no room.
+            return None
         return (
             f"the session would pass its limit of {limits.session_characters:,} characters "
             "(limits.session_characters)"
         )
-    if isinstance(event, (Source, Handoff)) and session.stages >= limits.stages:
+    if session.stages >= limits.stages and isinstance(event, (Source, Handoff)):
         return f"the session has reached its limit of {limits.stages:,} stages (limits.stages)"
-    if isinstance(event, Source) and event.guardrail:
+    if type(event) is Source and event.guardrail:
         guardrails = {event.guardrail, *(known.text for known in session.guardrails)}
         if sum(map(len, guardrails)) > GUARDRAIL_CHARACTERS:
             return f"a session's guardrails may have at most {GUARDRAIL_CHARACTERS:,} characters"
@@ -123,42 +123,49 @@ def _enforced(context: DecisionContext, event: Event | Invalid) -> Outcome:
     if isinstance(event, Invalid):
         refusal = block(Reason(event.reason), event.message)
         return decide_oversized(session, event, refusal) if event.call_id else refusal
-    if isinstance(event, Erase):
-        return decide_order(context, event)
-    if session.closed and not _ends_a_known_call(session, event):
-        return _stopped(context, event, CLOSED)
-    if session.freeze is not None and isinstance(event, (Handoff, ToolCall, ToolStart)):
-        return _stopped(context, event, frozen(session))
-    if session.freeze is not None and isinstance(event, Approval):
-        # Whatever its parents, its token is used up now, or it could come again after the reset.
-        return decide_order(context, event)
-    if context.held is not None and session.lineage.nodes[event.id].ending is not None:
-        return ABANDONED
-    if isinstance(event, ToolResult) and (given_up := give_up(context, event)):
+    if (session.closed or session.freeze is not None) and (settled := _stopped(context, event)):
+        return settled
+    if session.holds.entries and (given_up := _given_up(context, event)):
         return given_up
     if unready := decide_parents(context, event):
         return decide_orphaned(context, event, unready) if isinstance(event, Approval) else unready
     match event:
         case ToolCall():
             return decide_tool_call(context, event)
+        case ToolResult():
+            return decide_result(session, event)
         case Handoff():
             return _decide_handoff(context, event)
         case Source():
             return decide_source(event)
         case ToolStart():
             return decide_start(context, event.call_id)
-        case ToolResult():
-            return decide_result(session, event)
         case Close():
             return allow("the session is closed")
         case _:
             return decide_order(context, event)
 
 
-def _stopped(context: DecisionContext, event: Event, refusal: Outcome) -> Outcome:
-    if isinstance(event, ToolStart):
-        return refuse_start(context, event.call_id, refusal)
-    return refusal
+def _stopped(context: DecisionContext, event: Event) -> Outcome | None:
+    """What a closed or frozen session does with an event, unless it takes it as usual."""
+    session = context.session
+    if session.closed and not _taken_when_closed(session, event):
+        refusal = CLOSED
+    elif session.freeze is not None and isinstance(event, (Handoff, ToolCall, ToolStart)):
+        refusal = frozen(session)
+    elif session.freeze is not None and isinstance(event, Approval):
+        # Whatever its parents, its token is used up now, or it could come again after the reset.
+        return decide_order(context, event)
+    else:
+        return None
+    return refuse_start(context, event.call_id, refusal) if type(event) is ToolStart else refusal
+
+
+def _given_up(context: DecisionContext, event: Event) -> Outcome | None:
+    if isinstance(event, ToolResult):
+        return give_up(context, event)
+    ended = context.held is not None and context.session.lineage.nodes[event.id].ending is not None
+    return ABANDONED if ended else None
 
 
 def _decide_handoff(context: DecisionContext, handoff: Handoff) -> Outcome:
@@ -169,10 +176,10 @@ def _decide_handoff(context: DecisionContext, handoff: Handoff) -> Outcome:
     return outcome
 
 
-def _ends_a_known_call(session: Session, event: Event) -> bool:
+def _taken_when_closed(session: Session, event: Event) -> bool:
     if isinstance(event, ToolResult):
         return event.call_id in session.lineage.nodes
-    return isinstance(event, Settle)
+    return isinstance(event, (Settle, Erase))
 
 
 def _as_dry_run(outcome: Outcome, event: ToolCall | Handoff) -> Outcome:

@@ -12,7 +12,7 @@ from handrail.core.decide_texts import NO_SOURCE
 from handrail.core.decision_context import DecisionContext
 from handrail.core.envelopes import Expired
 from handrail.core.events import ToolCall
-from handrail.core.holds import Wait
+from handrail.core.holds import WaitList
 from handrail.core.outcomes import Outcome, after, block, hold
 from handrail.core.tokens import Order, Token
 from handrail.core.tool_rules import Access, Otherwise, ToolRule
@@ -64,7 +64,7 @@ def _decide(context: DecisionContext, call: ToolCall, rule: ToolRule) -> Outcome
     arguments: Arguments = load_exact(call.input) if rule.reads_input else {}
     if rule.paths:
         call_arguments.check_spelling(rule.paths, arguments)
-    tokens = _tokens_for(context, call)
+    tokens = _tokens_for(context, call) if session.approvals.tokens else []
     if rule.denials and (met := first_met(context, call, rule.denials, arguments)):
         message = met.message or f"the policy denies this call to {quoted(call.tool)} ({met.key})"
         return block(Reason.TOOL_DENIED, message, met.key)
@@ -115,10 +115,9 @@ def _refuse_drifted(context: DecisionContext, call: ToolCall) -> Outcome | None:
 
 
 def _tokens_for(context: DecisionContext, call: ToolCall) -> list[Token]:
-    approvals = context.session.approvals
-    if not approvals.tokens:
-        return []
-    return approvals.live(scope_of_event(call), call.id, context.policy, context.now)
+    return context.session.approvals.live(
+        scope_of_event(call), call.id, context.policy, context.now
+    )
 
 
 def _refuse_rejected(context: DecisionContext, tokens: list[Token]) -> Outcome | None:
@@ -151,7 +150,7 @@ def _wait_for_earlier_handoffs(context: DecisionContext, call: ToolCall) -> Outc
     arrived = session.lineage.nodes[call.id].first.header.seq if context.held else session.seq
     deadlines = [
         handoff.last.header.expires_at or 0
-        for handoff in session.waiting_for(Wait.JUDGE)
+        for handoff in session.waiting_for(WaitList.JUDGE)
         if handoff.first.header.seq < arrived
     ]
     if not deadlines:

@@ -23,7 +23,7 @@ from handrail.core.envelopes import (
     Unavailable,
 )
 from handrail.core.events import ToolCall
-from handrail.core.holds import Wait
+from handrail.core.holds import WaitList
 from handrail.core.leases import Charge, Lease
 from handrail.core.lineage import Node
 from handrail.core.outcomes import Outcome, after, block, hold
@@ -44,7 +44,7 @@ def decide_key(context: DecisionContext, call: ToolCall) -> Outcome | None:
     session = context.session
     earlier = session.calls.keys.get(call.idempotency_key or "")
     if earlier is None:
-        asking = session.holds.first(Wait.KEY_LEASE, call.idempotency_key)
+        asking = session.holds.first(WaitList.KEY_LEASE, call.idempotency_key)
         if asking is None or context.waited_for == Reason.AWAITING_LEASE:
             return None
         return _wait_in_line(context, call, session.lineage.nodes[asking])
@@ -168,7 +168,7 @@ def _wait_in_line(context: DecisionContext, call: ToolCall, ahead: Node) -> Outc
         return NO_LEASE_IN_TIME
     header = ahead.last.header
     # Only the first in line watches the lease run out. Its refusal wakes the rest.
-    first = session.holds.first(Wait.KEY_QUEUE, call.idempotency_key)
+    first = session.holds.first(WaitList.KEY_QUEUE, call.idempotency_key)
     if ahead.accepted and first in (None, call.id):
         deadline = min(deadline, header.expires_at or 0)
     message = f"waiting for the result of {quoted(header.event_id)}, which has the same key"

@@ -9,7 +9,7 @@ from handrail.core.decision_context import DecisionContext
 from handrail.core.entries import Ending, Entry
 from handrail.core.erased_leases import kept_after_erasure, outlives_archive
 from handrail.core.events import Approval, Signed
-from handrail.core.holds import Wait
+from handrail.core.holds import WaitList
 from handrail.core.outcomes import Outcome, allow, block
 from handrail.core.tokens import InvalidToken, Order, Token, verify
 from handrail.core.verdicts import Reason, Verdict
@@ -147,7 +147,7 @@ def _decided_call(context: DecisionContext, token: Token) -> Entry | None:
     scope = scope_of_token(token)
     if token.action is Order.APPROVE or session.approvals.any_for(scope):
         return None
-    if session.holds.first(Wait.SCOPE, scope):
+    if session.holds.first(WaitList.SCOPE, scope):
         return None
     return session.approvals.last_approved.get(scope)
 

@@ -21,7 +21,7 @@ from handrail.core.session import Session
 from handrail.core.verdicts import ACCEPTING, Reason, Verdict
 from handrail.core.wording import quoted
 
-_LEAVES_LINKED = 16
+LEAVES_LINKED = 16
 """How many of the latest leaves an event is linked to, unless it is allowed and takes their place.
 
 An event that is held or refused leaves them as they are, so to link each such event to all of them
@@ -31,33 +31,33 @@ would make the ledger quadratic. Its evidence is still all that came before it.
 
 def parents_of(session: Session, event: Event) -> tuple[str, ...]:
     """The parents by which a new event is decided."""
-    if isinstance(event, Erase):
-        return ()
     named = event.parents or ()
-    if isinstance(event, (ToolStart, ToolResult)):
-        return tuple(dict.fromkeys((event.call_id, *named)))
+    if type(event) is ToolResult or type(event) is ToolStart:
+        return tuple(dict.fromkeys((event.call_id, *named))) if named else (event.call_id,)
+    if type(event) is Erase:
+        return ()
     if named:
         return named if len(named) == 1 else tuple(dict.fromkeys(named))
-    if isinstance(event, Source) and (event.parents is not None or not session.lineage.evidence):
+    if type(event) is Source and (event.parents is not None or not session.lineage.evidence):
         return ()
-    return _latest_leaves(session, PARENTS if isinstance(event, Handoff) else _LEAVES_LINKED)
+    return _latest_leaves(session, PARENTS if type(event) is Handoff else LEAVES_LINKED)
 
 
 def parents_to_record(context: DecisionContext, event: Event, outcome: Outcome) -> tuple[str, ...]:
     """The parents that a new event's entry is linked to."""
     parents = context.parents
-    if event.parents or len(parents) < _LEAVES_LINKED:
+    if event.parents:
         return parents
     if outcome.verdict in ACCEPTING or outcome.verdict is Verdict.FREEZE:
         return _latest_leaves(context.session, PARENTS)
     claimed = event.claims or {} if isinstance(event, Handoff) else {}
-    earlier = [parent for parent in parents[:-_LEAVES_LINKED] if parent in claimed]
-    return (*earlier, *parents[-_LEAVES_LINKED:])
+    earlier = [parent for parent in parents[:-LEAVES_LINKED] if parent in claimed]
+    return (*earlier, *parents[-LEAVES_LINKED:])
 
 
 def _latest_leaves(session: Session, most: int) -> tuple[str, ...]:
     leaves = session.lineage.leaves
-    if len(leaves) <= _LEAVES_LINKED:
+    if len(leaves) <= LEAVES_LINKED:
         return tuple(leaves)
     return first_within(islice(reversed(leaves), most), PARENTS_BYTES)[::-1]
 
@@ -65,17 +65,19 @@ def _latest_leaves(session: Session, most: int) -> tuple[str, ...]:
 def decide_parents(context: DecisionContext, event: Event) -> Outcome | None:
     """A hold or a block, or None if the parents are in order."""
     # A result waits for its call alone: to lose one would leave a finished call in doubt.
-    parents = context.parents[:1] if isinstance(event, ToolResult) else context.parents
+    parents = context.parents[:1] if type(event) is ToolResult else context.parents
     missing: list[str] = []
     undecided: dict[str, int] = {}
     for parent_id in parents:
         parent = context.session.lineage.nodes.get(parent_id)
         if parent is None:
             missing.append(parent_id)
+        elif parent.last.header.verdict in ACCEPTING:
+            continue
         elif parent.last.header.verdict is Verdict.HOLD:
             if _waits_for(event, parent.last.header):
                 undecided[parent_id] = parent.last.header.expires_at or 0
-        elif not parent.accepted and _needs_allowed_parents(event):
+        elif _needs_allowed_parents(event):
             name = quoted(parent_id)
             if parent.discarded:
                 return block(Reason.PARENT_DISCARDED, f"a reset discarded its parent {name}")

@@ -21,6 +21,8 @@ from handrail.core.wording import quoted
 
 UNSTORED_OUTPUT = "The tool ran, but its result was too large to store."
 
+_RECORDED = allow("result recorded")
+_UNKNOWN = allow("the call's outcome is unknown")
 _GIVEN_UP = replace(allow("the call was given up"), ending=Ending.NOT_RUN)
 
 
@@ -74,14 +76,14 @@ def decide_result(session: Session, result: ToolResult) -> Outcome:
     call = allowed_call(session, result.call_id)
     if call is None:
         return not_a_call(result.call_id)
-    ending = _ending_of(result)
-    if not _may_end(call, ending):
+    ending = Ending.reported(result.is_error, result.outcome_unknown, result.not_run)
+    if call.ending is not None and not _may_end_again(call, ending):
         return already_ended(result.call_id)
-    if ending is Ending.NOT_RUN and call.started and call.started not in (result.parents or ()):
+    if result.outcome_unknown:
+        return ended(_UNKNOWN, call, ending)
+    if result.not_run and call.started and call.started not in (result.parents or ()):
         return _already_started(result.call_id)
-    if ending is Ending.UNKNOWN:
-        return ended(allow("the call's outcome is unknown"), call, ending)
-    return ended(allow("result recorded"), call, ending)
+    return ended(_RECORDED, call, ending)
 
 
 def decide_oversized(session: Session, result: Invalid, refusal: Outcome) -> Outcome:
@@ -123,11 +125,7 @@ def _already_started(call_id: str) -> Outcome:
     return block(Reason.ALREADY_STARTED, f"the call {quoted(call_id)} has been started before")
 
 
-def _ending_of(result: ToolResult) -> Ending:
-    return Ending.reported(result.is_error, result.outcome_unknown, result.not_run)
-
-
-def _may_end(call: Node, ending: Ending) -> bool:
+def _may_end_again(call: Node, ending: Ending) -> bool:
     if call.result is not None:
         return False
     if call.ending is Ending.SUCCEEDED:
@@ -135,4 +133,4 @@ def _may_end(call: Node, ending: Ending) -> bool:
     if call.ending is Ending.UNKNOWN:
         # It has been run, so a promise not to run it says nothing.
         return ending in (Ending.SUCCEEDED, Ending.FAILED)
-    return call.ending is None or ending is not Ending.UNKNOWN
+    return ending is not Ending.UNKNOWN

@@ -24,8 +24,6 @@ from handrail.core.wording import clipped, quoted
 
 _VISIBLE = re.compile(r"[^\s\x00-\x1f\x7f\xad\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufeff]")
 
-__all__ = ["NO_SOURCE", "bounded", "decide_handoff", "decide_source", "judge_request"]
-
 NO_SOURCE = block(
     Reason.NO_SOURCE, "no source lies behind it; publish the prompt as a source first"
 )

@@ -68,7 +68,7 @@ _recovery = Decoder(Recovery).decode
 def decision_of(entry: Entry) -> Decision:
     header = entry.header
     would = header.would_verdict
-    return Decision(
+    decision = Decision(
         session_id=header.session_id,
         event_id=header.event_id,
         event_digest=entry.event_digest,
@@ -76,17 +76,22 @@ def decision_of(entry: Entry) -> Decision:
         verdict=header.verdict,
         reason=header.reason,
         message=entry.message,
-        findings=entry.findings,
         frozen=header.frozen,
         entry_hash=entry.hash,
         expires_at=header.expires_at,
-        recovery=_recovery_of(entry),
-        result=entry.result,
         fence=header.fence,
         would_be=None if would is None else WouldBe(would, header.would_reason or ""),
         tool=header.tool,
-        rule=entry.rule,
         event_type=header.type,
+    )
+    if entry.is_plain:
+        return decision
+    return replace(
+        decision,
+        findings=entry.findings,
+        recovery=_recovery_of(entry),
+        result=entry.result,
+        rule=entry.rule,
     )
 
 

@@ -29,6 +29,7 @@ ENGINE = 2
 NO_HASH = "0" * 64
 
 _LEASE_PIECES = frozenset({"lease", "complete", "release", "doubt"})
+_UNCOMMON_PIECES = _LEASE_PIECES | {"analysis", "findings", "recovery", "result", "rule"}
 
 
 class Link(Struct, frozen=True, omit_defaults=True, gc=False, forbid_unknown_fields=True):
@@ -191,8 +192,17 @@ class Entry(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
         return not _LEASE_PIECES.isdisjoint(self.content)
 
     @property
+    def names_parents(self) -> bool:
+        return self.content.get("parents", "[]") != "[]"
+
+    @property
     def is_analysed(self) -> bool:
         return "analysis" in self.content
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it holds no analysis, lease or details of a decision, as most entries do not."""
+        return _UNCOMMON_PIECES.isdisjoint(self.content)
 
     @property
     def ending(self) -> Ending | None:
@@ -204,8 +214,8 @@ class Entry(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
 
 def plain_ending(event_type: str, verdict: Verdict, is_error: bool) -> Ending | None:
     """The ending that a header implies. Any other is stored in the content."""
-    if verdict is Verdict.ALLOW and event_type in ("tool_result", "settle"):
-        return Ending.reported(is_error)
+    if event_type in ("tool_result", "settle") and verdict is Verdict.ALLOW:
+        return Ending.FAILED if is_error else Ending.SUCCEEDED
     return None
 
 

@@ -1,5 +1,7 @@
 """What the log holds: an event or an answer, stamped with all that is not deterministic."""
 
+from typing import final
+
 from msgspec import Struct
 from msgspec.json import Decoder
 
@@ -88,6 +90,7 @@ def reply_in(entry: Entry) -> Reply | None:
     return None if stored is None else _reply.decode(stored)
 
 
+@final
 class Answer(Struct, frozen=True, tag_field="type", tag="answer"):
     session_id: str
     question: int
@@ -95,6 +98,7 @@ class Answer(Struct, frozen=True, tag_field="type", tag="answer"):
     reply: Reply
 
 
+@final
 class Sealed(Struct, frozen=True, kw_only=True, tag_field="type", tag="sealed"):
     """A body and its salt, encrypted under a key of its session.
 
@@ -109,6 +113,7 @@ class Sealed(Struct, frozen=True, kw_only=True, tag_field="type", tag="sealed"):
     ciphertext: bytes
 
 
+@final
 class Archive(Struct, frozen=True, tag_field="type", tag="archive"):
     """Asks that a finished session take no more events, so that its entries can be moved."""
 

@@ -1,7 +1,11 @@
-"""What hosts and reviewers publish. `admission.admit` makes these from untrusted fields."""
+"""What hosts and reviewers publish. `admission.admit` makes these from untrusted fields.
+
+The classes are final, so the fold's busiest lines can test `type(event) is ToolCall`. On a struct
+that takes a third of the time of `isinstance`.
+"""
 
 from hashlib import sha256
-from typing import Annotated, ClassVar, Literal, get_args
+from typing import Annotated, ClassVar, Literal, final, get_args
 
 from msgspec import Meta, Struct
 from msgspec.json import Encoder
@@ -23,6 +27,7 @@ class _Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="t
     timestamp: Milliseconds | None = None
 
 
+@final
 class Source(_Event, frozen=True, kw_only=True, tag="source"):
     type: ClassVar[str] = "source"
     text: str
@@ -31,6 +36,7 @@ class Source(_Event, frozen=True, kw_only=True, tag="source"):
     trusted: bool = True
 
 
+@final
 class Handoff(_Event, frozen=True, kw_only=True, tag="handoff"):
     type: ClassVar[str] = "handoff"
     agent_id: Name
@@ -39,10 +45,12 @@ class Handoff(_Event, frozen=True, kw_only=True, tag="handoff"):
     dry_run: bool = False
 
 
+@final
 class Close(_Event, frozen=True, kw_only=True, tag="close"):
     type: ClassVar[str] = "close"
 
 
+@final
 class ToolCall(_Event, frozen=True, kw_only=True, tag="tool_call"):
     type: ClassVar[str] = "tool_call"
     agent_id: Name
@@ -58,6 +66,7 @@ class ToolCall(_Event, frozen=True, kw_only=True, tag="tool_call"):
     """Who may run it with no `tool_start`. Without this, any process may start it with one."""
 
 
+@final
 class ToolStart(_Event, frozen=True, kw_only=True, tag="tool_start"):
     """Takes the one right to run an allowed call that several processes know of."""
 
@@ -65,6 +74,7 @@ class ToolStart(_Event, frozen=True, kw_only=True, tag="tool_start"):
     call_id: Id
 
 
+@final
 class ToolResult(_Event, frozen=True, kw_only=True, tag="tool_result"):
     type: ClassVar[str] = "tool_result"
     call_id: Id
@@ -77,31 +87,37 @@ class ToolResult(_Event, frozen=True, kw_only=True, tag="tool_result"):
     """The sender gives the call up, and has not run it."""
 
 
+@final
 class Approval(_Event, frozen=True, kw_only=True, tag="approval"):
     type: ClassVar[str] = "approval"
     token: str
 
 
+@final
 class Reset(_Event, frozen=True, kw_only=True, tag="reset"):
     type: ClassVar[str] = "reset"
     token: str
 
 
+@final
 class Freeze(_Event, frozen=True, kw_only=True, tag="freeze"):
     type: ClassVar[str] = "freeze"
     token: str
 
 
+@final
 class Settle(_Event, frozen=True, kw_only=True, tag="settle"):
     type: ClassVar[str] = "settle"
     token: str
 
 
+@final
 class Erase(_Event, frozen=True, kw_only=True, tag="erase"):
     type: ClassVar[str] = "erase"
     token: str
 
 
+@final
 class Invalid(Struct, frozen=True, kw_only=True, tag_field="type", tag="invalid"):
     """All that is kept of an event that has readable IDs but is malformed or over a limit."""
 
@@ -127,7 +143,7 @@ _encode = Encoder(order="sorted").encode
 
 def event_digest(event: Event | Invalid) -> str:
     """What makes two events the same: all but the timestamp, with null equal to absent."""
-    if isinstance(event, Invalid):
+    if type(event) is Invalid:
         return event.digest
     timeless = event if event.timestamp is None else replace(event, timestamp=None)
     return sha256(_encode(timeless)).hexdigest()

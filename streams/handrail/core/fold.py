@@ -24,12 +24,12 @@ from msgspec.structs import replace
 from handrail.core import decide, forgetting, wakeups
 from handrail.core.admission import over_limit
 from handrail.core.analysis import Analyse, Analysis, AnalysisNeeded, AnalysisRequest
-from handrail.core.decide_parents import parents_of, parents_to_record
+from handrail.core.decide_parents import LEAVES_LINKED, parents_of, parents_to_record
 from handrail.core.decision_context import DecisionContext
 from handrail.core.entries import Entry
 from handrail.core.envelopes import Analysed, Answer, Archive, Envelope, Expired, Reply, Sealed
 from handrail.core.events import Erase, Event, Handoff, Invalid, Source, ToolCall, event_digest
-from handrail.core.holds import Wait
+from handrail.core.holds import WaitList
 from handrail.core.outcomes import Outcome
 from handrail.core.policy import Policy
 from handrail.core.recording import entry_for, event_of
@@ -106,33 +106,41 @@ def begin_step(
     if session.erasure is not None:
         assert session.policy is not None
         return _Turn(session, envelope, offset, session.policy).after_erasure()
-    if session.unreadable or isinstance(body, Sealed):
+    if session.unreadable or type(body) is Sealed:
         raise forgetting.ContentMissing(
             f"the content of session {quoted(session.id)} cannot be read, and it was not erased"
         )
-    if not isinstance(body, (Answer, Archive)):
-        if known := session.lineage.nodes.get(body.id):
-            if known.first.event_digest == event_digest(body):
-                return Step([], repeated=known.last)
-            message = f"the ID {quoted(body.id)} was already used for an event with other content"
-            return Step([], refused=Refusal(Undecided.ID_CONFLICT, message))
-        if session.archival is not None and (
-            not isinstance(body, Erase) or body.id in session.archival.refused_erasures
-        ):
-            return Step([], refused=_ARCHIVED)
+    event = None if type(body) is Answer or type(body) is Archive else body
+    if (
+        event is not None
+        and (event.id in session.lineage.nodes or session.archival is not None)
+        and (unchanged := _without_an_entry(session, event)) is not None
+    ):
+        return unchanged
     if session.policy is not None and session.policy.tables.revision > policy.tables.revision:
         policy = session.policy
     turn = _Turn(session, envelope, offset, policy)
     if begun:
         yield from turn.take_over(begun)
     refused = None
-    if isinstance(body, Answer):
+    if type(body) is Answer:
         yield from turn.answer(body)
-    elif isinstance(body, Archive):
+    elif event is None:
         turn.archive()
-    elif body.id not in session.lineage.nodes:
-        refused = yield from turn.admit(body)
+    elif event.id not in session.lineage.nodes:
+        refused = yield from turn.admit(event)
     return Step(turn.entries, None, refused)
+
+
+def _without_an_entry(session: Session, event: Event | Invalid) -> Step | None:
+    """The step for an event whose ID is known, or that an archived session does not take."""
+    if known := session.lineage.nodes.get(event.id):
+        if known.first.event_digest == event_digest(event):
+            return Step([], repeated=known.last)
+        message = f"the ID {quoted(event.id)} was already used for an event with other content"
+        return Step([], refused=Refusal(Undecided.ID_CONFLICT, message))
+    refused_before = session.archival and event.id in session.archival.refused_erasures
+    return None if isinstance(event, Erase) and not refused_before else Step([], refused=_ARCHIVED)
 
 
 def _finishes_work(event: Event | Invalid, outcome: Outcome) -> bool:
@@ -165,12 +173,15 @@ class _Turn:
         full = session.seq >= limits.entries
         if full and isinstance(event, (Source, Handoff, ToolCall)):
             return self._full()
-        if not isinstance(event, Invalid) and (excess := decide.excess_in(session, event, limits)):
+        if type(event) is not Invalid and (excess := decide.excess_in(session, event, limits)):
             event = over_limit(event, excess)
-        parents = () if isinstance(event, Invalid) else parents_of(session, event)
+        parents = () if type(event) is Invalid else parents_of(session, event)
         context = DecisionContext(session, self.policy, self.now, parents)
-        outcome = yield from self._decide(context, event)
-        if isinstance(event, Erase) and outcome.verdict is Verdict.ALLOW:
+        try:
+            outcome = decide.decide(context, event)
+        except AnalysisNeeded as needed:
+            outcome = yield from self._analysed(context, event, needed)
+        if type(event) is Erase and outcome.verdict is Verdict.ALLOW:
             salt, offset = self.envelope.salt, self.offset
             self._append(forgetting.erasure_entry(context, event, outcome, salt, offset))
             self._refuse_held_after_erasure()
@@ -181,10 +192,8 @@ class _Turn:
         # A full session still takes what finishes its work: results, orders and its close.
         if full and not _finishes_work(event, outcome):
             return self._full()
-        if not isinstance(event, Invalid):
-            linked = parents_to_record(context, event, outcome)
-            if linked is not parents:
-                context = replace(context, parents=linked)
+        if len(parents) >= LEAVES_LINKED and type(event) is not Invalid:
+            context = replace(context, parents=parents_to_record(context, event, outcome))
         entry = self._record(context, event, outcome)
         if session.holds.entries:
             yield from self._follow(entry)
@@ -256,7 +265,7 @@ class _Turn:
     def _overdue_ahead_of(self, held: Entry) -> list[Entry]:
         holds = self.session.holds
         if held.header.reason == Reason.AWAITING_HANDOFF:
-            awaited = holds.watching(Wait.JUDGE)
+            awaited = holds.watching(WaitList.JUDGE)
         else:
             awaited = [link.id for link in held.header.parents]
         found = (holds.entries.get(event_id) for event_id in reversed(awaited))
@@ -278,21 +287,22 @@ class _Turn:
         )
         return context, event_of(node.first)
 
-    def _decide(self, context: DecisionContext, event: Event | Invalid) -> Asking[Outcome]:
-        try:
-            return decide.decide(context, event)
-        except AnalysisNeeded as needed:
-            check = needed.check
+    def _analysed(
+        self, context: DecisionContext, event: Event | Invalid, needed: AnalysisNeeded
+    ) -> Asking[Outcome]:
         session = self.session
         analysis = yield AnalysisRequest(
-            session.id, session.seq, event.id, check, session.lineage.documents
+            session.id, session.seq, event.id, needed.check, session.lineage.documents
         )
         outcome = decide.decide(replace(context, analysis=analysis), event)
         return replace(outcome, analysis=analysis)
 
     def _reconsider(self, held: Entry, reply: Reply | None) -> Asking[Entry | None]:
         context, event = self._reopen(held, reply)
-        outcome = yield from self._decide(context, event)
+        try:
+            outcome = decide.decide(context, event)
+        except AnalysisNeeded as needed:
+            outcome = yield from self._analysed(context, event, needed)
         if reply is None and outcome.reason == held.header.reason:
             # The hold goes on. It is written again only for an answer that replay will need, or
             # because the call has become first in line and must watch a lease run out.

@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 from handrail.core.entries import Entry
 
 
-class Wait(Enum):
+class WaitList(Enum):
     """The lists that a held event can be on. Each comment names what the list is kept for."""
 
     PARENT = auto()
@@ -29,7 +29,7 @@ class Wait(Enum):
     """A key: the calls that wait their turn for it."""
 
 
-Watch = tuple[Wait, object]
+Watch = tuple[WaitList, object]
 
 
 class Holds:
@@ -66,17 +66,17 @@ class Holds:
                 del self._watchers[watch]
 
     def decided(self, event_id: str) -> None:
-        for child_id in self._watchers.get((Wait.PARENT, event_id), ()):
+        for child_id in self._watchers.get((WaitList.PARENT, event_id), ()):
             self._awaited[child_id].discard(event_id)
 
     def awaits_a_parent(self, event_id: str) -> bool:
         return bool(self._awaited.get(event_id))
 
-    def watching(self, wait: Wait, subject: object = None) -> list[str]:
+    def watching(self, wait: WaitList, subject: object = None) -> list[str]:
         """In the order in which they joined the list."""
         return list(self._watchers.get((wait, subject), ()))
 
-    def first(self, wait: Wait, subject: object = None) -> str | None:
+    def first(self, wait: WaitList, subject: object = None) -> str | None:
         return next(iter(self._watchers.get((wait, subject), ())), None)
 
     def asked_at(self, seq: int) -> Entry | None:

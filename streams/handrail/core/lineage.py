@@ -60,7 +60,11 @@ class Node:
 
     @property
     def is_stage(self) -> bool:
-        return self.accepted and self.first.text is not None
+        return (
+            self.last.header.type in ("source", "handoff")
+            and self.accepted
+            and self.first.text is not None
+        )
 
 
 class Lineage:
@@ -80,7 +84,7 @@ class Lineage:
 
     def add(self, first: Entry) -> Node:
         header = first.header
-        follows_all = header.parents and header.call_id is None and not first.named_parents
+        follows_all = header.parents and header.call_id is None and not first.names_parents
         node = self.nodes[header.event_id] = Node(first, self.evidence if follows_all else 0)
         return node
 

@@ -31,7 +31,7 @@ class Handoffs(Struct, frozen=True):
     shadow: bool = False
 
 
-class Judging(Struct, frozen=True):
+class JudgeTable(Struct, frozen=True):
     timeout_seconds: Seconds = 30
     on_failure: Literal["block", "warn"] = "block"
 
@@ -62,7 +62,7 @@ class Tables(Struct, frozen=True):
     deployment: Annotated[str, Meta(min_length=1, max_length=128)] = "default"
     shadow: bool = False
     handoffs: Handoffs = Handoffs()
-    judge: Judging = Judging()
+    judge: JudgeTable = JudgeTable()
     timeouts: Timeouts = Timeouts()
     limits: Limits = Limits()
     reviewers: dict[str, str] = {}

@@ -82,7 +82,7 @@ def entry_for(
         content["event_digest"] = context.held.event_digest
         traceparent = context.held.header.traceparent
     fields: dict[str, Any] = {}
-    if isinstance(event, Invalid):
+    if type(event) is Invalid:
         kind = event.event_type
         _add_refused(content, fields, event, outcome)
     else:
@@ -97,9 +97,8 @@ def entry_for(
     ) and context.policy.text:
         content["policy"] = context.policy.text
     _add_outcome(content, fields, context, event, outcome)
-    if outcome.ending not in (
-        None,
-        plain_ending(kind, outcome.verdict, fields.get("is_error", False)),
+    if outcome.ending is not None and outcome.ending is not plain_ending(
+        kind, outcome.verdict, fields.get("is_error", False)
     ):
         content["ending"] = str(outcome.ending)
     allowed = outcome.verdict is Verdict.ALLOW
@@ -206,11 +205,11 @@ def _add_event(content: dict[str, str], event: Event, names: list[str]) -> None:
             content[name] = text
     if event.parents is not None:
         content["parents"] = _json(event.parents)
-    if isinstance(event, Handoff) and event.claims is not None:
+    if type(event) is Handoff and event.claims is not None:
         content["claims"] = _json(event.claims)
-    elif isinstance(event, Source) and not event.trusted:
+    elif type(event) is Source and not event.trusted:
         content["trusted"] = "false"
-    elif isinstance(event, ToolResult):
+    elif type(event) is ToolResult:
         if event.outcome_unknown:
             content["outcome_unknown"] = "true"
         if event.not_run:
@@ -265,7 +264,7 @@ def _add_outcome(
     if outcome.lease is not None:
         content[_TOLD_TO_REDIS[outcome.ending]] = _json(outcome.lease)
         completes_a_key = outcome.ending is Ending.SUCCEEDED and outcome.lease.key
-        if completes_a_key and isinstance(event, ToolResult):
+        if completes_a_key and type(event) is ToolResult:
             # Redis is told the result from this entry alone, which is not the first if it was held.
             content["output"] = event.output
     if context.held and context.waited_for == Reason.AWAITING_LEASE and outcome.fence is None:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from handrail.core.decisions import Recovery, decision_of
 from handrail.core.events import Handoff
-from handrail.core.holds import Wait
+from handrail.core.holds import WaitList
 from handrail.core.limits import (
     CONTAMINATED_IDS,
     GUARDRAIL_CHARACTERS,
@@ -63,7 +63,7 @@ def _descendants(session: Session, event_id: str) -> tuple[str, ...]:
     for ancestor in found:
         if len(found) >= CONTAMINATED_IDS:
             break
-        children = [c for c in session.holds.watching(Wait.PARENT, ancestor) if c not in seen]
+        children = [c for c in session.holds.watching(WaitList.PARENT, ancestor) if c not in seen]
         seen.update(children)
         found += children
     return _few(found)

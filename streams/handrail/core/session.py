@@ -11,7 +11,7 @@ from handrail.core.documents import Document, Kind
 from handrail.core.entries import NO_HASH, Ending, Entry
 from handrail.core.envelopes import OverBudget, reply_in
 from handrail.core.history import CallHistory
-from handrail.core.holds import Holds, Wait, Watch
+from handrail.core.holds import Holds, WaitList, Watch
 from handrail.core.lineage import Lineage, Node
 from handrail.core.policy import Policy, stored_policy
 from handrail.core.tokens import Order, read_unverified
@@ -94,17 +94,15 @@ class Session:
     def guardrail(self) -> str | None:
         return "\n".join(document.text for document in self.guardrails) or None
 
-    def waiting_for(self, wait: Wait) -> list[Node]:
+    def waiting_for(self, wait: WaitList) -> list[Node]:
         return [self.lineage.nodes[event_id] for event_id in self.holds.watching(wait)]
 
     def evolve(self, entry: Entry) -> None:
         header = entry.header
         self.seq, self.head, self.time = header.seq + 1, entry.hash, header.time
-        if self.unreadable or header.type in ("erase", "archive") or not entry.content:
-            if self._evolve_forgetting(entry):
-                return
-        elif entry.concerns_a_lease:
-            self.lease_entries.append(entry)
+        forgetting = self.unreadable or header.type in ("erase", "archive") or not entry.content
+        if forgetting and self._evolve_forgetting(entry):
+            return
         if self.policy is None or self.policy.digest != header.policy:
             self.policy = stored_policy(entry.policy_text or "")
             self.history = CallHistory(self.calls)
@@ -114,8 +112,8 @@ class Session:
             self._count(entry)
         else:
             self._end_hold(node, entry)
-        if entry.is_analysed:
-            node.analysed = entry
+        if not entry.is_plain:
+            self._note_uncommon(node)
         self.lineage.place(node)
         if header.verdict is Verdict.HOLD:
             self._hold(node)
@@ -126,7 +124,7 @@ class Session:
             self._use_tokens(node)
         if header.verdict not in ACCEPTING:
             self._refuse(node)
-        elif header.would_reason != Reason.OVER_LIMIT:
+        elif header.would_reason is None or header.would_reason != Reason.OVER_LIMIT:
             self._accept(node)
         if header.call_id is not None and (ending := entry.ending):
             self._end_call(self.lineage.nodes[header.call_id], node, ending)
@@ -169,11 +167,21 @@ class Session:
         elif event_id in self.holds.entries:
             self.holds.remove(event_id)
 
+    def _note_uncommon(self, node: Node) -> None:
+        if node.last.is_analysed:
+            node.analysed = node.last
+        if node.last.concerns_a_lease:
+            self.lease_entries.append(node.last)
+
     def _count(self, first: Entry) -> None:
         header = first.header
-        if header.type in ("source", "handoff") and first.text is not None and not header.dry_run:
-            self.stages += 1
-        self.characters += len(first.input or first.text or first.output or "")
+        if header.type == "tool_call":
+            self.characters += len(first.input or "")
+        elif header.call_id is not None:
+            self.characters += len(first.output or "")
+        elif header.type in ("source", "handoff") and (text := first.text) is not None:
+            self.stages += not header.dry_run
+            self.characters += len(text)
 
     def _hold(self, node: Node) -> None:
         entry = node.last
@@ -276,27 +284,27 @@ class Session:
     def _end_call(self, call: Node, node: Node, ending: Ending) -> None:
         """`node` is the result, the settlement or the refused start, or the call if reused."""
         before, call.ending = call.ending, ending
-        if not call.accepted:
-            return
         entry, allowed = node.last, call.last
-        succeeded = ending is Ending.SUCCEEDED
+        if allowed.header.verdict not in ACCEPTING:
+            return
+        stored, trusted = entry.header.verdict in ACCEPTING, allowed.trusted
         call.output = entry.result if node is call else node.first.output or entry.output
-        if node.accepted and ending is not Ending.UNKNOWN:
+        if stored and ending is not Ending.UNKNOWN:
             call.result = node
         self.calls.end(call, before)
         if entry.header.type == "tool_start":
             return
-        self.untrusted |= not allowed.trusted and ending is not Ending.NOT_RUN
+        self.untrusted |= not trusted and ending is not Ending.NOT_RUN
         result = Document(
             entry.header.event_id,
             Kind.RESULT,
             allowed.header.tool or "",
-            (call.output or "") if node.accepted else "",
+            (call.output or "") if stored else "",
             asked=call.first.input,
             side_effect=allowed.header.side_effect,
-            is_error=not succeeded,
+            is_error=ending is not Ending.SUCCEEDED,
             approved=bool(allowed.header.reviewers),
-            trusted=allowed.trusted,
+            trusted=trusted,
         )
         quotable = bool(result.text) and call.result is node and not entry.header.not_evidence
         self.lineage.add_document(node, result, quotable=quotable)
@@ -305,22 +313,22 @@ class Session:
 def _watches_of(node: Node) -> set[Watch]:
     header = node.last.header
     if header.reason == Reason.AWAITING_PARENT:
-        return {(Wait.PARENT, link.id) for link in header.parents}
+        return {(WaitList.PARENT, link.id) for link in header.parents}
     if header.type != "tool_call":
         # A dry run changes nothing, so no side effect waits for it.
-        return set() if header.dry_run else {(Wait.JUDGE, None)}
+        return set() if header.dry_run else {(WaitList.JUDGE, None)}
     scope = scope_of_call(node.first)
-    watches: set[Watch] = {(Wait.SCOPE, scope)}
+    watches: set[Watch] = {(WaitList.SCOPE, scope)}
     if header.reason == Reason.AWAITING_HANDOFF:
-        watches.add((Wait.EARLIER_HANDOFF, None))
+        watches.add((WaitList.EARLIER_HANDOFF, None))
     elif header.reason == Reason.AWAITING_APPROVAL:
-        watches.add((Wait.APPROVAL, scope))
+        watches.add((WaitList.APPROVAL, scope))
     if key := node.first.idempotency_key:
-        watches.add((Wait.KEY, key))
+        watches.add((WaitList.KEY, key))
         if not node.queued:
-            watches.add((Wait.KEY_UNTAKEN, key))
+            watches.add((WaitList.KEY_UNTAKEN, key))
         if header.reason == Reason.AWAITING_LEASE:
-            watches.add((Wait.KEY_LEASE, key))
+            watches.add((WaitList.KEY_LEASE, key))
         elif header.reason == Reason.AWAITING_RESULT:
-            watches.add((Wait.KEY_QUEUE, key))
+            watches.add((WaitList.KEY_QUEUE, key))
     return watches

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from handrail.core.approvals import scope_of_token
 from handrail.core.calls import CallScope, scope_of_call
 from handrail.core.entries import Ending, Entry
-from handrail.core.holds import Wait
+from handrail.core.holds import WaitList
 from handrail.core.lineage import Node
 from handrail.core.session import Session
 from handrail.core.tokens import Token
@@ -21,7 +21,7 @@ def all_released_by(session: Session, entry: Entry) -> list[str]:
     header, holds, nodes = entry.header, session.holds, session.lineage.nodes
     found = {
         event_id
-        for event_id in holds.watching(Wait.PARENT, header.event_id)
+        for event_id in holds.watching(WaitList.PARENT, header.event_id)
         if header.verdict is Verdict.BLOCK or not holds.awaits_a_parent(event_id)
     }
     if call := _call_of(session, entry):
@@ -29,9 +29,9 @@ def all_released_by(session: Session, entry: Entry) -> list[str]:
             found.add(call.first.header.event_id)
         if key := call.first.idempotency_key:
             if header.verdict is Verdict.REUSE or entry.ending in _KEEP_THE_KEY:
-                found.update(holds.watching(Wait.KEY, key))
+                found.update(holds.watching(WaitList.KEY, key))
             elif header.verdict is Verdict.ALLOW and header.type == "tool_call":
-                found.update(holds.watching(Wait.KEY_UNTAKEN, key))
+                found.update(holds.watching(WaitList.KEY_UNTAKEN, key))
     elif (token := _token_of(session, entry)) and token.call_id:
         found.add(token.call_id)
     return sorted(found & holds.entries.keys(), key=lambda held: nodes[held].first.header.seq)
@@ -42,14 +42,14 @@ def next_in_line(session: Session, entry: Entry) -> Iterator[str]:
     holds, approvals = session.holds, session.approvals
     scope: CallScope | None = None
     if call := _call_of(session, entry):
-        if (key := call.first.idempotency_key) and (first := holds.first(Wait.KEY_QUEUE, key)):
+        if (key := call.first.idempotency_key) and (first := holds.first(WaitList.KEY_QUEUE, key)):
             yield first
         if approvals.tokens:
             scope = scope_of_call(call.first)
     elif token := _token_of(session, entry):
         scope = scope_of_token(token)
     if scope is not None and approvals.any_open(scope):
-        firsts = (holds.first(Wait.SCOPE, scope), holds.first(Wait.APPROVAL, scope))
+        firsts = (holds.first(WaitList.SCOPE, scope), holds.first(WaitList.APPROVAL, scope))
         yield from filter(None, dict.fromkeys(firsts))
         # One of these may have the rest of a quorum.
         yield from approvals.bound_calls(scope)
@@ -57,8 +57,8 @@ def next_in_line(session: Session, entry: Entry) -> Iterator[str]:
 
 def clear_of_the_judge(session: Session) -> list[str]:
     """The waiting side effects that came before every handoff still being judged."""
-    calls = [call.first.header for call in session.waiting_for(Wait.EARLIER_HANDOFF)]
-    handoffs = session.waiting_for(Wait.JUDGE) if calls else []
+    calls = [call.first.header for call in session.waiting_for(WaitList.EARLIER_HANDOFF)]
+    handoffs = session.waiting_for(WaitList.JUDGE) if calls else []
     oldest = min((handoff.first.header.seq for handoff in handoffs), default=session.seq)
     return [call.event_id for call in calls if call.seq < oldest]
 
