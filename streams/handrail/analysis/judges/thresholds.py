@@ -11,11 +11,11 @@ from handrail.analysis.judges.model import EntailmentScores
 CONTRADICTED = 0.9
 """From here on, a finding says "contradicts" rather than "does not support"."""
 
-_SHARED_SUPPORT = 0.35
+_SHARED_SUPPORT = 1.0
 """Divided by the square of the count of claims, or a long faithful text would trip on one."""
 _LEAST_SUPPORT = 0.005
 """Padding a handoff cannot lower the threshold past this."""
-_MOST_SUPPORT, _MOST_SUPPORT_IN_ONE_READING = 0.3, 0.04
+_MOST_SUPPORT, _MOST_SUPPORT_IN_ONE_READING = 0.3, 0.1
 
 
 class Threshold(NamedTuple):
