@@ -14,7 +14,7 @@ _SECTIONS = {
     "Try it": ("demo", "run", "dev", "check", "eval"),
     "Review": ("keygen", "pending", "approve", "reject", "freeze", "reset", "settle"),
     "Audit": ("sessions", "show", "verify", "replay", "checkpoint", "export"),
-    "Forget": ("archive",),
+    "Forget": ("erase", "archive"),
     "Connect": ("proxy", "serve"),
     "Operate": (
         "worker",

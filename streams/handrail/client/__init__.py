@@ -3,6 +3,7 @@
 from handrail.client.agents import AsyncTools, Run, Tools, Turn
 from handrail.client.blocking import Call, Guard, Session
 from handrail.client.calls import AsyncCall
+from handrail.client.erasure import Erasure, Leftover
 from handrail.client.errors import Refused, Undecided
 from handrail.client.feeds import AsyncFeed, Feed
 from handrail.client.guard import AsyncGuard
@@ -21,8 +22,10 @@ __all__ = [
     "AsyncSession",
     "AsyncTools",
     "Call",
+    "Erasure",
     "Feed",
     "Guard",
+    "Leftover",
     "Notice",
     "Pending",
     "PendingCall",

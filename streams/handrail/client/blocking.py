@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from handrail.client.agents import AsyncTools, Input, Run, Tools, Turn
 from handrail.client.calls import AsyncCall
+from handrail.client.erasure import Erasure, erase
 from handrail.client.feeds import Feed
 from handrail.client.guard import AsyncGuard, GuardSetup, Until
 from handrail.client.reviewer import Reviewer
@@ -257,6 +258,10 @@ class Guard(GuardSetup):
     def present(self, token: str) -> Decision:
         """Publish a reviewer's signed order."""
         return finish(self._context.present(token))
+
+    def erase(self, token: str) -> Erasure:
+        """Carry out a signed erasure, and say what is left elsewhere. Raises Refused."""
+        return finish(erase(self._context, token))
 
     def pending(
         self, session_id: str | None = None, *, reviewer: Reviewer | str | None = None

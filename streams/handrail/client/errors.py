@@ -19,7 +19,8 @@ class Undecided(HandrailError):
     """An event has no final decision, which never means `allow`.
 
     `cause` is "timeout", "unreachable", "too_large", "closed", or a dead letter's cause:
-    "id_conflict" or "session_full". `decision` is the event's last hold, if it had one.
+    "id_conflict", "session_full", "session_erased" or "session_archived". `decision` is the
+    event's last hold, if it had one.
     """
 
     def __init__(self, message: str, cause: str, decision: Decision | None = None) -> None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, overload
 from handrail.client import snapshots
 from handrail.client.approval_callback import OnApproval, review
 from handrail.client.context import GuardContext, awaits_approval, checked_seconds
+from handrail.client.erasure import Erasure, erase
 from handrail.client.feeds import AsyncFeed, Feed
 from handrail.client.ids import new_id
 from handrail.client.in_process import InProcess, judging_for, policy_for
@@ -213,6 +214,10 @@ class AsyncGuard(GuardSetup):
     async def present(self, token: str) -> Decision:
         """Publish a reviewer's signed order."""
         return await self._context.present(token)
+
+    async def erase(self, token: str) -> Erasure:
+        """Carry out a signed erasure, and say what is left elsewhere. Raises Refused."""
+        return await erase(self._context, token)
 
     async def pending(
         self, session_id: str | None = None, *, reviewer: Reviewer | str | None = None

@@ -36,6 +36,9 @@ class SentEvent:
         self._digest = event_digest(event)
 
     def has_digest(self, digest: str | None) -> bool:
+        if not digest:
+            # Nothing is recorded of an event for an erased or archived session, and it is refused.
+            return True
         # An input past the workers' limits on JSON, which we do not know, is digested as it lies.
         return digest == self._digest or digest == event_digest(read_event(self.record, _TIGHTEST))
 

@@ -142,6 +142,16 @@ class Reviewer:
         claims = {"call_id": call_id, "result": result}
         return self._sign(Order.SETTLE, session_id, note, lifetime_seconds, claims)
 
+    def erase(
+        self,
+        session_id: str,
+        *,
+        note: str | None = None,
+        lifetime_seconds: float = DEFAULT_LIFETIME_SECONDS,
+    ) -> str:
+        """Erase a session's content for good, through `Guard.erase`. The note itself is kept."""
+        return self._sign(Order.ERASE, session_id, note, lifetime_seconds, {})
+
     def __repr__(self) -> str:
         return f"<Reviewer {self.public_key}>"
 

@@ -26,6 +26,7 @@ from handrail.core.recording import event_of
 from handrail.core.tokens import CALLBACK_REVIEWER, Order
 from handrail.core.wording import quoted
 from handrail.errors import HandrailError
+from handrail.ledger.erasures import erasure_in
 
 Parent = Decision | str
 """An earlier event: its decision, or its ID."""
@@ -38,7 +39,6 @@ class AsyncSession:
     def __init__(self, context: GuardContext, session_id: str, view: SessionView) -> None:
         self.id = session_id
         self._context, self._view = context, view
-        self._cursor = view
 
     @property
     def frozen(self) -> bool:
@@ -362,4 +362,6 @@ def _ids_of(parents: Iterable[Parent]) -> tuple[str, ...]:
 
 
 def _first_entry_of(entries: list[Entry], event_id: str) -> Entry | None:
+    if erasure_in(entries):
+        raise HandrailError(f"the session {quoted(entries[0].header.session_id)} was erased")
     return next((entry for entry in entries if entry.header.event_id == event_id), None)

@@ -12,6 +12,7 @@ from handrail.core.decisions import Decision, decision_of
 from handrail.core.entries import Entry
 from handrail.core.limits import PARENTS
 from handrail.core.verdicts import ACCEPTING, Verdict
+from handrail.ledger.erasures import erasure_in
 from handrail.ledger.projections import OpenWork
 
 Parents = tuple[str, ...] | None
@@ -37,6 +38,7 @@ class SessionView:
         """What was sent for each handoff that the host named, since a repeat must say the same."""
         self._lock = threading.Lock()
         self._text_seq = -1
+        self._erased = False
         self._sources: dict[int, str] = {}
         self._leaves: dict[str, None] = {}
         self._stages: dict[str, None] = {}
@@ -80,7 +82,9 @@ class SessionView:
             self._stand_at(decision)
             if verdict not in ACCEPTING:
                 return
-            if sent is not None:
+            if decision.event_type == "erase":
+                self._forget(decision.seq)
+            elif sent is not None:
                 self._advance(decision.event_id, decision.seq, *sent)
             elif decision.event_type not in _NOT_PARENTS:
                 self._foreign += 1
@@ -88,6 +92,8 @@ class SessionView:
     def reach(self, seq: int, text: str, guardrail: str | None, source_id: str | None) -> None:
         """Note an allowed source or handoff."""
         with self._lock:
+            if self._erased:
+                return
             if source_id is not None:
                 self._sources[seq] = source_id
             if seq > self._text_seq:
@@ -123,6 +129,13 @@ class SessionView:
                 self._unseen = False
             elif self.frozen and self.freeze is None:
                 self.freeze = freeze
+            if erasure := erasure_in(entries):
+                self._forget(erasure.header.seq)
+
+    def _forget(self, erased_at: int) -> None:
+        self._erased, self.stopped_at = True, max(self.stopped_at, erased_at)
+        self.text = self.freeze = None
+        self.guardrails = {}
 
     def _stand_at(self, decision: Decision) -> None:
         self.seq, self.frozen, self._unseen = decision.seq, decision.frozen, False

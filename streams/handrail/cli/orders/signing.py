@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from handrail.client import Pending
     from handrail.core.decisions import Decision
     from handrail.core.entries import Entry
+    from handrail.core.policy import Policy
     from handrail.kafka.connection import Connection
 
 _OPTIONS = (
@@ -102,21 +103,21 @@ class OrderSigner:
         self.session_id = session_id
         self.offline, self.assured = offline, assured
         self._terms = {"note": note, "lifetime_seconds": lifetime_seconds}
-        self._ledger, self._as_json = ledger, as_json
+        self.ledger, self.as_json = ledger, as_json
 
     @cached_property
     def pending(self) -> "Pending":
         from handrail.core.wording import quoted
         from handrail.ledger.projections import PendingWork
 
-        if not self._entries:
+        if not self.entries:
             raise HandrailError(f"the ledger holds no session {quoted(self.session_id)}")
         if self._damage:
             raise HandrailError(f"{self._damage[0]}; run `handrail verify`")
-        return PendingWork(self._entries).pending()
+        return PendingWork(self.entries).pending()
 
     def latest_entry_of(self, event_id: str) -> "Entry | None":
-        return next((e for e in reversed(self._entries) if e.header.event_id == event_id), None)
+        return next((e for e in reversed(self.entries) if e.header.event_id == event_id), None)
 
     def confirm(self, question: str, *, unattended: str | None = None) -> None:
         """Ask, if there is a person to ask. If not, `unattended` is why that will not do."""
@@ -133,29 +134,32 @@ class OrderSigner:
         from handrail.cli.ledger_options import print_json
         from handrail.cli.terminal import decision_text, out
 
-        self.reviewer.deployment = self.reviewer.deployment or self._deployment()
-        decision = self._present(sign(*subject, **self._terms))
-        print_json(decision) if self._as_json else out.print(decision_text(decision))
+        decision = self._present(self.token(sign, *subject))
+        print_json(decision) if self.as_json else out.print(decision_text(decision))
         if decision.verdict == "block":
             click.get_current_context().exit(1)
+
+    def token(self, sign: Callable[..., str], *subject: Any) -> str:
+        self.reviewer.deployment = self.reviewer.deployment or self._deployment()
+        return sign(*subject, **self._terms)
 
     def _present(self, token: str) -> "Decision":
         from handrail.client import Guard
         from handrail.integrations.mcp import reviewer_socket
 
-        if isinstance(self._ledger, Path):
-            return reviewer_socket.present(self._ledger, token)
-        with Guard(brokers=self._ledger) as guard:
+        if isinstance(self.ledger, Path):
+            return reviewer_socket.present(self.ledger, token)
+        with Guard(brokers=self.ledger) as guard:
             return guard.present(token)
 
     @cached_property
-    def _entries(self) -> list["Entry"]:
+    def entries(self) -> list["Entry"]:
         from handrail.ledger.reader import LedgerReader
 
-        assert self._ledger is not None
+        assert self.ledger is not None
         # A damaged ledger must not keep a reviewer from stopping a session.
         self._damage: list[HandrailError] = []
-        with LedgerReader(self._ledger, self.session_id, self._damage.append) as ledger:
+        with LedgerReader(self.ledger, self.session_id, self._damage.append) as ledger:
             return list(ledger.read(growing=True))
 
     def _deployment(self) -> str:
@@ -164,16 +168,16 @@ class OrderSigner:
         from handrail.kafka.reading import TopicReader
         from handrail.ledger.projections import OpenWork
 
-        if any(entry.policy_text for entry in self._entries):
-            return OpenWork(self._entries).policy.tables.deployment
-        if not self._entries:
+        if any(entry.policy_text for entry in self.entries):
+            return OpenWork(self.entries).policy.tables.deployment
+        if not self.entries:
             warning = f'The session "{self.session_id}" has no event yet; check its ID.'
             click.secho(printable(warning), fg="yellow", err=True)
-        assert self._ledger is not None
-        if isinstance(self._ledger, Path):
-            return _deployment_in(self._ledger)
+        assert self.ledger is not None
+        if isinstance(self.ledger, Path):
+            return latest_policy_in(self.ledger).tables.deployment
         latest = (0, 0, "default")
-        with TopicReader(self._ledger, self._ledger.topics.policies) as reader:
+        with TopicReader(self.ledger, self.ledger.topics.policies) as reader:
             for record in reader.read():
                 with suppress(PolicyError, UnicodeDecodeError):
                     tables = stored_policy(record.value.decode()).tables
@@ -181,7 +185,7 @@ class OrderSigner:
         return latest[2]
 
 
-def _deployment_in(ledger: Path) -> str:
+def latest_policy_in(ledger: Path) -> "Policy":
     from handrail.core.policy import stored_policy
     from handrail.ledger.reader import LedgerReader
 
@@ -189,4 +193,4 @@ def _deployment_in(ledger: Path) -> str:
     with LedgerReader(ledger, on_damage=lambda damage: None) as reader:
         for entry in reader.read(growing=True):
             text = entry.policy_text or text
-    return stored_policy(text).tables.deployment
+    return stored_policy(text)
