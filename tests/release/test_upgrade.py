@@ -7,6 +7,10 @@ sessions, each named for its state. Its clock was set to the year 2100, so its h
 import base64
 import json
 import shutil
+from datetime import timedelta
+from handrail.kafka.reading import TopicReader
+from tests.stack import needs_kafka
+from tests.jobs.test_forgetting import folder_bytes, table_bytes
 from pathlib import Path
 
 import pytest
@@ -133,6 +137,36 @@ def test_topics_and_redis_keys_go_on(start_stack, crashed):
     assert audit.replay(stack.connection).other_engine == 17 - crashed
     keys = {record.key() for record in stack.records(stack.topics.ledger)}
     assert (MARKER_KEY in keys) == crashed
+
+
+@pytest.mark.stream
+@needs_kafka
+def test_a_session_that_was_stored_in_the_clear_is_erased_by_an_order_and_a_trim(
+    start_stack, tmp_path
+):
+    def holds_it(topic):
+        with TopicReader(stack.connection, topic) as reader:
+            return any(b"shipped 1" in record.value for record in reader.read())
+
+    stack = start_stack(POLICY, workers=0, partitions=2)
+    restore(stack, stored_records(), json.loads((STORED / "committed.json").read_text()))
+    worker = stack.add_worker()
+    stack.wait_ready()
+    assert stack.decide(order("erase", "done", Order.ERASE))[0].verdict == "allow"
+    assert holds_it(stack.topics.log) and holds_it(stack.topics.ledger)
+    assert audit.archive(stack.connection, tmp_path, timedelta(0)).sessions == 1
+    worker.stop()
+    worker.start()
+    worker.wait_ready()
+    with Guard(brokers=stack.brokers, prefix=stack.connection.prefix) as guard:
+        assert guard.submit(handoff("open", "next", parents=["b"])).reason == "accepted"
+    worker.stop()
+    assert not any(map(holds_it, (stack.topics.log, stack.topics.ledger, stack.topics.retained)))
+    folder = stack.data_dir(worker)
+    kept = [*folder_bytes(tmp_path), *folder_bytes(folder), *table_bytes(folder)]
+    assert not any(b"shipped 1" in blob for blob in kept)
+    assert_sound(*stack.options)
+    assert_sound(tmp_path)
 
 
 @pytest.mark.stream
