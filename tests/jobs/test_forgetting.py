@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 import threading
 import time
 from contextlib import contextmanager
@@ -16,21 +15,20 @@ import rocksdict
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
 from msgspec.structs import replace
 
-from handrail import Guard, HandrailError, Policy, Reviewer, audit
+from handrail import Guard, HandrailError, Reviewer, audit
 from handrail.audit.archive_topics import erase_in_archive
 from handrail.kafka.reading import TopicReader
-from handrail.kafka.topics import partition_for
 from handrail.kafka.writing import TopicWriter
 from handrail.ledger.key_ring import split_name
 from handrail.ledger.master_keys import new_master_key
 from handrail.ledger.reader import LedgerReader
 from handrail.ledger.session_keys import wait_until_destroyed
 from handrail.runtime.embedded.process_reaper import ProcessReaper
+from handrail.runtime.embedded.redis_server import free_port
 from tests.audit.ledgers import handrail
 from tests.core.story import KEYS, REVIEWERS
 from tests.stack import needs_kafka
 from tests.stream.events import call, handoff, result, source
-from handrail.runtime.embedded.redis_server import free_port
 
 pytestmark = pytest.mark.stream
 
@@ -134,7 +132,9 @@ def load_on(guard):
     def play():
         for number in count():
             session = f"load-{number}"
-            verdicts.extend(guard.submit(each).verdict for each in (source(session), handoff(session)))
+            verdicts.extend(
+                guard.submit(each).verdict for each in (source(session), handoff(session))
+            )
             if ended.is_set():
                 return
 
@@ -188,7 +188,9 @@ def test_a_legal_hold_keeps_a_session(start_stack):
         assert guard.entries("disputed")[0].text == "The budget is $5k."
 
 
-def test_a_key_that_goes_with_no_erasure_fails_verify_and_one_that_comes_back_goes_again(start_stack):
+def test_a_key_that_goes_with_no_erasure_fails_verify_and_one_that_comes_back_goes_again(
+    start_stack,
+):
     stack = start_stack(POLICY + REVIEWERS)
     with guard_on(stack) as guard, TopicWriter(stack.connection) as writer:
         for session in ("lost", "erased"):
@@ -197,7 +199,9 @@ def test_a_key_that_goes_with_no_erasure_fails_verify_and_one_that_comes_back_go
         erase(guard, stack, "erased")
         stack.workers[0].stop()
         for session, value in (("lost", None), ("erased", backup["erased"].value())):
-            writer.write(stack.topics.keys, backup[session].partition(), backup[session].key(), value)
+            writer.write(
+                stack.topics.keys, backup[session].partition(), backup[session].key(), value
+            )
     assert {fault.session_id for fault in audit.verify(stack.connection).faults} == {"lost"}
     stack.workers[0].start()
     wait_until_destroyed(stack.connection, "erased")
@@ -225,7 +229,9 @@ def test_compaction_takes_a_destroyed_key_off_the_brokers(start_stack):
     stack = start_stack(POLICY + REVIEWERS, partitions=1)
     # The topic is made with a bound of a day.
     hurry = {"segment.ms": "500", "max.compaction.lag.ms": "500", "min.cleanable.dirty.ratio": "0"}
-    entries = [ConfigEntry(*each, incremental_operation=AlterConfigOpType.SET) for each in hurry.items()]
+    entries = [
+        ConfigEntry(*each, incremental_operation=AlterConfigOpType.SET) for each in hurry.items()
+    ]
     admin = AdminClient(stack.connection.librdkafka_options())
     resource = ConfigResource("topic", stack.topics.keys, incremental_configs=entries)
     for changed in admin.incremental_alter_configs([resource]).values():
@@ -259,12 +265,20 @@ def bucket(monkeypatch):
     options = [f"-{name}.port={port}" for name, port in ports.items()]
     options += [f"-{name}.port.grpc={free_port()}" for name in ports]
     login = {"AWS_ACCESS_KEY_ID": "handrail", "AWS_SECRET_ACCESS_KEY": os.urandom(16).hex()}
-    settings = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['s3']}", "AWS_EC2_METADATA_DISABLED": "true"}
+    settings = {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['s3']}",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
     for name, value in (login | settings).items():
         monkeypatch.setenv(name, value)
     with ProcessReaper() as reaper:
         command = ["weed", "server", "-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", *options]
-        command += [f"-dir={reaper.folder}", "-master.volumeSizeLimitMB=16", "-master.telemetry=false", "-s3.port.iceberg=0"]
+        command += [
+            f"-dir={reaper.folder}",
+            "-master.volumeSizeLimitMB=16",
+            "-master.telemetry=false",
+            "-s3.port.iceberg=0",
+        ]
         reaper.spawn(command, reaper.folder / "weed.log", dict(os.environ))
         s3fs.S3FileSystem.clear_instance_cache()
         deadline = time.monotonic() + 90

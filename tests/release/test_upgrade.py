@@ -8,9 +8,6 @@ import base64
 import json
 import shutil
 from datetime import timedelta
-from handrail.kafka.reading import TopicReader
-from tests.stack import needs_kafka
-from tests.jobs.test_forgetting import folder_bytes, table_bytes
 from pathlib import Path
 
 import pytest
@@ -19,9 +16,12 @@ from confluent_kafka import Consumer, TopicPartition
 
 from handrail import Guard, Policy, audit
 from handrail.core.tokens import TOKEN_FORMAT, Order, Token, input_digest, public_key_of, sign
+from handrail.kafka.reading import TopicReader
 from handrail.ledger.engine_markers import MARKER_KEY
 from tests.audit.ledgers import handrail
 from tests.core.story import KEYS
+from tests.jobs.test_forgetting import folder_bytes, table_bytes
+from tests.stack import needs_kafka
 from tests.stream.events import call, handoff, result, source
 
 STORED = Path(__file__).parents[1] / "golden" / "upgrade-1"
