@@ -11,10 +11,11 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from scripts.kafka_cluster import KafkaCluster
-from tests.chaos.checker import check_topics
+from tests.chaos.archiving import ArchiveFaults
 from tests.chaos.faults import (
     SESSION_TIMEOUT_SECONDS,
     AnswererFaults,
@@ -32,11 +33,12 @@ QUIET_SECONDS = 3
 
 
 class Stage(NamedTuple):
-    """How many of each fault. The names are those of methods in faults.py."""
+    """How many of each fault. The names are those of methods in faults.py and archiving.py."""
 
     brokers: dict[str, int]
     workers: dict[str, int]
     answerers: dict[str, int]
+    archiver: dict[str, int]
 
 
 _EACH_ROLE = [
@@ -49,6 +51,7 @@ FULL = (
         dict.fromkeys(_EACH_ROLE, 3) | {"rolling_restart": 1},
         {},
         {"kill_analyser": 30, "demote_redis": 10, "kill_redis": 10},
+        {},
     ),
     Stage(
         dict.fromkeys(_EACH_ROLE, 3) | {"rolling_restart": 2},
@@ -60,6 +63,7 @@ FULL = (
             "scale": 6,
         },
         {"kill_analyser": 42, "demote_redis": 15, "kill_redis": 15},
+        {"archive": 5, "kill_archiver": 5},
     ),
 )
 SHORT = (
@@ -67,6 +71,7 @@ SHORT = (
         {"freeze_coordinator": 1, "kill_controller": 1},
         {},
         {"kill_analyser": 2, "demote_redis": 1},
+        {},
     ),
     Stage(
         {"rolling_restart": 1, "freeze_controller": 1},
@@ -74,6 +79,7 @@ SHORT = (
             ("kill_worker", "kill_worker_and_wipe", "freeze_worker", "partition", "scale"), 1
         ),
         {"kill_analyser": 3, "kill_redis": 1},
+        {"archive": 1, "kill_archiver": 1},
     ),
 )
 
@@ -102,6 +108,8 @@ class LiveRun:
             self._brokers = cluster and BrokerFaults(
                 cluster, stack.connection, host, self._rng("brokers")
             )
+            folder = resources.enter_context(TemporaryDirectory())
+            self._archiver = ArchiveFaults(stack, folder, self._rng("archiver"))
             stack.wait_ready()
             host.start()
             self._began = time.monotonic()
@@ -114,7 +122,7 @@ class LiveRun:
             finally:
                 host.listening = False
                 host.join()
-            checker = check_topics(stack.connection)
+            checker = self._archiver.check()
             self.violations += checker.faults
             self.counts = checker.counts
 
@@ -131,6 +139,7 @@ class LiveRun:
                 # Soon after a rebalance the workers are deep in a backlog, with the most to lose.
                 threads.submit(self._inject, self._workers, stage.workers, 2.5),
                 threads.submit(self._inject, self._answerers, stage.answerers, 12),
+                threads.submit(self._inject, self._archiver, stage.archiver, 20),
             ]
             while not all(lane.done() for lane in lanes):
                 self._supervise_until(lambda: all(lane.done() for lane in lanes))
