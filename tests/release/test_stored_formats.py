@@ -11,13 +11,22 @@ import msgspec
 import pytest
 from fastavro.utils import generate_many
 
+from handrail import audit
 from handrail.core.entries import content_digests, header_hash
 from handrail.core.envelopes import Granted
 from handrail.core.limits import Limits
 from handrail.core.policy import Policy
+from handrail.core.recording import event_of
+from handrail.kafka.reading import Record
 from handrail.ledger import codecs
 from handrail.ledger.avro import FOLDER, schema
+from handrail.ledger.engine_markers import marked_engine
 from handrail.ledger.intake import read_event
+from handrail.ledger.key_ring import KeyRing
+from handrail.ledger.master_keys import MasterKeys
+from handrail.ledger.reader import LedgerReader
+from handrail.ledger.retained import Retained, TrimNote
+from handrail.ledger.sealing import unseal_entry, unseal_envelope
 from tests.core.story import START, Story
 
 GOLDEN = Path(__file__).parent.parent / "golden"
@@ -65,7 +74,9 @@ each_schema = pytest.mark.parametrize("released", rows("schemas-*.jsonl"), ids=l
 @pytest.mark.parametrize("kind", READERS)
 def test_released_records_are_read_whole(kind):
     for record, value in stored(kind):
-        assert record == msgspec.convert(value, type(record))
+        # Envelopes did not name their engine while there was only the first.
+        unstated = {"engine": 1} if kind == "envelope" else {}
+        assert record == msgspec.convert(unstated | value, type(record))
 
 
 def test_released_entries_keep_their_hashes():
@@ -94,6 +105,36 @@ def test_every_schema_is_pinned_as_it_stands():
     pinned = rows("schemas-*.jsonl")
     for path in FOLDER.glob("*.avsc"):
         assert json.loads(schema(path.name.split(".")[1]).canonical_form) in pinned, path.name
+
+
+SEALED = json.loads((GOLDEN / "sealed-1.json").read_text())
+
+
+@pytest.mark.parametrize("stored_key", SEALED["stored_keys"], ids=["bare", "wrapped"])
+def test_released_sealed_records_open_with_their_released_key(stored_key):
+    ring = KeyRing(MasterKeys([bytes.fromhex(SEALED["master_key"])]))
+    ring.apply(0, base64.b64decode(SEALED["key_name"]), base64.b64decode(stored_key))
+    (key,) = ring.of_session("s1").values()
+    entries = [codecs.decode_stored_entry(base64.b64decode(each)) for each in SEALED["entries"]]
+    envelopes = [codecs.decode_envelope(base64.b64decode(each)) for each in SEALED["envelopes"]]
+    with LedgerReader(GOLDEN / "ledger-engine-2.jsonl") as reader:
+        plain = list(reader.read())
+    assert [unseal_entry(each, key) for each in entries] == plain
+    assert [unseal_envelope(each, key).body for each in envelopes] == list(map(event_of, plain))
+
+
+def test_released_markers_and_notes_keep_their_meaning():
+    assert marked_engine(base64.b64decode(SEALED["marker"])) == 2
+    retained = Retained(
+        Record(0, 0, *map(base64.b64decode, each), 0) for each in SEALED["retained"]
+    )
+    assert retained.trim_of(0) == TrimNote(ledger=5, log=7, marked_by=2)
+    assert (retained.archived("s1").seq, retained.archived("s1").kept) == (5, (2, 3))
+
+
+def test_a_released_archive_verifies_and_replays():
+    for result in (audit.verify(GOLDEN / "archive-1"), audit.replay(GOLDEN / "archive-1")):
+        assert (result.ok, result.sessions) == (True, 1)
 
 
 def test_a_released_token_grants_its_call_once():

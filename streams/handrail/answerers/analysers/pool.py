@@ -66,7 +66,7 @@ class _Indexed:
         return _Indexed(len(request.documents), self.characters + added)
 
 
-class _Indexes(LRUCache[str, _Indexed]):
+class _SentIndexes(LRUCache[str, _Indexed]):
     """What one process has been sent. It drops an index only when told to, so this is exact."""
 
     def __init__(self) -> None:
@@ -124,7 +124,7 @@ class AnalyserPool:
 class _Analyser:
     def __init__(self, limits: AnalyserLimits, *, always_on: bool) -> None:
         self._always_on = always_on
-        self.indexes = _Indexes()
+        self.indexes = _SentIndexes()
         self.large_jobs = 0
         self._limits = limits
         self._unsent: deque[Analysing] = deque()
@@ -189,7 +189,7 @@ class _Analyser:
             return True
         finally:
             watchdog.cancel()
-            self._pipe, self.indexes = None, _Indexes()
+            self._pipe, self.indexes = None, _SentIndexes()
             self._unsent.extendleft(reversed(self._sent))
             self._sent.clear()
             process.stdin.close()
