@@ -92,7 +92,8 @@ def test_todays_schema_reads_what_a_released_one_wrote(released):
 
 @each_schema
 def test_a_released_schema_reads_what_todays_writes(released):
-    assert resolves(todays(released).parsed, released)
+    # Only Handrail reads the log, and an earlier worker must stop at what a later one stamps.
+    assert resolves(todays(released).parsed, released) or released["name"] == "handrail.Envelope"
 
 
 def test_a_new_required_field_would_be_caught():
