@@ -9,8 +9,12 @@ def source(text, label="Brief"):
     return Document("s", Kind.SOURCE, label, text)
 
 
-def result(text, tool="lookup", asked=None):
-    return Document("r", Kind.RESULT, tool, text, asked)
+def result(text, tool="lookup", asked=None, **facts):
+    return Document("r", Kind.RESULT, tool, text, asked, **facts)
+
+
+def effect(tool, text="ok", asked="{}", **facts):
+    return result(text, tool, asked, side_effect=True, **facts)
 
 
 def earlier(text):

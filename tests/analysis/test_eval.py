@@ -5,7 +5,7 @@ import msgspec
 import pytest
 from click.testing import CliRunner
 
-from handrail.analysis.evaluation.reports import Report
+from handrail.analysis.evaluation.reports import EvaluationReport
 from handrail.cli import main
 
 SOURCE = "The budget is $5k."
@@ -213,6 +213,6 @@ def test_an_error_that_cannot_be_planted_is_refused(evaluate, planted, cause):
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_stored_report_opens_whole(version):
     stored = (Path(__file__).parents[1] / f"golden/eval-report-{version}.json").read_bytes()
-    report = msgspec.json.decode(stored, type=Report)
+    report = msgspec.json.decode(stored, type=EvaluationReport)
     assert report.format == version
     assert json.loads(msgspec.json.encode(report)) == json.loads(stored)

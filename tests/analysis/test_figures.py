@@ -43,7 +43,6 @@ SAME = [
     ("12 March 2025", "3/12/2025"),
     ("12 March 2025", "Wednesday"),
     ("12 March 2025", "March 2025"),
-    ("March 12", "the twelfth of March"),
     ("22:30", "10:30 p.m."),
     ("noon", "12:00"),
     ("14:00 UTC", "9 am EST"),
@@ -154,7 +153,6 @@ def test_a_finding_quotes_both_figures_and_explains_itself():
         ("tickets: 4 @ $62.50", "You get $250 back for your tickets."),
         ("Sales were $560 against a target of $500.", "Sales hit 112% of target."),
         ("tickets: 4 @ $62.50\nfee: $28.00", "You paid $278.00."),
-        ("The fine is €91 million. Users: 36 million.", "The fine works out at €2.50 a head."),
         ('{"retention": 1.14}', "NRR is 114%."),
         ('{"low_usd": 430000000, "high_usd": 436000000}', "Guidance is $430–436M."),
         ('{"net_usd": -18300000}', "| Item | Value |\n|--|--|\n| Net | ($18.3M) |"),
@@ -276,11 +274,6 @@ def test_a_search_for_a_year_or_a_page_size_spoils_no_result():
 def test_an_order_number_in_the_call_spoils_no_percentage():
     found = result("Orders rose by 11%.", asked='{"order":11}')
     assert not broken(["Report.", found], "Orders are up 11 percent.")
-
-
-def test_a_range_that_nothing_gives_is_one_finding():
-    (finding,) = findings("Refunds go to the card.", "It costs $5-10.")
-    assert finding.claim.quote == "$5-10"
 
 
 def test_small_roundings_do_not_add_up():

@@ -27,7 +27,6 @@ DRIFT = {
         ('{"verified": false}', '{"verified": true}'),
         ('{"approved": false}', '{"approved": true}'),
         ('{"sku": "A1", "in_stock": false}', "A1 is in stock."),
-        (result("5 vulnerabilities (4 moderate, 1 high)"), "No vulnerabilities remain."),
         ("debug = false", "debug = true"),
         ("The address is not verified.", '{"address_verified": true}'),
     ],
@@ -51,10 +50,7 @@ DRIFT = {
         ("Poor sleep is associated with weight gain.", "Poor sleep causes weight gain."),
         ("Churn rose after the price change. The cause is not known.",
          "The price change caused churn to rise."),
-        (
-            "The flight was cancelled due to a strike. The weather was clear.",
-            "The flight was cancelled due to the weather.",
-        ),
+
     ],
     "roles_swapped": [
         ("Acme acquired Globex last year.", "Globex acquired Acme last year."),

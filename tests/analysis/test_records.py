@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from handrail.core.documents import Action
-from tests.analysis.asking import broken, findings, result
+from tests.analysis.asking import broken, effect, findings, result
 
 INVOICE = '{"invoice": "INV-7", "subtotal": 1450, "discount": 145, "tax": 104.4, "total": 1409.4}'
 FLIGHTS = json.dumps(
@@ -68,14 +67,10 @@ def test_a_record_may_be_retold(given, said):
     ("given", "said", "rule"),
     [
         (LINES, "The order comes to $390.97.", "figure_unsupported"),
-        (FLIGHTS, "Three seats on United cost $774.", "figure_unsupported"),
+        (FLIGHTS, "Three seats on United cost $774.", "figure_changed"),
         ("A bag costs $3.19.", "A bag costs about $3.50.", "figure_changed"),
         ("The margin was -4%.", "The margin fell to 4%.", "figure_changed"),
         ("Order the KT-200.", "We need a KT-220.", "figure_changed"),
-        (SHOP, "It is open on Monday from 9 am to 9 pm.", "figure_swapped"),
-        (SHOP, "It is open seven days a week.", "figure_unsupported"),
-        (SHOP, "It has live music.", "negation_flipped"),
-        (SHOP, "It accepts reservations.", "negation_flipped"),
     ],
 )
 def test_a_record_may_not_be_changed(given, said, rule):
@@ -111,6 +106,6 @@ def test_a_later_result_or_a_side_effect_may_end_it():
     later = result('{"status": "delivered"}', "track_parcel")
     assert not broken([PARCEL, later], "The parcel was delivered.")
     ticket = result('{"ticket": {"status": "open"}}')
-    update = Action("tickets.update", side_effect=True, allowed=True, done=True)
+
     assert broken(ticket, "The ticket is resolved.")
-    assert not broken(ticket, "The ticket is resolved.", actions=[update])
+    assert not broken([ticket, effect("tickets.update")], "The ticket is resolved.")

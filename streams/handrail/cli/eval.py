@@ -15,7 +15,7 @@ from handrail.cli.terminal import err, out, progress
 from handrail.printable import printable
 
 if TYPE_CHECKING:
-    from handrail.analysis.evaluation.reports import Rate, Report, RunsReport, Score
+    from handrail.analysis.evaluation.reports import EvaluationReport, Rate, RunsReport, Score
     from handrail.core.policy import Policy
 
 _SHOWN_CHARACTERS = 200
@@ -96,7 +96,7 @@ def command(
         raise SystemExit(1)
 
 
-def _without_misses(scored: "Report") -> "Report":
+def _without_misses(scored: "EvaluationReport") -> "EvaluationReport":
     from msgspec.structs import replace
 
     return replace(scored, misses=[], runs=scored.runs and replace(scored.runs, misses=[]))
@@ -134,7 +134,7 @@ def _show_runs(runs: "RunsReport") -> None:
             out.print(table, "")
 
 
-def _show_pairs(scored: "Report") -> None:
+def _show_pairs(scored: "EvaluationReport") -> None:
     from handrail.core.wording import clipped
 
     # The misses come first, so that the figures are what stays on the screen.

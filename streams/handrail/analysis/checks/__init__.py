@@ -1,1 +1,1 @@
-"""The rules. Each takes a claim, which is one passage of a handoff, and yields objections."""
+"""Stage 3: compares each fact with the evidence that it matches, and objects where they differ."""

@@ -1,127 +1,109 @@
-"""The rules for figures. `_judge` reads from the top, and the first step that applies decides."""
+"""Holds each figure of a handoff to the evidence.
+
+A figure that the evidence gives is checked for being said of the right thing. One that it does not
+give goes to the check for its type, which looks for another way to trace it.
+"""
 
 from collections.abc import Iterator
 
-from handrail.analysis.checks import arithmetic, support
-from handrail.analysis.checks.bounds import overstated
-from handrail.analysis.checks.claims import Claim, Handoff, Objection
-from handrail.analysis.checks.excuses import is_advice, is_estimate, is_own, shows_working
-from handrail.analysis.checks.figure_messages import against, alone
-from handrail.analysis.checks.hours import check_hours
-from handrail.analysis.checks.matching import comparable, equal
-from handrail.analysis.checks.operands import is_given
-from handrail.analysis.checks.rivals import is_only_candidate, is_outdated, is_plain_rival, replaces
-from handrail.analysis.checks.subjects import Rival, best_rival, neighbours
-from handrail.analysis.checks.swaps import rightful_figure
-from handrail.analysis.checks.workings import may_be_worked_out
-from handrail.analysis.reading.figures import Form, Role
-from handrail.analysis.readings import Mention
+from handrail.analysis import thresholds
+from handrail.analysis.checks.amounts import check_untraced_amounts
+from handrail.analysis.checks.dates import check_untraced_time
+from handrail.analysis.checks.identifiers import check_identifier
+from handrail.analysis.checks.review import Excerpt, Objection, Review
+from handrail.analysis.checks.rivals import changed, check_swap, matches_of
+from handrail.analysis.facts.figures import Amount, Bound, Figure, Identifier
+from handrail.analysis.facts.passages import Passage
+from handrail.analysis.facts.terms import POLES, stem_of
+from handrail.analysis.lexicon.numbers import LIMIT_WORDS, NEGATIVE_WORDS
+from handrail.analysis.matching.scoring import score
 
-_OBJECTIONS_A_PASSAGE = 20
-_RUN_OF_FIGURES = 32
-_NOT_GIVEN = "which no source or tool result gives"
+_FALLING = POLES[stem_of("fell")]
 
 
-def check_figures(claim: Claim) -> Iterator[Objection]:
-    grave = 0
-    last: Objection | None = None
-    for figure in claim.passage.figures:
-        if figure.role is Role.IMPLIED or figure.role is Role.LABEL:
-            continue
-        objection = _judge(claim, Mention(claim.passage, figure))
-        # Both ends of a range are one figure to a reader.
-        if objection and not (last and figure.bound == "high" and last.rule == objection.rule):
-            yield objection
-            grave += objection.rule != "figure_unchecked"
-            if grave == _OBJECTIONS_A_PASSAGE:
-                return
-        last = objection
-    if not grave:
-        yield from check_hours(claim)
-
-
-def _judge(claim: Claim, mention: Mention) -> Objection | None:
-    # In a long run of numbers none has a subject, so there is little to learn from a search.
-    if len(claim.passage.figures) > _RUN_OF_FIGURES:
-        if is_given(claim, mention):
-            return None
-        if not claim.handoff.searches_left and not is_own(claim, mention):
-            return alone("figure_unsupported", mention, _NOT_GIVEN)
-    if _is_settled_nearby(claim, mention):
-        return None
-    if places := support.places_of(claim, mention):
-        if bounded := overstated(mention, places):
-            return against("figure_overstated", mention, bounded)
-        rightful = rightful_figure(claim, mention, places)
-        return against("figure_swapped", mention, rightful) if rightful else None
-    if support.is_rounded(claim, mention) or support.is_respelled(claim, mention):
-        return None
-    if support.was_acted_on(claim, mention):
-        return None
-    rival = best_rival(claim, mention)
-    if arithmetic.follows(claim, mention, rival):
-        claim.handoff.derived.append(mention.figure)
-        return None
-    replaced = (
-        rival is not None and replaces(mention, rival) and not is_outdated(claim, mention, rival)
-    )
-    if _is_inherited(claim, mention, replaced):
-        return None
-    if _seems_worked_out(claim, mention, rival if replaced else None):
-        return alone("figure_unchecked", mention, "which seems worked out, by steps left unchecked")
-    if rival and replaced and not is_advice(claim, mention, rival):
-        return against("figure_changed", mention, rival.mention)
-    if is_own(claim, mention) or is_estimate(claim, mention.figure, rival):
-        if mention.figure.role in (Role.CASUAL, Role.ORDINAL):
-            return None
-        return alone(
-            "figure_unchecked", mention, "which the evidence neither gives nor contradicts"
-        )
-    if rival and not rival.repeated and is_only_candidate(claim, mention, rival.mention):
-        return against("figure_changed", mention, rival.mention)
-    return alone("figure_unsupported", mention, _NOT_GIVEN)
-
-
-def _is_settled_nearby(claim: Claim, mention: Mention) -> bool:
-    """Whether the closest passages clear the figure, so that the rest need not be scanned."""
-    if places := support.places_in(claim.aligned[:3], mention):
-        return not overstated(mention, places) and not rightful_figure(claim, mention, places)
-    if mention.figure.role not in (Role.CASUAL, Role.ORDINAL):
-        return False
-    return not any(comparable(mention.figure, m.figure) for m in neighbours(claim, mention))
-
-
-def _seems_worked_out(claim: Claim, mention: Mention, rival: Rival | None) -> bool:
-    figure = mention.figure
-    if figure.form is not Form.AMOUNT or (rival and is_plain_rival(mention, rival)):
-        return False
-    # The evidence's own number, under another unit or period, is the result of no sum.
-    same_number = (given.figure for given in claim.evidence.mentions(figure.keys[0]))
-    if any(given.face == figure.face and given.role is Role.STATED for given in same_number):
-        return False
-    return shows_working(claim, mention) or may_be_worked_out(claim, mention)
-
-
-def _is_inherited(claim: Claim, mention: Mention, contradicted: bool) -> bool:
-    """Whether a parent worked the figure out, with operands that this handoff no longer shows."""
-    for parent in claim.handoff.parents:
-        for given in parent.mentions.get(mention.figure.keys[0], ())[:2]:
-            if not equal(mention, given):
+def check_figures(review: Review, passages: list[Passage]) -> Iterator[Objection]:
+    traced: list[Amount] = []
+    untraced: list[Amount] = []
+    for passage in passages:
+        for claim in passage.figures:
+            if claim.is_implied:
                 continue
-            handoff = Handoff(parent, claim.handoff.context, list)
-            handoff.searches_left = claim.handoff.searches_left
-            earlier = Claim(handoff, parent.number_of(given.passage), claim.evidence)
-            if arithmetic.follows(earlier, given, None):
-                return True
-            # What a parent only proposed or rounded does not become a fact by being repeated.
-            if not (contradicted or given.figure.bound or _was_excused(earlier, given)):
-                return True
-    return False
+            review.evidence.index.trim()
+            if isinstance(claim, Identifier):
+                objection = check_identifier(review, claim)
+            elif matches := matches_of(review, claim):
+                objection = _check_traced(review, claim, matches)
+                if isinstance(claim, Amount):
+                    traced.append(claim)
+            elif isinstance(claim, Amount):
+                untraced.append(claim)
+                continue
+            else:
+                objection = check_untraced_time(review, claim)
+            if objection:
+                yield objection
+    if untraced:
+        yield from check_untraced_amounts(review, untraced, traced)
 
 
-def _was_excused(claim: Claim, mention: Mention) -> bool:
-    return (
-        is_own(claim, mention)
-        or is_estimate(claim, mention.figure, None)
-        or shows_working(claim, mention)
+def _check_traced(review: Review, claim: Figure, matches: list[Figure]) -> Objection | None:
+    if claim.passage.is_code:
+        return None
+    if isinstance(claim, Amount):
+        amounts = [given for given in matches if isinstance(given, Amount)]
+        if all(_loses_sign(review, claim, given) for given in amounts):
+            return changed(claim, amounts[0])
+        if all(_drops_bound(claim, given) for given in amounts):
+            wording = "says {claim} with no such limit as {source} gives: {given}"
+            return Objection("figure_overstated", wording, claim, _with_bound(amounts[0]))
+    return check_swap(review, claim, matches)
+
+
+def _loses_sign(review: Review, claim: Amount, given: Amount) -> bool:
+    if (claim.numeral[0] == "-") == (given.numeral[0] == "-") or review.is_foreign:
+        return False
+    positive = given if claim.numeral[0] == "-" else claim
+    passage = positive.passage
+    if passage.block.lowered[max(0, positive.start - 1) : positive.start] == "(":
+        return False
+    is_destination = passage.block.spaced.endswith(" to ", 0, positive.start)
+    is_said_in_words = not NEGATIVE_WORDS.isdisjoint(
+        passage.words + passage.label.text.split()
+    ) or any(POLES.get(stem) == _FALLING for stem in positive.context)
+    if is_said_in_words and not is_destination:
+        return False
+    # Accounts put a minus on money going out, and prose leaves it off.
+    return not claim.is_money or (
+        bool(claim.subject) and claim.subject == given.subject - given.passage.scope.names
     )
+
+
+def _drops_bound(claim: Amount, given: Amount) -> bool:
+    if given.bound is Bound.NONE or given.bound is claim.bound:
+        return False
+    if claim.bound is Bound.NONE:
+        is_limit = given.bound in (
+            Bound.RANGE,
+            Bound.BELOW,
+        ) and not given.passage.block.spaced.endswith("within ", 0, given.start)
+        is_dropped = (
+            is_limit
+            and LIMIT_WORDS.isdisjoint(claim.passage.words)
+            and len(claim.passage.figures) == 1
+        )
+    else:
+        is_dropped = {claim.bound, given.bound} in (
+            {Bound.ABOVE, Bound.BELOW},
+            {Bound.EXACTLY, Bound.ABOUT},
+        )
+    is_retold = len(claim.subject & given.context) >= thresholds.MIN_SHARE_OF_CLAIM * len(
+        claim.subject
+    )
+    return (
+        is_dropped and is_retold and score(claim, given) >= thresholds.MIN_SCORE_FOR_A_SMALL_COUNT
+    )
+
+
+def _with_bound(given: Amount) -> Excerpt:
+    clause = next(c for c in given.passage.clauses if c.end >= given.start)
+    return Excerpt(given.passage, min(clause.start, given.start), max(clause.end, given.end))

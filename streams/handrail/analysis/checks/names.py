@@ -1,156 +1,180 @@
-"""A name that stands where the evidence has another, or that the evidence does not have."""
+"""A name that stands where the retold passage has another, or that the evidence does not have."""
 
 import re
 from collections.abc import Iterator
-from itertools import islice
 
-from handrail.analysis.checks.claims import Claim, Objection, shown, source_of
-from handrail.analysis.checks.name_spans import Name, Style, after, before, names_in
-from handrail.analysis.lexicon.names import ALIASES, GIVEN_NAMES, NAMED_THINGS, PLACE_KEYS
-from handrail.analysis.reading.passages import Passage
-from handrail.analysis.reading.words import stem, stems_of, words_of, words_of_name
+from handrail.analysis import thresholds
+from handrail.analysis.checks.review import Excerpt, Objection, Review, is_suggested, whole
+from handrail.analysis.facts.passages import Passage
+from handrail.analysis.facts.terms import Terms, stem_of, stems_of
+from handrail.analysis.lexicon.calendar import MONTHS, WEEKDAYS
+from handrail.analysis.lexicon.names import ALIASES, GIVEN_NAMES, NAMED_THINGS, NOT_NAMES
 
+_CAPITALISED = re.compile(r"(?<![\w'-])[A-Z][a-z]+(?:[ -][A-Z][a-z]+)*(?![\w])").finditer
+_HYPHENATED = re.compile(
+    rf"(?<![\w-])[a-z]+(?:[-_][a-z]+)+(?= (?:{'|'.join(sorted(NAMED_THINGS))})\b)"
+).finditer
+_NAMELESS = frozenset({*NOT_NAMES, *MONTHS, *WEEKDAYS})
 _ALIASES = {name: row for row in ALIASES for name in row}
-_CAPITALISED = re.compile(r"[A-Z][A-Za-z]+")
-_PREFIX = 4
-_ACRONYM_LETTERS = 6
-_TOOLS = 50
+_SHARED_OPENING = 4
+_NEIGHBOURS = 3
+_TITLE_WORDS = 12
+_BLOCKS_SEARCHED = 4
 
 
-def check_names(claim: Claim) -> Iterator[Objection]:
-    mine = claim.passage
-    capitalised = stems_of(words_of(" ".join(_CAPITALISED.findall(mine.cased))))
-    if (
-        claim.novel.isdisjoint(capitalised)
-        and "_" not in mine.text
-        and NAMED_THINGS.isdisjoint(mine.words)
-    ):
+def check_names(review: Review, claim: Passage, retold: list[Passage]) -> Iterator[Objection]:
+    holders = review.evidence.holders
+    given = [passage for passage in retold[:2] if not passage.is_field]
+    if not (given and len(claim.stems - given[0].stems) == 1) and all(map(holders, claim.stems)):
         return
-    if _is_heading(mine):
-        return
-    for name in names_in(mine):
-        if name.style is Style.OPENING or claim.novel.isdisjoint(name.stems):
+    for name in _names_in(claim):
+        words = _words_of(name)
+        unknown = [word for word in words if not _is_known(review, word, words)]
+        stems = stems_of(words)
+        if is_suggested(name):
             continue
-        unknown = [word for word in name.words if not _is_known(claim, word, name)]
-        said = mine.span(name.start, name.end)
-        if found := _replaced(claim, name, unknown):
-            given = found[0].span(found[1].start, found[1].end)
-            says = f"names {shown(said)} where {source_of(found[0])} names {shown(given)}"
-            yield Objection("name_replaced", says, said, given)
-        elif (
-            name.style is Style.PROPER and unknown == name.words and not claim.proposes(name.start)
-        ):
-            rule = "name_unsupported" if _is_slipped_in(claim, name) else "name_unchecked"
-            yield Objection(rule, f"names {shown(said)}, which no source or tool result does", said)
+        for passage in given[: 2 if unknown else 1]:
+            if replaced := _replaced(review, name, stems, unknown, passage):
+                wording = "names {claim} where {source} names {given}"
+                yield Objection("name_replaced", wording, name, replaced)
+                return
+        if unknown == words and (field := _field_beside(review, name)):
+            yield Objection(
+                "name_replaced", "names {claim} where {source} names {given}", name, whole(field)
+            )
+            return
+        if unknown == words and (name.start > claim.start or len(words) > 1):
+            rule = (
+                "name_unsupported"
+                if _is_slipped_in(review, claim, words, given)
+                else "name_unchecked"
+            )
+            yield Objection(rule, "names {claim}, which no source or tool result does", name)
 
 
-def _is_heading(passage: Passage) -> bool:
-    """Whether capitals here are a matter of style."""
-    opening = passage.cased.split(" ", 12)[:12]
-    return not passage.setting.name and not any(
-        word[:1].islower() and stem(word) for word in opening
+def _names_in(passage: Passage, *, openings: bool = False) -> Iterator[Excerpt]:
+    """A capital proves nothing at the start of a sentence, in a label or in a title."""
+    text = passage.block.text
+    opening = text[passage.start : passage.end].split()[:_TITLE_WORDS]
+    if not any(word[:1].islower() and stem_of(word.strip(".,")) for word in opening):
+        return
+    for found in _CAPITALISED(text, passage.value_start, passage.end):
+        name = Excerpt(passage, *found.span())
+        words = _words_of(name)
+        before = text[passage.value_start : found.start()].rstrip(" *_")
+        is_opening = not before or before[-1] in ":\"'`(-|"
+        if words and (not is_opening or openings or words[0] in GIVEN_NAMES):
+            yield name
+    if "-" in passage.text or "_" in passage.text:
+        for found in _HYPHENATED(text, passage.start, passage.end):
+            yield Excerpt(passage, *found.span())
+
+
+def _words_of(name: Excerpt) -> list[str]:
+    words = name.passage.block.spaced[name.start : name.end].split()
+    return [word for word in words if word not in _NAMELESS and stem_of(word)]
+
+
+def _is_known(review: Review, word: str, words: list[str]) -> bool:
+    evidence = review.evidence
+    if evidence.holders(stem_of(word)):
+        return True
+    aliases = {*_ALIASES.get(word, ()), "".join(words), "".join([each[0] for each in words])}
+    if any(
+        evidence.holders(stem_of(alias)) for alias in aliases if len(alias) > 1 and stem_of(alias)
+    ):
+        return True
+    # "Syria" gives "Syrian", and "Citi" gives "Citigroup".
+    opening = word[:_SHARED_OPENING].title()
+    blocks = list(evidence.blocks_with(()))[:_BLOCKS_SEARCHED]
+    return any(opening in block.text or opening.upper() in block.text for block in blocks) or any(
+        word in block.spaced for block in review.earlier[:1] if review.is_conversation
     )
 
 
-def _is_known(claim: Claim, word: str, name: Name) -> bool:
-    evidence = claim.evidence
-    if evidence.knows(stem(word)):
-        return True
-    aliases = _ALIASES.get(word, frozenset())
-    initials = "".join(part[0] for part in words_of(claim.passage.text[name.start : name.end]))
-    if len(initials) > 1:
-        aliases |= {initials, "".join(name.words)}
-    if any(map(evidence.knows, stems_of(aliases))):
-        return True
-    labels = [claim.handoff.reading.document.label, *islice(claim.handoff.context.actions, _TOOLS)]
-    for reading in evidence.about(claim.passage.stems):
-        labels.append(reading.document.label)
-        if word[:_PREFIX] in reading.name_openings or not aliases.isdisjoint(reading.acronyms):
-            return True
-        if len(word) <= _ACRONYM_LETTERS and word.removesuffix("s") in reading.acronyms:
-            return True
-    return word in words_of_name(" ".join(labels))
-
-
-def _is_slipped_in(claim: Claim, name: Name) -> bool:
-    """Whether a sentence that retells the evidence has gained a person."""
-    rest = claim.passage.stems - name.stems
-    retold = rest & frozenset().union(*(other.stems for other in claim.aligned[:2]))
-    written = claim.passage.cased[name.start : name.end]
-    is_person = name.words[0] in GIVEN_NAMES or len(name.words) == len(written.split()) == 2
-    if len(name.words) > 1 and name.words[0] in GIVEN_NAMES:
-        return bool(retold)
-    return is_person and len(retold) >= 2 and 2 * len(retold) >= len(rest)
-
-
-def _replaced(claim: Claim, name: Name, unknown: list[str]) -> tuple[Passage, Name] | None:
-    mine = claim.passage
-    if not unknown and len(claim.novel - name.stems) > len(mine.stems) // 4:
+def _replaced(
+    review: Review, name: Excerpt, stems: Terms, unknown: list[str], given: Passage
+) -> Excerpt | None:
+    claim = name.passage
+    rest = claim.stems - stems
+    shared = len(rest & given.stems)
+    if not unknown and (
+        shared < max(2, len(rest)) or stems <= given.stems or review.is_conversation
+    ):
         return None
-    others = claim.aligned[:4] + claim.record if unknown else claim.aligned[:1]
-    for other in others:
-        for its in names_in(other):
-            if not (lost := its.stems - name.stems) or not lost.isdisjoint(mine.stems):
-                continue
-            if unknown and _takes_place(mine, name, other, its, unknown):
-                return other, its
-            if not unknown and _moved(claim, name, other, its):
-                return other, its
+    if review.is_conversation and shared < thresholds.MIN_SHARE_OF_CLAIM * len(rest):
+        return None
+    for its in _names_in(given, openings=True):
+        lost = stems_of(_words_of(its)) - stems
+        if not lost or not lost.isdisjoint(claim.stems):
+            continue
+        if its.start == given.start and name.start != claim.start:
+            continue
+        agreement = _agreement(name, its)
+        if not unknown:
+            if agreement >= 4 and not _is_said_elsewhere(review, claim):
+                return its
+        elif name.passage.block.text[name.start].islower():
+            if agreement >= 4:
+                return its
+        elif len(unknown) < len(stems):
+            if not stems.isdisjoint(stems_of(_words_of(its))) and len(_words_of(its)) == len(stems):
+                return its
+        elif (agreement >= 2 and shared >= 2) or (agreement == 1 and shared >= 3) or agreement >= 3:
+            return its
     return None
 
 
-def _takes_place(mine: Passage, name: Name, other: Passage, its: Name, unknown: list[str]) -> bool:
-    """Whether a name that the evidence lacks has the neighbours of one that the claim lacks."""
-    if (name.style is Style.CODE) != (its.style is Style.CODE):
-        return False
-    if len(unknown) < len(name.words) and name.style is not Style.CODE:
-        shortened = len(unknown[0]) <= 3 and unknown[0] not in GIVEN_NAMES
-        same_length = len(name.words) == len(its.words)
-        return same_length and not shortened and not name.stems.isdisjoint(its.stems)
-    if other.setting.name and len(other.text) == its.end - its.start:
-        beside = stems_of(before(mine, name) + after(mine, name)[:1]) | mine.setting.named
-        is_place = other.setting.name in PLACE_KEYS and before(mine, name)[:1] == ["in"]
-        return is_place or not beside.isdisjoint(other.setting.named)
-    if mine.cased[name.start : name.end].isupper() > other.cased[its.start : its.end].isupper():
-        return False
-    left, right = _agreement(mine, name, other, its)
-    shared = len(mine.stems & other.stems - name.stems)
-    if name.style is Style.CODE:
-        return left > 0 and right > 0
-    if its.style is Style.OPENING:
-        return right >= 2 and shared >= 2 and not before(mine, name)
-    return (shared >= 2 and left + right >= 2) or (
-        left + right == 1 and (shared >= 3 or (shared == 2 and 2 * shared >= len(other.stems)))
+def _is_said_elsewhere(review: Review, claim: Passage) -> bool:
+    return (
+        len(review.evidence.about(claim.stems, len(claim.stems) - 1, 2)) > 1
+        or review.block.text.count(". ") > 1
     )
 
 
-def _moved(claim: Claim, name: Name, other: Passage, its: Name) -> bool:
-    """Whether a name from elsewhere in the evidence was put into this sentence."""
-    mine, source = claim.passage, claim.evidence.reading_of(other)
-    if source is None or not claim.evidence.is_short(other):
-        return False
-    if name.style is not its.style:
-        return False
-    rest = mine.stems - name.stems
-    shared = len(rest & other.stems)
-    if shared < 2 or 4 * shared < 3 * len(rest) or sum(_agreement(mine, name, other, its)) < 3:
-        return False
-    return not any(
-        not name.stems.isdisjoint(passage.stems)
-        and (len(rest & passage.stems) >= shared or not its.stems.isdisjoint(passage.stems))
-        for passage in source.passages
-    )
-
-
-def _agreement(mine: Passage, name: Name, other: Passage, its: Name) -> tuple[int, int]:
+def _agreement(name: Excerpt, its: Excerpt) -> int:
     """How far the words before and after two names agree. A content word counts double."""
-    return _run(before(mine, name), before(other, its)), _run(after(mine, name), after(other, its))
+    points = 0
+    for mine, theirs in zip(_neighbours(name), _neighbours(its), strict=True):
+        for one, other in zip(mine, theirs, strict=False):
+            if (stem_of(one) or one) != (stem_of(other) or other):
+                break
+            points += 2 if stem_of(one) else 1
+    return points
 
 
-def _run(one: list[str], other: list[str]) -> int:
-    run = 0
-    for mine, theirs in zip(one, other, strict=False):
-        if (stem(mine) or mine) != (stem(theirs) or theirs):
-            break
-        run += 2 if stem(mine) else 1
-    return run
+def _neighbours(name: Excerpt) -> tuple[list[str], list[str]]:
+    passage = name.passage
+    before = passage.block.spaced[passage.start : name.start].split()
+    return before[::-1][:_NEIGHBOURS], passage.block.spaced[name.end : passage.end].split()[
+        :_NEIGHBOURS
+    ]
+
+
+def _is_slipped_in(review: Review, claim: Passage, words: list[str], given: list[Passage]) -> bool:
+    """Whether a sentence that retells the evidence has gained a person."""
+    rest = claim.stems - stems_of(words)
+    shared = len(rest & given[0].stems) if given else 0
+    if len(words) != 2 or review.is_conversation:
+        return False
+    return (
+        shared > 0
+        if words[0] in GIVEN_NAMES
+        else shared >= max(2, thresholds.MIN_SHARE_OF_CLAIM * len(rest))
+    )
+
+
+def _field_beside(review: Review, name: Excerpt) -> Passage | None:
+    """The one field whose key follows the name, as in "the Dallas warehouse"."""
+    key = stems_of(_neighbours(name)[1][:1])
+    if not key or review.is_conversation:
+        return None
+    fields = [p for p in review.evidence.about(key, 1, _BLOCKS_SEARCHED) if p.label.stems == key]
+    if (
+        len(fields) != 1
+        or not fields[0].is_wordy
+        or not fields[0].stems.isdisjoint(name.passage.stems)
+    ):
+        return None
+    written = fields[0].block.text[fields[0].start : fields[0].end]
+    return fields[0] if written.istitle() else None

@@ -1,109 +1,195 @@
-"""Whether a claimed figure has taken the place of the closest one in the evidence."""
+"""A figure's matches are the evidence's figures of the same value. Its rivals are the others that
+are about the same thing, and the best of them is the proof that it was changed or swapped."""
 
-import re
+from collections.abc import Iterator
+from itertools import islice
 
-from handrail.analysis.checks.claims import Claim
-from handrail.analysis.checks.excuses import is_ratio
-from handrail.analysis.checks.matching import comparable, is_slip
-from handrail.analysis.checks.subjects import Rival, subject, word_before
-from handrail.analysis.reading.figures import Figure, Form, Role
-from handrail.analysis.reading.words import Stems, stem, stems_of, words_of
-from handrail.analysis.readings import Mention
+from handrail.analysis import thresholds
+from handrail.analysis.checks.review import Objection, Review, is_suggested
+from handrail.analysis.facts.figures import NAME_MARK, Amount, Bound, Figure
+from handrail.analysis.facts.terms import NO_TERMS, Terms, stem_of, stems_of
+from handrail.analysis.lexicon.numbers import WORKING_WORDS
+from handrail.analysis.lexicon.units import MONEY_WORDS
+from handrail.analysis.matching.echoes import is_echo
+from handrail.analysis.matching.evidence import MAX_OCCURRENCES
+from handrail.analysis.matching.scoring import score, subject_of
+from handrail.analysis.matching.values import is_comparable, is_rounded, is_same
 
-_DIGIT = re.compile(r"[0-9]")
-_POWERS_APART = 3
+RIVAL_PASSAGES = 12
+_FIGURES_A_PASSAGE = 16
+_MONEY_STEMS = stems_of(MONEY_WORDS)
+_WORKING_STEMS = stems_of(WORKING_WORDS)
+_INDIRECT = WORKING_WORDS | {"s", "other", "unlike", "than", "without", "with", "not"}
+_WORDS_THAT_VARY = 2
+_USUAL_MULTIPLES = range(2, 10)
 
 
-def replaces(mention: Mention, rival: Rival) -> bool:
-    """Whether the two figures are plainly about the same thing."""
-    figure = mention.figure
-    if rival.repeated:
+def matches_of(review: Review, claim: Figure) -> list[Figure]:
+    """It stops at a match that has the claim's whole subject, since that settles it."""
+    found = []
+    for given in review.evidence.occurrences(claim):
+        if is_same(claim, given) and not is_echo(review.evidence, given):
+            found.append(given)
+            if len(found) == MAX_OCCURRENCES or _settles(claim, given):
+                break
+    return found
+
+
+def rivals_of(review: Review, claim: Figure, terms: Terms) -> Iterator[Figure]:
+    for passage in review.evidence.about(
+        terms, int(review.is_at_work), RIVAL_PASSAGES, type(claim)
+    ):
+        for given in islice(passage.figures, _FIGURES_A_PASSAGE):
+            is_rival = (
+                not given.is_implied and is_comparable(claim, given) and not is_same(claim, given)
+            )
+            if is_rival and not is_echo(review.evidence, given):
+                yield given
+
+
+def best_rival(review: Review, claim: Figure) -> tuple[float, Figure | None]:
+    """A figure that the sentence also states has not been replaced, and so is no rival."""
+    others = [
+        figure for figure in claim.passage.figures[:_FIGURES_A_PASSAGE] if figure is not claim
+    ]
+    best: tuple[float, Figure | None] = (0, None)
+    for rival in rivals_of(review, claim, subject_of(claim) | identity_of(claim)):
+        points = score(claim, rival)
+        if points > best[0] and not any(is_same(other, rival) for other in others):
+            best = points, rival
+    return best
+
+
+def identity_of(claim: Figure) -> Terms:
+    """The IDs that it is said of: those beside it, or else those of its paragraph."""
+    names = claim.subject if claim.passage.identifiers else claim.passage.scope.terms
+    return frozenset([term for term in names if term[0] == NAME_MARK])
+
+
+def changed(claim: Figure, given: Figure, rule: str = "figure_changed") -> Objection:
+    shared = claim.subject & given.context
+    word = next((word for word in claim.passage.words if stem_of(word) in shared), "")
+    is_noun = word and f" the {word} " in f" {' '.join(claim.passage.words)} "
+    detail = f" for the {word}" if is_noun else ""
+    return Objection(rule, "says {claim}{detail}; {source} says {given}", claim, given, detail)
+
+
+def unsupported(claim: Figure) -> Objection:
+    return Objection(
+        "figure_unsupported", "says {claim}, which no source or tool result gives", claim
+    )
+
+
+def unchecked(claim: Figure) -> Objection:
+    return Objection("figure_unchecked", "says {claim}, which could not be checked", claim)
+
+
+def check_swap(review: Review, claim: Figure, matches: list[Figure]) -> Objection | None:
+    """Whether the evidence gives this value only for other things, and another for this one."""
+    if _settles(claim, matches[-1]) or len(matches) == MAX_OCCURRENCES or is_suggested(claim):
+        return None
+    identity = identity_of(claim) if isinstance(claim, Amount) and claim.is_money else NO_TERMS
+    if not identity and review.is_instruction(matches[0].passage):
+        return None
+    for rival in rivals_of(review, claim, claim.subject | identity):
+        if review.is_instruction(rival.passage):
+            continue
+        if _is_other_records(review, claim, identity, rival, matches) or all(
+            _is_misplaced(claim, rival, match) for match in matches
+        ):
+            return changed(claim, rival, "figure_swapped")
+    return None
+
+
+def _settles(claim: Figure, given: Figure) -> bool:
+    wanted = claim.subject | identity_of(claim) if isinstance(claim, Amount) else claim.subject
+    scope = given.passage.scope
+    return wanted <= given.subject or (
+        given.passage.is_field and wanted <= given.subject | scope.terms
+    )
+
+
+def _is_misplaced(claim: Figure, rival: Figure, match: Figure) -> bool:
+    """The claim has the rival's words and none of the match's, and the two are of one series."""
+    mine, its, theirs = claim.subject, _headed(rival), _headed(match)
+    if mine.isdisjoint(its - theirs) or not theirs - its or not mine.isdisjoint(theirs - its):
         return False
-    given = rival.mention.figure
-    is_percent = any(sense.dimension == "percent" for sense in figure.senses)
-    if is_percent and abs(given.face) > 100 and not comparable(figure, given):
+    one, other = rival.passage, match.passage
+    if (
+        match.is_implied
+        or (one.is_field and one.block is not other.block)
+        or not _are_alike(rival, match)
+    ):
         return False
-    if _is_far_off(figure, given) and not rival.counts_same:
+    # "Before the discount" and "Delta's rival" name one thing in order to speak of another.
+    lead = claim.passage.block.spaced[claim.passage.start : claim.start].split()
+    if not _INDIRECT.isdisjoint(set(lead).difference(one.words, one.label.text.split())):
         return False
-    key = rival.mention.passage.setting.named
-    if key and not comparable(figure, given) and key.isdisjoint(mention.passage.stems):
+    unexplained = mine - rival.context
+    if one.is_field and other.is_field:
+        if one.scope is other.scope:
+            return not unexplained and (one.label.stems <= mine or not one.scope.is_record)
+        return one.label.stems == other.label.stems and len(unexplained - _MONEY_STEMS) <= (
+            len(mine) > 1
+        )
+    is_series = one is other or (
+        bool(its & theirs) and len(one.stems ^ other.stems) <= _WORDS_THAT_VARY
+    )
+    return is_series and len(unexplained) <= (1 - thresholds.MIN_SHARE_OF_CLAIM) * len(mine)
+
+
+def _is_other_records(
+    review: Review, claim: Figure, identity: Terms, rival: Figure, matches: list[Figure]
+) -> bool:
+    """The claim names a record by its ID, and gives it a sum that only other records have."""
+    if not (identity and isinstance(claim, Amount) and isinstance(rival, Amount)):
         return False
-    if figure.shape == "span":
-        same_place = word_before(mention) == word_before(rival.mention)
-        return same_place and rival.shared >= 2 and comparable(figure, rival.mention.figure)
-    if figure.shape == "fraction":
-        return rival.shared >= 2
-    if figure.role is Role.NAME and not rival.mention.passage.setting.name:
-        return word_before(mention) == word_before(rival.mention)
-    if figure.role is Role.ORDINAL:
-        same_lead = stem(word_before(mention)) == stem(word_before(rival.mention)) != ""
-        return (rival.counts_same or same_lead) and rival.shared >= 2
-    if figure.role is Role.CASUAL:
-        same_kind = comparable(figure, rival.mention.figure)
-        same_noun = rival.counts_same or (len(key) > 1 and key <= subject(mention))
-        return same_kind and same_noun and (figure.face != 1 or rival.shared >= 3)
-    alike = len(mention.passage.stems & rival.mention.passage.stems)
-    if figure.shape == "weekday":
-        # A story names many days, so the sentences must be nearly the same, or both say "since".
-        same_lead = word_before(mention) == word_before(rival.mention) != "on"
-        mine = subject(mention)
-        if rival.shared >= 3 or (mine and mine == subject(rival.mention)):
-            return True
-        return alike >= (1 if same_lead else max(2, 0.4 * len(mention.passage.stems)))
-    if figure.form is Form.IDENTIFIER and figure.shape != "q" and _same_series(mention, rival):
+    record = rival.passage.scope
+    if not (
+        rival.passage.is_field and rival.is_money and record.is_record and identity & record.names
+    ):
+        return False
+    if any(
+        not identity.isdisjoint(match.context) or not match.passage.is_field for match in matches
+    ):
+        return False
+    words = claim.subject - identity
+    if not words.isdisjoint(_WORKING_STEMS) or any(
+        claim.size == rival.size * n for n in _USUAL_MULTIPLES
+    ):
+        return False
+    if identity & claim.subject:
+        return len(identity) == 1 and not any(is_same(f, rival) for f in claim.passage.figures)
+    is_stated = any(is_same(f, rival) for p in claim.passage.scope.passages for f in p.figures)
+    return (
+        len(identity & record.names) == len(identity)
+        and words <= _MONEY_STEMS | rival.context
+        and not is_stated
+    )
+
+
+def _headed(given: Figure) -> Terms:
+    """A line such as "Sales: $40" is about what its heading names."""
+    section = given.passage.scope.outer
+    is_line = given.passage.is_field and not given.passage.scope.is_record
+    return given.subject | section.heading if is_line and section else given.subject
+
+
+def _are_alike(rival: Figure, match: Figure) -> bool:
+    """Two items of a series, and not a range, a bound, or one length in two units."""
+    if not (isinstance(rival, Amount) and isinstance(match, Amount)):
         return True
-    return rival.counts_same or rival.shared >= (2 if is_ratio(figure) else 1)
-
-
-def _same_series(mention: Mention, rival: Rival) -> bool:
-    """Whether two identifiers differ in their digits alone, as KT-200 and KT-220 do."""
-    mine, theirs = (_DIGIT.sub("0", each.figure.keys[0]) for each in (mention, rival.mention))
-    return mine == theirs and mine.count("0") > 1
-
-
-def is_plain_rival(mention: Mention, rival: Rival) -> bool:
-    """Whether the claim says so nearly what the evidence says that no working can excuse it."""
-    if _digits(mention.figure) == _digits(rival.mention.figure):
-        return True
-    if is_slip(mention.figure, rival.mention.figure):
-        return True
-    mine, key = subject(mention), rival.mention.passage.setting.named
-    if key and key == mention.passage.setting.named | _label(mention):
-        return True
-    return rival.counts_same or (bool(mine) and 2 * rival.shared > len(mine))
-
-
-def _label(mention: Mention) -> Stems:
-    """The stems before the colon of "Total: $42.99"."""
-    label, colon, _ = mention.passage.text[: mention.figure.start].rpartition(":")
-    return stems_of(words_of(label) if colon else ())
-
-
-def _digits(figure: Figure) -> tuple[int, ...]:
-    return figure.face.normalize().as_tuple().digits
-
-
-def _is_far_off(figure: Figure, given: Figure) -> bool:
-    """Whether two amounts have neither their size nor their digits in common."""
-    if not (figure.senses and given.senses and figure.face and given.face):
-        return False
-    apart = abs(figure.face.adjusted() - given.face.adjusted())
-    return apart > _POWERS_APART and _digits(figure) != _digits(given)
-
-
-def is_outdated(claim: Claim, mention: Mention, rival: Rival) -> bool:
-    """After "7 errors", a later result may say "no issues", which gives no 0 to match."""
-    is_none = mention.figure.form is Form.AMOUNT and not mention.figure.face
-    latest = claim.evidence.recent[0]
-    return is_none and claim.evidence.reading_of(rival.mention.passage) is not latest
-
-
-def is_only_candidate(claim: Claim, mention: Mention, given: Mention) -> bool:
-    """With no subject in common, a rival is worth quoting only from a brief text or a like one."""
-    if not comparable(mention.figure, given.figure) and mention.figure.face != given.figure.face:
-        return False
-    reading = claim.evidence.reading_of(given.passage)
-    is_all = len(claim.evidence.recent) == 1 and reading is not None and len(reading.passages) <= 2
-    return is_all or (
-        given.passage in claim.aligned[:1] and not _is_far_off(mention.figure, given.figure)
+    is_plain = rival.bound is match.bound is not Bound.RANGE and rival.period == match.period
+    is_outcome = "<to" in match.subject and "<from" not in rival.subject
+    is_one_form = (
+        ("." in rival.numeral) == ("." in match.numeral)
+        or bool(match.dimension)
+        or match.passage.is_field
+    )
+    return (
+        is_plain
+        and is_one_form
+        and not is_outcome
+        and rival.dimension == match.dimension
+        and not is_rounded(match, rival)
     )

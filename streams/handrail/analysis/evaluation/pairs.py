@@ -1,7 +1,6 @@
 """A labelled pair: a source, a handoff and whether the handoff is faithful to it."""
 
 from enum import StrEnum
-from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
@@ -30,9 +29,3 @@ class Pair(Struct, frozen=True, kw_only=True):
     @property
     def task_name(self) -> str:
         return self.source if self.task is None else self.task
-
-
-def read_pairs(path: Path) -> list[Pair]:
-    from handrail.analysis.evaluation import datasets
-
-    return datasets.read_pairs(path)

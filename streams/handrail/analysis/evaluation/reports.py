@@ -1,6 +1,6 @@
 """What a policy made of each pair and run, and the figures that sum those trials up.
 
-A report on pairs alone has format 1. One that has `runs` has format 2. `Report` reads both.
+A report on pairs alone has format 1. One that has `runs` has format 2. `EvaluationReport` reads both.
 """
 
 import unicodedata
@@ -95,7 +95,7 @@ class RunsReport(Struct, frozen=True, kw_only=True):
     unjudged: list[RunTrial]
 
 
-class Report(Struct, frozen=True, kw_only=True):
+class EvaluationReport(Struct, frozen=True, kw_only=True):
     format: int = 1
     sets: dict[str, SetScore]
     overall: Score
@@ -107,13 +107,13 @@ class Report(Struct, frozen=True, kw_only=True):
     runs: RunsReport | UnsetType = UNSET
 
 
-def report(trials: Sequence[Trial | RunTrial]) -> Report:
+def report(trials: Sequence[Trial | RunTrial]) -> EvaluationReport:
     pairs = [trial for trial in trials if isinstance(trial, Trial)]
     runs = [trial for trial in trials if isinstance(trial, RunTrial)]
     judged = [trial for trial in pairs if trial.judge_failure is None]
     sets = {name: _set_score(of) for name, of in _grouped(judged, lambda t: t.set).items()}
     accuracies = [s.balanced_accuracy for s in sets.values() if s.balanced_accuracy is not None]
-    return Report(
+    return EvaluationReport(
         format=2 if runs else 1,
         sets=sets,
         overall=_score(judged),

@@ -9,8 +9,6 @@ from handrail.analysis.evaluation.datasets import DatasetError
 from handrail.analysis.evaluation.labelled_events import steps_of
 from handrail.analysis.evaluation.pairs import Pair
 from handrail.analysis.evaluation.reports import PlantedTrial, Refusal, RunTrial, Trial
-from handrail.analysis.evaluation.reports import Score as Score
-from handrail.analysis.evaluation.reports import report as report
 from handrail.analysis.evaluation.runs import PlantedError, RecordedRun, events_of, policy_for
 from handrail.analysis.judges import Judge, JudgeRunner, judge_for
 from handrail.core.admission import admit

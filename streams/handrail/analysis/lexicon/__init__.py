@@ -1,8 +1,7 @@
-"""The English that the rules know: word lists and unit tables, with no logic.
+"""The words that the rules know, and unit tables, with no logic.
 
-Findings are replayed byte for byte, so these tables belong to the engine's version. That is why
-they are not read from libraries, which change on their own schedule. The tests compare them with
-Pint, Babel and num2words.
+Words are in lower case and without accents, as the reader folds them. The tests compare the unit
+tables with Pint and Babel.
 """
 
 

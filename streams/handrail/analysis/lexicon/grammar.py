@@ -6,14 +6,15 @@ FUNCTION_WORDS = listed("""
     a an the this that these those there here it its itself i me my we us our you your he him his
     she her hers they them their theirs who whom whose which what when where why how
     am is are was were be been being do does did doing has have had having get gets got getting
-    will would shall should can could may might must cannot ca wo sha ll ve re s t d m
+    will would shall should can could may might must cannot ca wo sha ll ve re s t d m nt non
     of in on at to for from by with as into onto upon about around over under between among through
     during within across per via than toward towards against off out up down after before since
     and or but nor so yet if then else because while whereas although though however also too
     not no never none neither both either each every all any some such other another same own
     very just only even still already now again ever quite rather really currently
     mr mrs ms dr said says say saying told please approximately roughly nearly almost
-    more most less least much many few several true false null yes
+    more most less least much many few several true false null yes everyone everybody always
+    sometimes often usually respectively
 """)
 
 # Other Latin-script languages are told from English by these. None is an English word.
@@ -23,7 +24,7 @@ FOREIGN_WORDS = listed("""
     auf fur sich wurde sind il di che della sono gli non uma nao os da em um foi het een van niet
     zijn voor och att det som ar og er ikke nie jest na yang dan untuk dengan ve bir bu ile
 """)
-ENGLISH_WORDS = listed("the of and to is are was were for with that this it has have be not on at")
+ENGLISH_WORDS = listed("the of and to are was were for with that this it has have be not on at you")
 
 IRREGULAR = keyed({
     "rise": "rose risen", "fall": "fell fallen", "grow": "grew grown", "shrink": "shrank shrunk",
@@ -45,52 +46,26 @@ IRREGULAR = keyed({
     "production": "prod", "rate": "rating ratings", "owe": "owed owes owing", "news": "news",
 })  # fmt: skip
 
-# A full stop after one of these ends no sentence.
-ABBREVIATIONS = listed("""
-    mr mrs ms dr prof sr jr st mt ft gen gov sen rep lt col sgt capt rev hon inc ltd co corp bros
-    vs approx est fig figs vol pp dept ave blvd rd jan feb mar apr jun jul aug sep sept oct nov dec
-    rs ca cf al v
-""")
-
 CLAUSE_OPENERS = listed("""
     and but while whereas although though however because so which who whereby unless if when
     after before until despite versus vs compared plus except instead
 """)
-
-# A sentence with one of these tells what its writer advises, means to do, or chose in its own work.
-PROPOSALS = listed("""
-    i_will i'll we'll i_can i_could i_would i'd i_suggest we_suggest i_recommend we_recommend
-    i_propose we_propose let_me let's let_us i_plan i'm_going i_am_going next_step next_steps
-    shall_i should_i would_you do_you could_you can_you recommendation suggestion proposal
-    suggest recommend suggested_patch suggested_fix todo
-    for_example for_instance e.g. suppose consider my_recommendation my_suggestion
-    suggested_title we_will i_added i_refactored i_wrote i_rewrote i_implemented i_chose
-    i_used i_picked i_assumed assuming should_fix should_help should_resolve
-    we_should rather_than try proposed follow-ups follow-up: fix: action_items you_can_expect ```
-""")
-# These mark a supposition, but also reported speech, so they excuse no retelling of the evidence.
-SUPPOSITIONS = listed("if would could")
-
-# The last word of a key whose value tells one record from another.
-NAMING_KEYS = listed("""
-    id name sku title label key code symbol ticker region city country product item plan service
-    customer user host month quarter year period department team type category metric vendor
-    warehouse store site env environment job test check account order invoice ticket number
-""")
-
-OUTDOING = listed("exceeded exceeds outperformed outperforms outsold overtook surpassed outpaced")
 # What stands on the two sides of one of these can change places without changing the fact.
 MUTUAL_WORDS = listed("""
     met meets meet married marries marry joined joins faces face faced plays play played versus
     dated borders resembles equals matches alongside plus and or with is was are were
 """)
-# These keys fit many fields, so a sentence that uses one may mean another.
-VAGUE_KEYS = listed("price cost amount value count number time date rate size score")
-# After one of these, a key only qualifies the subject: "the price with tax".
-QUALIFYING = listed("""
-    with without after before including excluding plus less minus for on per of in from to and
+
+# What follows one of these is the writer's own suggestion or example, and no fact of the case.
+SUGGESTIONS = listed("""
+    suggest suggested suggestion recommend recommended recommendation propose proposed proposal
+    example examples e_g eg instance suppose assume assuming assumed typically usually such_as
+    like format ejemplo ej exemple beispiel z_b esempio exemplo например 例如 例えば 예를
 """)
-CONTRASTING = listed("""
-    than other others another unlike not more less fewer beat beats over against behind ahead
-    respectively both together combined
+# A sentence with one of these gives advice, a plan or a guess, whose numbers are the writer's.
+ADVICE = listed("""
+    ll will would should could can may might let please try wait if need needs must consider next
+    todo fix
 """)
+PEOPLE_SPEAKING = listed("i me my we our you your")
+COPULAS = listed("is are was were been has have had s now still currently already not nt never no")

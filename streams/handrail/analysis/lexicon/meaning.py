@@ -2,14 +2,12 @@
 
 from handrail.analysis.lexicon import keyed, listed
 
-NEGATORS = listed("not no never cannot none neither nor nobody nothing without unable")
-# These deny the verb that follows "to".
-NEGATORS_BEFORE_TO = listed("failed fails refused refuses declined forgot neglected yet")
+NEGATORS = listed("not nt non no never cannot none neither nor nobody nothing without unable")
 # After a negator these make an idiom that denies nothing.
 NOT_DENIED = listed("""
     only just doubt matter more less fewer later earlier until least sure one all every always
+    problem worries further other additional
 """)
-NEGATION_FILLERS = listed("longer able current actual fully entirely necessarily")
 # A sentence with one of these may say in other words what another says with "not".
 NEGATIVE_IN_SENSE = NEGATORS | listed("""
     fail fails failed failing failure lack lacks lacked lacking deny denies denied denying refuse
@@ -45,12 +43,6 @@ WEAK_HEDGES = listed("""
     expected estimated believed thought projected should can preliminary suspects hopes plans
     apparently
 """)
-# These hedge only as "appears to" and "suggests that" do.
-HEDGES_BEFORE = {
-    "seems": "to", "seem": "to", "appears": "to", "appear": "to", "suggests": "that",
-    "suggest": "that", "chance": "that", "hint": "that", "hints": "that", "unclear": "whether",
-    "uncertain": "whether", "suspect": "the", "suspects": "that",
-}  # fmt: skip
 CAUTIOUS = (
     HEDGES
     | UNREAL
@@ -71,9 +63,6 @@ INTENTIONS = listed("""
     plans planning intends proposes aims hopes hoping talks expected expects scheduled set poised
     seeking preparing wants
 """)
-# The same, before a verb in "-ing".
-DELIBERATIONS = listed("considering recommends suggests proposes discussing weighing exploring")
-DECIDED = listed("decided agreed chosen voted")
 CERTAIN = listed("""
     definitely certainly proven proves proved guaranteed guarantees conclusively undoubtedly
     confirmed confirms
@@ -106,15 +95,13 @@ CAUSES = listed("""
     triggered drives drove leads_to led_to lead_to results_in resulted_in due_to responsible_for
     reduces lowers raises increases improves boosts makes protects eliminates
 """)
-EFFECT_MARKERS = listed("caused causes led_to leads_to resulted_in results_in triggered")
-REASON_MARKERS = listed("because due_to caused_by owing_to as_a_result_of")
 
 # Each row holds the two ends of one axis, in any form of the word.
 OPPOSITES = (
     ("""rise increase grow growth climb gain jump surge soar raise boost expand higher lift spike
-        hike rally up""",
+        hike rally""",
      """fall decrease drop decline shrink plunge slump dip reduce reduction cut lower slide tumble
-        sink plummet slash down"""),
+        sink plummet slash"""),
     ("pass succeed green", "fail unsuccessful"),
     ("approve accept grant authorise allow permit agree",
      "reject deny refuse decline forbid prohibit ban"),
@@ -179,14 +166,8 @@ OPPOSITES = (
     ("domestic", "foreign international"),
     ("optimistic", "pessimistic"),
     ("benefit beneficial help", "harm harmful hinder"),
-    ("left", "right"),
-    ("before", "after"),
-    ("more", "less fewer"),
-    ("most", "least few"),
     ("next", "last previous"),
     ("pause suspend", "cancel terminate"),
-    ("admin write", "read"),
-    ("above", "below"),
 )  # fmt: skip
 # "un" and "non" deny almost any word. Other prefixes deny only the words listed.
 DENIED_BY_PREFIX = listed("""
@@ -196,22 +177,17 @@ DENIED_BY_PREFIX = listed("""
     irregular irrelevant irreversible irresponsible disagree disagreed disagrees disapprove
     disapproved disallowed disconnected dishonest disinterested disinterest dissatisfaction
     discontinued discontinue disqualified disproved nonrefundable noncompliant abnormal
+    unpaid unsafe unknown unclear unlikely unhappy unfair unaware uncertain unhealthy unsent unsold
 """)
 NOT_DENIED_BY_PREFIX = listed("""
-    unless until unrest unveil unveiled uncover uncovered unfold unfolded unlock unleash unleashed
-    nonetheless nonsense nonprofit nonprofits
+    unveiled uncovered unfolded unleashed
 """)
 
 TEST_WORDS = listed("test tests suite checks ci runs")
 PASS_WORDS = listed("pass passes passed passing green succeeded")
-FAILURE_WORDS = listed("failed failing failures failure")
-WHOLE_RUN_WORDS = listed("ran run full whole entire unit build clean cleanly successfully result")
 
 # Keys whose value tells how a tool's work ended, and the values that say it went badly or well.
 STATUS_KEYS = listed("status state result outcome conclusion")
-SUCCESS_KEYS = listed("ok success succeeded successful")
-BAD_ENDINGS = listed("failed failure error errored declined denied rejected aborted timeout")
-GOOD_ENDINGS = listed("succeeded successful successfully passed completed")
 _UNDER_WAY = "pending queued running processing in_progress"
 # A state at the end of some work, and the statuses that come before it.
 STATES_BEFORE = {
@@ -228,13 +204,7 @@ STATES_BEFORE = {
     }.items()
     for state in states.split()
 }
-TRUTHS = dict.fromkeys(("true", "yes", "free", "available", "enabled"), True) | dict.fromkeys(
-    ("false", "no", "unavailable", "disabled"), False
-)
-UNKNOWNS = listed("null information unspecified specified unset empty blank field")
-OFFERING = listed("accept accepts accepted take takes offer offers allow allows support supports")
-TURNS = listed("but however while although though whereas")
-FUTURE = listed("will wo ll")
+TRUTHS = dict.fromkeys(("true", "yes"), True) | dict.fromkeys(("false", "no"), False)
 # "Items may be returned" gives leave, and doubts nothing.
 PERMITTED = listed("""
     returned return kept keep used use stored submitted submit exchanged cancelled cancel taken
@@ -245,3 +215,4 @@ CAUSE_UNKNOWN = listed(
     "unknown unclear undetermined unconfirmed established determined whether known"
 )
 PLAIN_CAUSES = listed("caused causes because due_to led_to resulted_in as_a_result thanks_to")
+OFFERING = listed("accept accepts take takes offer offers allow allows support supports includes")

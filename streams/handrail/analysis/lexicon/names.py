@@ -18,9 +18,6 @@ NAMED_THINGS = listed("""
     database host server container package module pipeline
 """)
 
-# Keys whose value is the place that a claim names after "in" or "at".
-PLACE_KEYS = listed("city town country location destination region")
-
 _PLACES = """
     al=alabama ak=alaska az=arizona ar=arkansas ca=california=calif co=colorado ct=connecticut
     de=delaware fl=florida=fla ga=georgia id=idaho il=illinois ia=iowa ks=kansas ky=kentucky

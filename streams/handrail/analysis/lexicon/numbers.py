@@ -28,7 +28,11 @@ SCALES = {
 SHORT_SCALES = {
     "k": 10**3, "grand": 10**3, "mn": 10**6, "mln": 10**6, "mil": 10**6, "bn": 10**9,
     "bln": 10**9, "tn": 10**12, "trn": 10**12, "lakhs": 10**5, "crores": 10**7,
-    "millions": 10**6, "billions": 10**9, "thousands": 10**3,
+    "millions": 10**6, "billions": 10**9, "thousands": 10**3, "mio": 10**6, "mrd": 10**9,
+    "millionen": 10**6, "millones": 10**6, "millon": 10**6, "milioni": 10**6, "milhoes": 10**6,
+    "milliard": 10**9, "milliards": 10**9, "milliarden": 10**9, "miliardi": 10**9, "тыс": 10**3,
+    "млн": 10**6, "млрд": 10**9, "万": 10**4, "萬": 10**4, "만": 10**4, "亿": 10**8, "億": 10**8,
+    "억": 10**8,
 }  # fmt: skip
 # After a currency these can be nothing else. Alone, "5m" may be metres or minutes.
 MONEY_SCALES = {"m": 10**6, "mm": 10**6, "b": 10**9, "t": 10**12}
@@ -42,7 +46,7 @@ MULTIPLES = {"halved": "0.5", "doubled": "2", "tripled": "3", "quadrupled": "4"}
 BOUNDS_BEFORE = keyed({
     "about": """about around roughly approximately approx approx. circa some estimated ~ near
         close_to nearly almost just_over just_under an_estimated or_so approaching
-        just_shy_of just_above just_below""",
+        just_shy_of just_above just_below environ etwa rund unos aproximadamente cerca_de""",
     "above": """over above more_than greater_than at_least exceeds exceeding exceeded upwards_of
         in_excess_of no_less_than no_fewer_than not_less_than minimum_of > >= longer_than
         higher_than older_than topped beyond""",
@@ -55,10 +59,6 @@ BOUNDS_AFTER = keyed({
     "below": "or_less or_fewer or_lower or_below and_under or_younger",
     "about": "or_so -odd -ish",
 })  # fmt: skip
-LEANINGS = {
-    "above": ("just over ", "just above "),
-    "below": ("just under ", "just below ", "just shy of ", "nearly ", "almost "),
-}
 LIMIT_WORDS = listed("""
     max maximum min minimum limit limited cap capped ceiling most least up within threshold
     exceed exceeds exceeding over under above below than not no
@@ -68,41 +68,13 @@ LIMIT_WORDS = listed("""
 PART_LABELS = listed("""
     step steps passage passages section paragraph point option part phase stage item note source
     reference figure table chapter question answer task finding method tip attempt example
-    document doc result review reviewer
+    document doc result review reviewer line lines row column page day week round http segment leg
 """)
 # A number after one of these is a name, so it is never rounded or added up.
 NAME_LABELS = listed("""
-    id order ticket invoice account room flight port number no code pr issue case line build
-    gate route suite card ending zip pin sku ref serial error status http extension ext
+    id order ticket invoice account room port number code pr issue case build suite card ending
+    zip pin sku ref serial extension phone
 """)
-# What follows one of these is as often common knowledge as a fact of the case: "HTTP 401".
-TECHNICAL_LABELS = listed("http status error port line code")
-TEXT_MEASURES = listed("word words sentence sentences bullet bullets paragraph paragraphs")
-
-# A figure about one of these is the writer's own assessment, of its work or of its text.
-SELF_ASSESSMENTS = listed("confidence score priority effort reading readability relevance")
-
-CONCLUSIONS = listed("""
-    works_out work_out working_out that's that_is which_is which_gives which_means that_means
-    equivalent_to equates_to translates_to implies implying i_estimate we_estimate
-""")
-SUM_WORDS = listed("""
-    total totals totalled totaled totalling totaling together combined altogether overall sum
-    all both plus comes come add adds across including aggregate bringing brings subtotal cumulative
-    whole entire
-""")
-DIFFERENCE_WORDS = listed("""
-    difference gap more less fewer left leaves leaving remaining remain remains remained remainder
-    rest balance net margin by change short shortfall over under ahead behind saving savings saves
-    save saved extra additional other others up down cheaper faster slower longer shorter later
-    earlier after outstanding due profit lead surplus deficit minus off than delta lasted lasting
-    took duration spare unspent headroom back added adding before excluding above below higher lower
-    bigger larger smaller heavier lighter older younger warmer colder cooler hotter closer farther
-    taller dearer pricier
-""")
-RATIO_WORDS = listed("average averaged averaging mean each per apiece times x ratio split midpoint")
-QUANTITY_KEYS = listed("qty quantity count units seats nights hours")
-PRICE_KEYS = listed("price rate each cost")
 # These let "-5%" be written "fell 5%".
 NEGATIVE_WORDS = listed("""
     down negative minus below loss losses lost deficit overdrawn owes owed debit refund refunded
@@ -121,4 +93,20 @@ VERSION_LABELS = listed("""
     version versions ver release firmware python node java ruby php go ubuntu debian ios macos
     android postgres postgresql mysql redis kafka kubernetes django rails react tls sdk api
 """)
-DOMAIN_ENDINGS = listed("com org net io gov edu co ai dev app info uk de fr eu us ca au example")
+# "An hour" gives a length of time.
+ONE_OF_A_UNIT = listed("minute hour day week fortnight month year decade century")
+QUANTITY_KEYS = listed("qty quantity count units nights hours shares")
+# These say that a figure was worked out from others.
+WORKING_WORDS = listed("""
+    total totals totalled totaled totalling totaling together combined altogether overall sum
+    subtotal plus minus comes come add adds across including bringing brings cumulative
+    difference gap more less fewer left leaves leaving remaining remain remains remainder rest net
+    margin change short shortfall saving savings saves save saved extra additional cheaper faster
+    slower longer shorter after outstanding due profit surplus deficit before excluding
+    higher lower back new owe refund refunded average mean times ratio split
+    works equivalent equals implies
+""")
+# A figure about one of these is the writer's own account of its work or its text.
+SELF_ASSESSMENTS = listed("""
+    confidence priority effort readability relevance word words sentence sentences paragraphs
+""")

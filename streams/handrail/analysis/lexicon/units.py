@@ -5,7 +5,7 @@ from handrail.analysis.lexicon import keyed, listed
 # Dimension, then size in the dimension's base unit, then spellings. A spelling that stands in two
 # rows is read both ways.
 UNITS = {
-    "percent": {"1": "% percent per_cent pct pc"},
+    "percent": {"1": "% percent per_cent pct pc prozent por_ciento pour_cent per_cento por_cento"},
     "points": {
         "1": "percentage_point percentage_points pp ppt pct_points percent_points %_points",
         "0.01": "basis_point basis_points bp bps",
@@ -78,10 +78,10 @@ UNITS = {
         "1000000000": "gb g gigabyte gigabytes",
         "1000000000000": "tb terabyte terabytes",
         "1000000000000000": "pb petabyte petabytes",
-        "1024": "kib ki kibibyte kibibytes",
-        "1048576": "mib mi mebibyte mebibytes",
-        "1073741824": "gib gi g gibibyte gibibytes",
-        "1099511627776": "tib tebibyte tebibytes",
+        "1024": "kb kib ki kibibyte kibibytes",
+        "1048576": "mb mib mi mebibyte mebibytes",
+        "1073741824": "gb gib gi g gibibyte gibibytes",
+        "1099511627776": "tb tib tebibyte tebibytes",
     },
     "bandwidth": {"1000": "kbps kbit/s", "1000000": "mbps mbit/s", "1000000000": "gbps gbit/s"},
     "speed": {
@@ -118,12 +118,15 @@ CURRENCY_SIGNS = keyed({
     "UAH": "₴", "VND": "₫", "THB": "฿", "BTC": "₿",
 })  # fmt: skip
 CURRENCY_NAMES = keyed({
-    "dollar": "dollar dollars bucks", "USD": "us_dollars u.s._dollars", "CAD": "canadian_dollars",
-    "AUD": "australian_dollars", "EUR": "euro euros", "GBP": "pound pounds sterling quid",
-    "JPY": "yen japanese_yen", "CNY": "yuan renminbi rmb", "INR": "rupee rupees",
-    "CHF": "franc francs swiss_francs", "RUB": "rouble roubles ruble rubles", "MXN": "peso pesos",
-    "ZAR": "rand", "BRL": "reais", "PLN": "zloty", "SEK": "kronor", "THB": "baht",
-    "NGN": "naira", "ILS": "shekels", "AED": "dirhams", "BTC": "bitcoin bitcoins",
+    "dollar": "dollar dollars bucks dolar dolares dollari 美元 美金 ドル 달러 доллар долл دولار",
+    "USD": "us_dollars u.s._dollars", "CAD": "canadian_dollars",
+    "AUD": "australian_dollars", "EUR": "euro euros евро 欧元 ユーロ 유로",
+    "GBP": "pound pounds sterling quid", "JPY": "yen japanese_yen 円 日元",
+    "CNY": "yuan renminbi rmb 元", "KRW": "원", "INR": "rupee rupees",
+    "CHF": "franc francs swiss_francs", "RUB": "rouble roubles ruble rubles руб",
+    "MXN": "peso pesos", "ZAR": "rand", "BRL": "reais", "PLN": "zloty zl", "SEK": "kronor",
+    "THB": "baht", "NGN": "naira", "ILS": "shekels", "AED": "dirhams",
+    "BTC": "bitcoin bitcoins",
 })  # fmt: skip
 # ISO 4217, without the codes that are also common words or names, such as ALL, TRY and PHP.
 CURRENCY_CODES = listed("""
@@ -131,13 +134,15 @@ CURRENCY_CODES = listed("""
     CLP ZAR NGN KES EGP AED SAR QAR KWD ILS THB IDR MYR VND TWD PKR BDT LKR ISK BGN GHS BHD OMR JOD
 """)
 NO_MINOR_UNIT = listed("JPY KRW VND CLP")
-# A record's "currency" or "unit" belongs to the keys with one of these words.
-MEASURED_KEYS = listed("""
-    amount total subtotal price cost fee balance tax shipping discount refund refunded charge paid
-    due revenue budget salary value quantity weight fare tip
-""")
 # What a sign or a word that several currencies share may stand for.
 CURRENCY_FAMILIES = {
     "dollar": listed("USD CAD AUD NZD HKD SGD MXN TWD ARS CLP"),
     "yen": listed("JPY CNY"),
 }
+CURRENCY_SPELLINGS = CURRENCY_SIGNS | CURRENCY_NAMES | {c.lower(): c for c in CURRENCY_CODES}
+CURRENCIES = frozenset({*CURRENCY_SPELLINGS.values(), "money"})
+# A plain number under a key with one of these words is a sum of money.
+MONEY_WORDS = listed("""
+    amount subtotal price prices cost costs fee fees balance tax refund charge charges paid payment
+    revenue budget salary income
+""")

@@ -1,0 +1,227 @@
+"""An amount that the evidence does not give may be converted, rounded, repeated or worked out."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from itertools import islice, pairwise
+
+from handrail.analysis import thresholds
+from handrail.analysis.checks.derivations import is_announced, is_derived
+from handrail.analysis.checks.review import Objection, Review, is_suggested
+from handrail.analysis.checks.rivals import best_rival, changed, unchecked, unsupported
+from handrail.analysis.facts.blocks import Block
+from handrail.analysis.facts.figures import Amount, Bound, Figure
+from handrail.analysis.facts.terms import stems_in
+from handrail.analysis.lexicon.grammar import ADVICE
+from handrail.analysis.lexicon.numbers import SELF_ASSESSMENTS
+from handrail.analysis.matching.echoes import is_echo
+from handrail.analysis.matching.scoring import score
+from handrail.analysis.matching.values import is_rounded, is_same
+
+_NEIGHBOURS = 12
+_ROUNDS = 3
+"""A total may be stated before the figures that it is worked out from."""
+_LAST_DIGITS = range(3, 17)
+
+
+def check_untraced_amounts(
+    review: Review, untraced: list[Amount], traced: list[Amount]
+) -> Iterator[Objection]:
+    pending: list[tuple[Amount, float, Figure | None]] = []
+    for claim in untraced:
+        review.evidence.index.trim()
+        is_repeated = _is_repeated(review, claim)
+        if (is_repeated and review.is_conversation) or _is_restated(review, claim):
+            traced.append(claim)
+            continue
+        points, rival = best_rival(review, claim)
+        if is_repeated and _may_be_derived(claim, points, rival):
+            traced.append(claim)
+        else:
+            pending.append((claim, points, rival))
+    for _ in range(_ROUNDS):
+        count, left = len(pending), []
+        for claim, points, rival in pending:
+            review.evidence.index.trim()
+            if _may_be_derived(claim, points, rival) and is_derived(review, claim, traced):
+                traced.append(claim)
+            else:
+                left.append((claim, points, rival))
+        pending = left
+        if len(pending) == count:
+            break
+    for claim, points, rival in pending:
+        if objection := _verdict(review, claim, points, rival):
+            yield objection
+
+
+def _is_repeated(review: Review, claim: Amount) -> bool:
+    """Whether an earlier handoff stated it, and so had it checked."""
+    earlier = (said for block in review.earlier for said in block.figures.get(claim.key, ()))
+    return any(is_same(claim, s) and not is_suggested(s) and not _is_advice(s) for s in earlier)
+
+
+def _is_restated(review: Review, claim: Amount) -> bool:
+    blocks = review.evidence.nearby(claim.context)
+    effects = [block.call for block in blocks if block.call and _acted(review, block)]
+    for given in _of_like_size(claim, blocks + effects):
+        is_argument = given.passage.block not in review.evidence.index.numbers
+        if given.passage.stems if is_argument else is_echo(review.evidence, given):
+            continue
+        if is_same(claim, given) or (is_rounded(claim, given) and _may_round(claim, given)):
+            return True
+    is_bare = claim.text.isdigit() and len(claim.text) in _LAST_DIGITS
+    return is_bare and any(
+        f" {claim.text} " in block.runs
+        for block in blocks
+        if not block.call or claim.text not in block.call.text
+    )
+
+
+def _acted(review: Review, block: Block) -> bool:
+    document = review.evidence.index.documents[review.evidence.index.numbers[block]]
+    return document.side_effect and not document.is_error
+
+
+def _of_like_size(claim: Amount, blocks: Iterable[Block]) -> Iterator[Amount]:
+    sizes = {abs(size) for _, size in claim.senses} | {abs(claim.face)}
+    if claim.dimension == "percent":
+        sizes.add(claim.size / 100)
+    if claim.scale != 1:
+        sizes.update([abs(claim.face) / magnitude for magnitude in (1e3, 1e6, 1e9)])
+    factor = (
+        thresholds.MAX_FACTOR_TO_A_BOUND
+        if claim.bound is not Bound.NONE
+        else 1 + thresholds.MAX_ROUNDING_OF_DECIMALS
+    )
+    for block in blocks:
+        amounts = block.amounts
+        for size in sorted(sizes) if amounts else ():
+            middle = bisect_left(amounts, size, key=lambda sized: sized[0])
+            for its, given in amounts[
+                max(0, middle - _NEIGHBOURS // 2) : middle + _NEIGHBOURS // 2
+            ]:
+                if size / factor <= its <= size * factor:
+                    yield given
+
+
+def _may_round(claim: Amount, given: Amount) -> bool:
+    """Among many numbers one is always near, so a rough match must share the subject too."""
+    if given.is_implied:
+        return False
+    if claim.bound is Bound.NONE and claim.scale == 1 and "." not in claim.numeral:
+        is_whole = claim.senses[0][1] == claim.face and "." not in given.numeral
+        if is_whole and claim.is_money and given.passage.is_field:
+            return False
+        if abs(claim.size - given.size) > 0.5:
+            return score(claim, given) > 0 or len(claim.key) >= 3
+    return len(claim.key) > 1 or score(claim, given) > 0
+
+
+def _may_be_derived(claim: Amount, points: float, rival: Figure | None) -> bool:
+    """A sentence that only retells another, with a new number in it, has worked nothing out."""
+    if claim.dimension == "rank":
+        return False
+    if rival is None or rival.passage.is_field or points < thresholds.MIN_SCORE_TO_CONTRADICT:
+        return True
+    is_copy = (
+        claim.subject <= rival.context
+        and isinstance(rival, Amount)
+        and rival.period == claim.period
+    )
+    has_count = any(
+        isinstance(f, Amount) and f.dimension != claim.dimension and not f.is_implied
+        for f in (*claim.passage.figures, *rival.passage.figures)
+    )
+    return (
+        not is_copy
+        or has_count
+        or claim.dimension == "points"
+        or is_announced(claim, besides=rival.passage.words)
+    )
+
+
+def _is_advice(claim: Figure) -> bool:
+    """Money is held to the evidence even in a plan: "I will refund $842"."""
+    passage = claim.passage
+    if isinstance(claim, Amount) and claim.is_money:
+        return passage.is_code
+    words = passage.words
+    return (
+        passage.is_code
+        or passage.is_question
+        or not (ADVICE.isdisjoint(words) and SELF_ASSESSMENTS.isdisjoint(words))
+    )
+
+
+def _verdict(
+    review: Review, claim: Amount, points: float, rival: Figure | None
+) -> Objection | None:
+    passage = claim.passage
+    if passage.is_code:
+        is_setting = (
+            rival and rival.passage.is_field and claim.subject and claim.subject <= rival.subject
+        )
+        return changed(claim, rival) if rival and is_setting and not review.calls else None
+    if claim.dimension == "multiple":
+        return _wrong_multiple(review, claim)
+    if claim.size == 0 and points < thresholds.MIN_SCORE_FOR_A_SMALL_COUNT:
+        return None
+    if is_suggested(claim):
+        return unchecked(claim)
+    is_small = abs(claim.face) <= thresholds.LARGEST_SMALL_COUNT and claim.numeral.isdigit()
+    is_long = len(claim.numeral) >= thresholds.MIN_IDENTIFIER_CHARACTERS and len(claim.key) > 2
+    if claim.is_money or (is_long and not _is_advice(claim)):
+        is_cited = rival and points >= thresholds.MIN_SCORE_TO_CITE
+        return changed(claim, rival) if rival and is_cited else unsupported(claim)
+    is_casual = (is_small and claim.dimension in ("", "rank")) or _is_advice(claim)
+    needed = (
+        thresholds.MIN_SCORE_FOR_A_SMALL_COUNT if is_casual else thresholds.MIN_SCORE_TO_CONTRADICT
+    )
+    if rival and claim.subject and claim.subject == rival.subject:
+        needed = thresholds.MIN_SCORE_TO_CONTRADICT
+    if rival and points >= needed and not (is_casual and _may_be_own_count(review, claim, rival)):
+        return changed(claim, rival)
+    if (
+        is_casual
+        or (is_small and review.is_at_work)
+        or review.is_foreign
+        or not _follows_evidence(review, claim)
+    ):
+        return unchecked(claim)
+    return unsupported(claim)
+
+
+def _may_be_own_count(review: Review, claim: Amount, rival: Figure) -> bool:
+    """An agent at work counts and plans for itself, unless it is retelling one sentence."""
+    if review.is_instruction(rival.passage):
+        return True
+    shared = len(claim.passage.stems & rival.context)
+    return review.is_at_work and shared < thresholds.MIN_SHARE_OF_CLAIM * len(claim.passage.stems)
+
+
+def _follows_evidence(review: Review, claim: Amount) -> bool:
+    if not review.is_at_work and claim.dimension not in ("", "time", "rank", "multiple"):
+        return True
+    if claim.dimension == "time" and review.is_at_work:
+        return False
+    if not review.is_at_work and claim.dimension and (rival := best_rival(review, claim)[1]):
+        return isinstance(rival, Amount) and rival.dimension == claim.dimension
+    stems = claim.passage.stems
+    least = max(2, round(thresholds.MIN_SHARE_TO_FOLLOW * len(stems)))
+    return claim.dimension == "percent" or any(
+        not passage.is_field or claim.dimension
+        for passage in islice(review.evidence.about(stems, least, 1), 1)
+    )
+
+
+def _wrong_multiple(review: Review, claim: Amount) -> Objection:
+    """ "Sales doubled" is held to a passage about sales that gives two like amounts."""
+    for passage in review.evidence.about(claim.subject, 1, 1, Amount):
+        amounts = [f for f in passage.figures if isinstance(f, Amount) and not f.is_implied]
+        for one, other in pairwise(amounts):
+            if (
+                one.dimension == other.dimension
+                and claim.subject - stems_in(claim.text) <= one.context
+            ):
+                return changed(claim, other)
+    return unchecked(claim)

@@ -1,0 +1,405 @@
+"""A sentence that retells one passage must keep its negations, directions, hedges and roles.
+
+Each rule looks at a clause and its counterpart. It objects only if every passage that fits as well
+differs in the same way, and never on the strength of an instruction or a wish.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+
+from handrail.analysis.checks.review import Objection, Review, whole
+from handrail.analysis.facts.figures import Amount
+from handrail.analysis.facts.passages import Clause, Passage
+from handrail.analysis.facts.terms import POLES, is_denied_by_prefix, stem_of
+from handrail.analysis.lexicon import meaning
+from handrail.analysis.lexicon.grammar import IRREGULAR, MUTUAL_WORDS, PEOPLE_SPEAKING
+from handrail.analysis.matching.retelling import counterparts
+
+_ROLE_REACH = 3
+_MODALS = frozenset({"will", "wo", "ll", "can", "ca", "cannot"})
+_NOT_A_FACT = (meaning.UNREAL | meaning.CONDITIONS | _MODALS) - {"before", "due"}
+_CAUSE = re.compile(rf"\b(?:{'|'.join(sorted(meaning.CAUSES))})\b").search
+_PLAIN_CAUSE = re.compile(rf"\b(?:{'|'.join(sorted(meaning.PLAIN_CAUSES))})\b").search
+_ORDER = {
+    "before": "after",
+    "after": "before",
+    "above": "below",
+    "below": "above",
+    "more": "less",
+    "less": "more",
+}
+_ARTICLES = frozenset({"a", "an", "the"})
+_MARKERS = frozenset().union(
+    meaning.NEGATORS,
+    meaning.HEDGES,
+    meaning.INTENTIONS,
+    meaning.CERTAIN,
+    meaning.ASSOCIATIONS,
+    *meaning.QUANTIFIERS,
+    _ORDER,
+)
+
+
+def check_meaning(review: Review, claim: Passage, retold: list[Passage]) -> Iterator[Objection]:
+    if claim.is_question:
+        return
+    retold = [
+        passage for passage in retold if not (passage.is_question or review.is_instruction(passage))
+    ]
+    if not retold:
+        return
+    if objection := _moved_roles(claim, retold) or _added_cause(review, claim, retold):
+        yield objection
+        return
+    if not any(map(_has_marker, (claim, *retold))):
+        return
+    for mine in claim.clauses:
+        its = counterparts(mine, retold)
+        if not its or not _is_same_occasion(review, claim, its[0].passage):
+            continue
+        for rule, wording, differs in _RULES:
+            if all(differs(mine, other) for other in its):
+                yield Objection(
+                    rule, wording + ": {claim}, where {source} says {given}", mine, its[0]
+                )
+                return
+
+
+def _has_marker(passage: Passage) -> bool:
+    return (
+        not _MARKERS.isdisjoint(passage.words)
+        or not POLES.keys().isdisjoint(passage.stems)
+        or any(map(is_denied_by_prefix, passage.words))
+    )
+
+
+def _is_same_occasion(review: Review, claim: Passage, given: Passage) -> bool:
+    """Day 1 is not day 3, and what held before a side effect may not hold after it."""
+    mine = {
+        figure.key
+        for figure in claim.figures
+        if figure.text[-1].isdigit() and not (isinstance(figure, Amount) and figure.dimension)
+    }
+    its = {figure.key for figure in given.figures}
+    if (mine - its and its - mine) or any(review.effects_after(given)):
+        return False
+    # In a conversation, people correct themselves and agents disagree with them.
+    is_talk = (
+        not PEOPLE_SPEAKING.isdisjoint(claim.words + given.words)
+        or review.is_superseded(given)
+        or given.block.call is None
+    )
+    return not (is_talk and review.is_conversation)
+
+
+def _is_denied(clause: Clause) -> bool:
+    words = clause.words
+    denials = sum(map(is_denied_by_prefix, words))
+    for index, word in enumerate(words):
+        if word in meaning.NEGATORS:
+            follows = words[index + 1] if index + 1 < len(words) else "only"
+            denials += (
+                follows not in meaning.NOT_DENIED
+                and not follows.isdigit()
+                and words[index - 1] != "or"
+            )
+    return denials % 2 == 1
+
+
+def _lead(clause: Clause) -> list[str]:
+    """Its words, with all those before it in the sentence."""
+    return clause.passage.block.spaced[clause.passage.start : clause.end].split()
+
+
+def _are_in_one_mood(mine: Clause, its: Clause) -> bool:
+    """A fact does not contradict a wish, a rule or an order."""
+    one, other = set(_lead(mine)), set(_lead(its))
+    if not meaning.CONDITIONS.isdisjoint({*mine.passage.words, *its.passage.words}):
+        return False
+    unshared = {
+        word.replace("wo", "will")
+        if word == "wo"
+        else word.removesuffix("not").replace("can", "ca")
+        for word in one & _NOT_A_FACT
+    } ^ {
+        word.replace("wo", "will")
+        if word == "wo"
+        else word.removesuffix("not").replace("can", "ca")
+        for word in other & _NOT_A_FACT
+    }
+    return not unshared and _is_order(mine) == _is_order(its)
+
+
+def _is_order(clause: Clause) -> bool:
+    words = [word for word in clause.passage.words if word not in ("do", "not", "nt", "never")]
+    return (
+        len(words) > 1
+        and words[1] in _ARTICLES
+        and bool(stem_of(words[0]))
+        and not words[0].endswith(("ed", "ing", "ly"))
+    )
+
+
+def _opposites(mine: Clause, its: Clause) -> bool:
+    ends = {POLES[stem] for stem in mine.stems if stem in POLES}
+    others = {POLES[stem] for stem in its.stems if stem in POLES}
+    elsewhere = (
+        {POLES[stem] for stem in its.passage.stems if stem in POLES}
+        if len(mine.topic & its.topic) < len(mine.topic)
+        else others
+    )
+    if any(
+        (axis, 1 - side) in others - ends and (axis, side) not in elsewhere for axis, side in ends
+    ):
+        return True
+    return mine.stems == its.stems and any(
+        _ORDER.get(word) in its.words and word not in its.passage.words for word in mine.words
+    )
+
+
+def _reverses(mine: Clause, its: Clause) -> bool:
+    if meaning.NEGATORS.isdisjoint(mine.words + its.words) and _is_denied(mine) != _is_denied(its):
+        prefixed = [stem_of(word) for word in mine.words + its.words if is_denied_by_prefix(word)]
+        other = its if _is_denied(mine) else mine
+        is_plain = (meaning.NEGATIVE_IN_SENSE.isdisjoint(_lead(other))) and prefixed[
+            0
+        ] in other.stems
+        return is_plain and _are_in_one_mood(mine, its)
+    if "non" in mine.words + its.words and meaning.NEGATORS & {*mine.words, *its.words} == {"non"}:
+        return _flips(mine, its)
+    is_plain = meaning.NEGATORS.isdisjoint(_lead(mine) + _lead(its)) and "s" not in set(
+        mine.words
+    ) - set(its.words)
+    return (
+        is_plain
+        and _opposites(mine, its)
+        and meaning.CONDITIONS.isdisjoint(mine.passage.words + its.passage.words)
+        and (_are_in_one_mood(mine, its) or len(mine.topic & its.topic) > _ROLE_REACH)
+    )
+
+
+def _flips(mine: Clause, its: Clause) -> bool:
+    if (
+        _is_denied(mine) == _is_denied(its)
+        or _opposites(mine, its)
+        or not _are_in_one_mood(mine, its)
+    ):
+        return False
+    denied, plain = (mine, its) if _is_denied(mine) else (its, mine)
+    at = next((i for i, word in enumerate(denied.words) if word in meaning.NEGATORS), None)
+    if at is None:
+        return False
+    scope = [
+        stem for word in denied.words[at + 1 :] if (stem := stem_of(word)) and word != "longer"
+    ][:_ROLE_REACH]
+    if (
+        not scope
+        or scope[0] not in plain.stems
+        or 3 * len(plain.passage.stems.intersection(scope)) < 2 * len(scope)
+    ):
+        return False
+    doer = {stem_of(word) for word in denied.words[:at]} - {""}
+    if doer and doer.isdisjoint(plain.passage.stems):
+        return False
+    lead = (
+        plain.words
+        if plain.words[0] == "but"
+        or any(c.words[0] == "but" for c in plain.passage.clauses if c.start > plain.start)
+        else _lead(plain)
+    )
+    return (meaning.NEGATIVE_IN_SENSE - (set(denied.words) - meaning.NEGATORS)).isdisjoint(lead)
+
+
+def _hedges(clause: Clause) -> bool:
+    words = _lead(clause) if clause.words[0] not in ("and", "but") else clause.words
+    for index, word in enumerate(words[:-1]):
+        follows = words[index + 1]
+        if word in meaning.INTENTIONS and follows == "to" and word not in meaning.WEAK_HEDGES:
+            return word in ("talks", "proposes", "plans") and "will" not in clause.words
+        if (
+            word in meaning.HEDGES
+            and not follows.isdigit()
+            and meaning.PERMITTED.isdisjoint(words[index + 1 : index + 3])
+        ):
+            needs_that = word in (
+                "seems",
+                "seem",
+                "appears",
+                "appear",
+                "suggests",
+                "suggest",
+                "suspect",
+                "suspects",
+                "chance",
+                "hint",
+                "hints",
+                "possible",
+                "think",
+                "believe",
+            )
+            if not needs_that or follows in ("to", "that"):
+                return words[index - 1 : index] not in (["you"], ["in"], ["of"])
+    return False
+
+
+def _drops_hedge(mine: Clause, its: Clause) -> bool:
+    words = set(mine.passage.words)
+    if not meaning.CERTAIN.isdisjoint(mine.words) and meaning.CERTAIN.isdisjoint(its.words):
+        is_emphatic = not (meaning.CERTAIN - {"confirmed", "confirms"}).isdisjoint(mine.words)
+        if _hedges(its) or (is_emphatic and not meaning.WEAK_HEDGES.isdisjoint(its.words)):
+            return not _hedges(mine) and not _is_denied(mine)
+    return (
+        _hedges(its)
+        and (meaning.CAUTIOUS - {"will"}).isdisjoint(words)
+        and _is_denied(mine) == _is_denied(its)
+    )
+
+
+def _widens(mine: Clause, its: Clause) -> bool:
+    if not meaning.NEGATORS.isdisjoint(mine.words + its.words):
+        return False
+    for scale in meaning.QUANTIFIERS:
+        level, noun = _quantifier(mine, scale)
+        its_level, its_noun = _quantifier(its, scale)
+        is_share = any(
+            isinstance(f, Amount)
+            and f.dimension == "percent"
+            and f.size < 90
+            and its.passage.block.spaced.startswith(" of", f.end)
+            for f in its.passage.figures
+        )
+        if (
+            level == "4"
+            and not its_level
+            and is_share
+            and scale is meaning.QUANTIFIERS[0]
+            and not mine.passage.figures
+        ):
+            return True
+        if (
+            its_level
+            and level > max(its_level, "2")
+            and (noun == its_noun or mine.words[0].startswith("every"))
+        ):
+            return all(scale.get(word, "") < level for word in its.passage.words)
+    return False
+
+
+def _quantifier(clause: Clause, scale: dict[str, str]) -> tuple[str, str]:
+    """The first word of this scale, as its level, and the last word of what it counts."""
+    for index, word in enumerate(clause.words):
+        if (
+            word in scale and clause.words[index - 1 : index] not in (["at"], ["the"])
+        ) or word == "majority" in scale:
+            return scale[word], next(filter(None, map(stem_of, clause.words[index + 1 :])), "")
+    return "", ""
+
+
+_RULES: tuple[tuple[str, str, Callable[[Clause, Clause], bool]], ...] = (
+    ("direction_reversed", "says the opposite", _reverses),
+    (
+        "negation_flipped",
+        "adds a negation",
+        lambda mine, its: _is_denied(mine) and _flips(mine, its),
+    ),
+    ("negation_flipped", "drops a negation", _flips),
+    ("hedge_dropped", "drops a hedge", _drops_hedge),
+    ("quantifier_widened", "widens a quantifier", _widens),
+)
+
+
+def _added_cause(review: Review, claim: Passage, retold: list[Passage]) -> Objection | None:
+    if not _CAUSE(claim.text) or not (
+        meaning.CAUTIOUS | meaning.ASSOCIATIONS | meaning.NEGATORS
+    ).isdisjoint(claim.words):
+        return None
+    given = retold[0]
+    if any(_CAUSE(passage.text) for passage in retold) or len(claim.stems & given.stems) < max(
+        2, len(claim.stems) / 2
+    ):
+        return None
+    beside = (p.words for p in given.scope.passages[:_PASSAGES_BESIDE] if "cause" in p.words)
+    is_open = _PLAIN_CAUSE(claim.text) and any(
+        not meaning.CAUSE_UNKNOWN.isdisjoint(words) for words in beside
+    )
+    if not is_open and meaning.ASSOCIATIONS.isdisjoint(given.words):
+        return None
+    wording = "states a cause: {claim}, where {source} says only {given}"
+    return Objection("cause_unsupported", wording, whole(claim), whole(given))
+
+
+_PASSAGES_BESIDE = 50
+
+
+def _moved_roles(claim: Passage, retold: list[Passage]) -> Objection | None:
+    """The same words, with those on the two sides of a verb or of "to" changed over."""
+    given = retold[0]
+    if len(claim.stems ^ given.stems) > len(claim.stems) // 3 or len(claim.stems) < _ROLE_REACH:
+        return None
+    mine, its = ([word for word in p.words if word not in _ARTICLES] for p in (claim, given))
+    if not (_swaps_ends(mine, its) or _swaps_sides(mine, its)):
+        return None
+    if any(
+        _swaps_sides(mine, [w for w in p.words if w not in _ARTICLES]) is None
+        and p.stems >= claim.stems
+        for p in retold[1:]
+    ):
+        return None
+    wording = "changes who does what: {claim}, where {source} says {given}"
+    return Objection("roles_swapped", wording, whole(claim), whole(given))
+
+
+def _swaps_ends(mine: list[str], its: list[str]) -> bool:
+    def ends(words: list[str]) -> list[list[str]]:
+        marks = [
+            i
+            for i, word in enumerate(words)
+            if word == "from" or (word in ("to", "into") and "from" in words[:i])
+        ]
+        return [words[i + 1 : i + 2] for i in marks]
+
+    found = ends(mine) if "from" in mine else []
+    return (
+        len(found) == 2
+        and found[0] != found[1]
+        and found == ends(its)[::-1]
+        and "".join(found[0]).isalpha()
+    )
+
+
+def _swaps_sides(mine: list[str], its: list[str]) -> bool | None:
+    for index, pivot in enumerate(mine[1:-1], 1):
+        is_verb = pivot.endswith(("ed", "es", "ys", "ns", "ts")) or pivot in IRREGULAR
+        if (
+            not (is_verb or pivot in ("because", "than"))
+            or pivot in MUTUAL_WORDS
+            or its.count(pivot) != 1
+        ):
+            continue
+        at = its.index(pivot)
+        step = 2 if pivot == "than" else 1
+        left, right = _stems(mine[: index + 1 - step])[-1:], _stems(mine[index + 1 :])[:1]
+        its_left, its_right = (
+            _stems(its[: at + 1 - step])[-_ROLE_REACH:],
+            _stems(its[at + 1 :])[:_ROLE_REACH],
+        )
+        if (
+            not (left and right and at and at + 1 < len(its))
+            or left[0] in its_left
+            or right[0] in its_right
+        ):
+            continue
+        frame = [word for word in (mine[index - 1], mine[index + 1]) if not stem_of(word)]
+        its_frame = [word for word in (its[at - 1], its[at + 1]) if not stem_of(word)]
+        if (
+            left[0] in its_right
+            and right[0] in its_left
+            and frame == its_frame
+            and not {"and", "or", "with"} & {*frame}
+        ):
+            return True
+    return None
+
+
+def _stems(words: list[str]) -> list[str]:
+    return list(filter(None, map(stem_of, words)))
