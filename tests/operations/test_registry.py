@@ -19,17 +19,14 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 
 from handrail.core.events import EVENT_TYPES
 from handrail.core.limits import Limits
-from handrail.core.policy import Policy
 from handrail.errors import HandrailError
 from handrail.kafka.topics import Topics
 from handrail.ledger.avro import FOLDER
-from handrail.ledger.codecs import Format
 from handrail.ledger.framing import frame_of, schemas_by_fingerprint, session_named
 from handrail.ledger.intake import read_event
 from handrail.ledger.schema_registry import SchemaResolver
 from handrail.runtime.embedded.redis_server import free_port
 from handrail.runtime.worker.outbox import Progress
-from handrail.runtime.worker.routes import Routes
 from handrail.runtime.worker.sequencer_agent import WAITING_BYTES, SequencerAgent
 from tests.operations.commands import handrail
 from tests.operations.registry_server import serving
@@ -230,7 +227,7 @@ def test_an_outage_holds_up_only_the_sessions_that_need_the_registry(start_stack
 
 async def test_a_partition_that_floods_the_waiting_records_is_paused_until_they_go(registry):
     topics, progress = Topics(), Progress(0, ["sequencer"])
-    routes = Routes(topics, dict.fromkeys(topics.all, 1), Policy().digest, Format.AVRO)
+    routes = Mock(topics=topics)
     cursor = Mock(progress=progress, paused=False)
     serialize = serializer_for(registry, FOLDER / "handrail.Source.avsc")
     record = serialize(topics.handoffs, source("s", text="x" * 400_000))
@@ -246,6 +243,6 @@ async def test_a_partition_that_floods_the_waiting_records_is_paused_until_they_
         assert taken == WAITING_BYTES // 400_000 + 1
         while cursor.paused:
             await asyncio.sleep(0.01)
-        assert progress.committable == 0
+        assert (routes.to_log.call_count, progress.committable) == (taken, 0)
         await agent.outbox.flush()
         assert progress.committable == taken
