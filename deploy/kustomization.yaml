@@ -8,7 +8,7 @@ resources:
 images:
   - name: handrail
     newName: registry.example.com/handrail
-    newTag: 0.1.0
+    newTag: 0.2.0
 # Each name gets a suffix from its content, so a new policy or setting replaces the workers.
 configMapGenerator:
   - name: handrail-policy

@@ -70,7 +70,7 @@ class Checker:
         self._erased_sessions_have_no_keys()
 
     def check_trims(self, starts, archived_entries):
-        """Every entry can still be had: from the topic's rest, the retained topic or the archive."""
+        """Every entry can still be had: from the ledger, the retained topic or the archive."""
         topics = self._topics
         retained = Retained(self._records[topics.retained])
         left = [

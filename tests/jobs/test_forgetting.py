@@ -16,7 +16,6 @@ from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, C
 from msgspec.structs import replace
 
 from handrail import Guard, HandrailError, Reviewer, audit
-from handrail.audit.archive_topics import erase_in_archive
 from handrail.kafka.reading import TopicReader
 from handrail.kafka.writing import TopicWriter
 from handrail.ledger.key_ring import split_name
@@ -84,14 +83,6 @@ def plant(guard, session):
     assert guard.present(OPS.reject(reviewed, note=MARKER)).verdict == "allow"
 
 
-def erase(guard, stack, session):
-    decision = guard.present(OPS.erase(session))
-    if decision.verdict == "allow":
-        wait_until_destroyed(stack.connection, session)
-        erase_in_archive(stack.connection, session)
-    return decision
-
-
 def topic_bytes(stack, topic):
     with TopicReader(stack.connection, topic) as reader:
         return [(record.key or b"") + record.value for record in reader.read()]
@@ -156,7 +147,7 @@ def test_an_erased_session_is_in_no_lasting_store_and_its_keys_still_hold(start_
             plant(guard, "gone")
             assert has_marker(redis_bytes(stack))
             assert has_marker(str(entry).encode() for entry in guard.entries("gone"))
-            assert erase(guard, stack, "gone").verdict == "allow"
+            assert guard.erase(OPS.erase("gone")).erased_by == "ops"
         stack.until(lambda: not has_marker(redis_bytes(stack)))
         assert guard.submit(source("gone", "late")).reason == "session_closed"
         assert not has_marker(str(entry).encode() for entry in guard.entries())
@@ -184,7 +175,7 @@ def test_a_legal_hold_keeps_a_session(start_stack):
     stack = start_stack(POLICY + REVIEWERS)
     with guard_on(stack) as guard:
         guard.submit(source("disputed"))
-        assert erase(guard, stack, "disputed").reason == "legal_hold"
+        assert guard.present(OPS.erase("disputed")).reason == "legal_hold"
         assert guard.entries("disputed")[0].text == "The budget is $5k."
 
 
@@ -196,7 +187,7 @@ def test_a_key_that_goes_with_no_erasure_fails_verify_and_one_that_comes_back_go
         for session in ("lost", "erased"):
             guard.submit(source(session))
         backup = {split_name(each.key())[0]: each for each in stack.records(stack.topics.keys)}
-        erase(guard, stack, "erased")
+        guard.erase(OPS.erase("erased"))
         stack.workers[0].stop()
         for session, value in (("lost", None), ("erased", backup["erased"].value())):
             writer.write(
@@ -239,7 +230,10 @@ def test_compaction_takes_a_destroyed_key_off_the_brokers(start_stack):
     with guard_on(stack) as guard:
         guard.submit(source("gone"))
         (secret,) = [record.value() for record in stack.records(stack.topics.keys)]
-        erase(guard, stack, "gone")
+        left = guard.erase(OPS.erase("gone")).left
+        assert all(each.until for each in left) and stack.topics.keys in {
+            each.place for each in left
+        }
         numbers = count()
 
         def compacted():
@@ -337,7 +331,7 @@ def test_archived_sessions_leave_kafka_and_all_that_is_live_goes_on(start_stack,
         assert_sound(*stack.options)
 
         assert has_marker(archive_bytes(location))
-        assert erase(guard, stack, "old").verdict == "allow"
+        guard.erase(OPS.erase("old"))
         assert not has_marker(archive_bytes(location))
         assert_sound(location)
         assert guard.submit(pay("new", "last")).reason in ("result_erased", "key_completed")

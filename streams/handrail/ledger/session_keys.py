@@ -75,7 +75,7 @@ class TopicKeys:
 
 
 def wait_until_destroyed(connection: Connection, session_id: str, seconds: float = 60) -> None:
-    """Return once the keys topic has no key of this session. Raises HandrailError after that long."""
+    """Return once the topic has no key of this session. Raises HandrailError after that long."""
     deadline = time.monotonic() + seconds
     with closing(TopicKeys(connection, session_id)) as keys:
         while next(keys.current().stored(), None):

@@ -110,7 +110,7 @@ class LedgerCopy(ABC):
         return read_archive_note(note) if note else None
 
     def begin_again(self, partition: int, retained: Retained, start: int) -> Iterator[None]:
-        """Begin anew from what outlives a trim at `start`. It yields now and then, for other work."""
+        """Begin anew from what outlives a trim at `start`. It yields now and then."""
         trimmed = retained.trim_of(partition)
         if start > trimmed.ledger:
             raise HandrailError(
