@@ -53,3 +53,10 @@ def test_a_value_can_be_made_to_come_from_named_tools(story):
     calls = [story.call("credit", {"amount": n, "note": "goodwill"}) for n in (40, 50, 60)]
     assert [call.verdict for call in calls] == ["block", "block", "allow"]
     assert 'no result of "get_*" gives' in calls[0].message
+
+
+def test_the_analyser_is_told_which_argument_each_value_is(story):
+    asked, analyse = [], story.analyse
+    story.analyse = lambda request: asked.append(request.check.names) or analyse(request)
+    story.call("credit", {"amount": [1, 2], "note": "goodwill"})
+    assert asked == [("amount", "amount", "note")]

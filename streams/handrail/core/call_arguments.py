@@ -62,7 +62,8 @@ def refuse_ungrounded(
         wanted += [(grounding, value) for value in values]
     if (analysis := context.analysis) is None:
         bits = {g: _may_ground(context.session.lineage, g) for g in rule.grounded}
-        raise AnalysisNeeded(CheckGrounds(tuple((value, bits[g]) for g, value in wanted)))
+        asked = tuple((value, bits[grounding]) for grounding, value in wanted)
+        raise AnalysisNeeded(CheckGrounds(asked, tuple(g.argument for g, _ in wanted)))
     if analysis.failure is not None:
         return unanalysed(analysis.failure)
     if analysis.ungrounded is None:
