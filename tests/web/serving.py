@@ -7,7 +7,6 @@ from itertools import count
 import httpx
 
 from handrail import Guard, Policy, Reviewer, Scope
-from handrail.core.tokens import Order, Token, sign
 from handrail.http_server import in_background, listen, url_of
 from handrail.web import ApiKeys, make_app
 
@@ -130,9 +129,7 @@ class Story:
         return self
 
     def erase(self):
-        claims = {"reviewer": OPS.public_key, "deployment": "default", "session_id": self.id}
-        token = Token(format=1, id="erasure", expires=2**40, action=Order.ERASE, **claims)
-        assert self.order("erase", sign(token, OPS._key)).json()["verdict"] == "allow"
+        return self.order("erase", OPS.erase(self.id), wait=100).json()["erasure"]
 
     def read(self, route="session", key="auditor", **query):
         params = {"session_id": self.id, **query}

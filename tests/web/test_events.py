@@ -1,10 +1,11 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
 
-from handrail import Reviewer
-from tests.web.serving import POLICY, served, until
+from handrail import Reviewer, audit
+from tests.web.serving import OPS, POLICY, served, until
 
 JSON = {"Content-Type": "application/json"}
 
@@ -121,3 +122,27 @@ def test_over_kafka_the_worker_decides_and_every_server_sees_it(start_stack, sta
     assert story.view(4)["events"][1]["reviewers"] == ["ops"]
     assert story.read("verification").json()["ok"]
     assert story.read("export").json()["nodeCount"] == 3
+
+
+def test_an_order_to_erase_that_is_refused_or_names_no_session_reports_no_erasure(server, story):
+    refused = story.frozen().order("erase", Reviewer.generate().erase(story.id)).json()
+    assert (refused["verdict"], "erasure" in refused) == ("block", False)
+    absent = server.story()
+    assert absent.order("erase", OPS.erase(absent.id)).status_code == 404
+
+
+@pytest.mark.stream
+def test_an_archived_session_opens_by_its_id_and_is_erased_in_its_archive(
+    start_stack, start, tmp_path
+):
+    stack = start_stack(POLICY)
+    story = start(brokers=stack.connection).story()
+    story.source(), story.send("close", "z")
+    audit.archive(stack.connection, str(tmp_path / "archive"), timedelta(0))
+
+    story = start(brokers=stack.connection).story(story.id)
+    assert story.view(3)["events"][0]["text"] == "The budget is $5k."
+    assert story.erase()["archive"]
+    assert story.view(4)["erased_by"] == "ops" and "$5k" not in story.read().text
+    assert story.read("verification").json()["ok"]
+    assert story.served.client("auditor").get("/api/queue").json()["damaged"] == []

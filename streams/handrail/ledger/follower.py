@@ -40,8 +40,8 @@ class LedgerFollower:
     """Connects when it is opened or entered. Use it from one thread at a time.
 
     `pieces` skips, without decoding them, the entries whose content has none of them. Damage is
-    raised, or else passed to `on_damage`. With `check_broker`, `poll` raises Unreachable once Kafka has
-    gone; otherwise it waits for Kafka to come back.
+    raised, or else passed to `on_damage`. With `check_broker`, `poll` raises Unreachable once Kafka
+    has gone; otherwise it waits for Kafka to come back.
     """
 
     def __init__(

@@ -6,6 +6,7 @@ import secrets
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
 
+from cachetools import TTLCache
 from msgspec.structs import replace
 
 from handrail import audit
@@ -33,6 +34,7 @@ _READY_SECONDS = 3
 _RETRY_SECONDS = 2
 _POLICY_SECONDS = 10
 _SCANS = 4
+_NOT_FOUND_KEPT, _NOT_FOUND_SECONDS = 1_000, 60
 _STARTING = "the server is still reading the ledger"
 
 log = logging.getLogger(__name__)
@@ -57,6 +59,7 @@ class LedgerView:
         self._policy_age = None if own else (0, 0)
         self._policy_for_traces = own or policy
         self._cache = EntryCache()
+        self._not_found: TTLCache[str, None] = TTLCache(_NOT_FOUND_KEPT, _NOT_FOUND_SECONDS)
         self._notifier = webhook and Notifier(webhook, lambda e: self.overview.still_waits(e))
         self._current = asyncio.Event()
         self._trouble = _STARTING
@@ -97,14 +100,19 @@ class LedgerView:
         await self.current()
         if entries := self._cache.get(session_id):
             return entries
-        if self.overview.may_hold(session_id):
+        # An archived session is in no list, and only a look for it can tell it from none.
+        unlisted = not self.overview.may_hold(session_id)
+        if not unlisted or (self.stored.connection and session_id not in self._not_found):
             async with self._scanning():
                 entries = await self.stored.entries(session_id)
+            if unlisted and not entries:
+                self._not_found[session_id] = None
         if not entries:
             raise self._absent(session_id)
         # What the follower passed meanwhile would otherwise be missing from memory for good.
         seen = self.overview.end_of(session_id)
-        if seen and entries[-1].header.seq + 1 >= seen.entries:
+        # The follower would not hear of an archived session's erasure, so that is never kept.
+        if seen and not unlisted and entries[-1].header.seq + 1 >= seen.entries:
             self._cache.put(session_id, entries)
         return entries
 

@@ -74,7 +74,8 @@ def _with_shape_names(value: Any) -> Any:
 def _describe_fields(components: dict[str, Any]) -> None:
     tables = tomllib.loads(_FIELDS.read_text(encoding="utf-8"))
     for name, shape in components.items():
-        shape["title"], meanings = name, tables["shared"] | tables.get(name, {})
+        inherited = tables["Decision"] if name == "EventAnswer" else {}
+        shape["title"], meanings = name, tables["shared"] | inherited | tables.get(name, {})
         for field, schema in shape.get("properties", {}).items():
             if field in meanings:
                 schema["description"] = meanings[field]

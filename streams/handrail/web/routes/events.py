@@ -1,12 +1,15 @@
 """Events in, decisions out."""
 
+import asyncio
 import json
 from typing import Annotated, Any, get_args
 
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
+from msgspec.structs import asdict
 from starlette.responses import Response
 
-from handrail.client import Undecided
+from handrail.client import Refused, Undecided
+from handrail.client.erasure import Erasure, completed
 from handrail.core.canonical import AmbiguousJson, load_exact
 from handrail.core.decisions import Decision
 from handrail.core.events import Signed
@@ -48,12 +51,19 @@ class WaitQuery(QueryParameters, frozen=True):
     ] = 30
 
 
+class EventAnswer(Decision, frozen=True, kw_only=True):
+    """A decision. An order to erase is answered with more."""
+
+    erasure: Erasure | UnsetType = UNSET
+
+
 @operation(
     "POST /api/events",
     frozenset({KeyRole.AGENT, KeyRole.REVIEWER}),
     {
-        200: Documented("The final decision, whatever its verdict.", Decision),
+        200: Documented("The final decision, whatever its verdict.", EventAnswer),
         202: Documented("Still held. Send the same event again to go on waiting.", Decision),
+        404: Documented("The session to erase had no event.", Problem),
         409: Documented(
             "The ID was used for other content, or the session is full, erased or archived.",
             Problem,
@@ -80,6 +90,8 @@ async def submit_event(call: ApiRequest, query: WaitQuery) -> Response:
     if fields.get("type") == "tool_call" and call.caller.session_prefix:
         _keep_to_its_tenant(call.caller, fields)
     decision = await _decided(call, fields, query.wait)
+    if fields.get("type") == "erase":
+        decision = await _with_erasure(call, decision)
     return json_response(decision, 200 if decision.final else 202)
 
 
@@ -122,3 +134,19 @@ async def _decided(call: ApiRequest, fields: dict[str, Any], seconds: int) -> De
         raise ApiError(503, "unavailable", str(error)) from None
     except HandrailError as error:
         raise ApiError(400, "invalid_request", str(error)) from None
+
+
+async def _with_erasure(call: ApiRequest, decision: Decision) -> Decision:
+    """The workers do not reach the archive, so the sender of the order must finish the erasure."""
+    stored = call.services.ledger.stored
+    try:
+        entries = await stored.entries(decision.session_id)
+        report = await asyncio.to_thread(completed, decision, entries, stored.connection)
+    except Refused:
+        return decision
+    except HandrailError as error:
+        if decision.seq == 0:
+            raise ApiError(404, "not_found", str(error)) from None
+        message = f"the erasure is not finished: {error}; send the order again under a new ID"
+        raise ApiError(503, "unavailable", message) from None
+    return EventAnswer(**asdict(decision), erasure=report)
