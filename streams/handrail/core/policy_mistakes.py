@@ -81,13 +81,14 @@ def mistakes_of(tables: Tables) -> Iterator[str]:
 
 
 def loopholes_of(tables: Tables) -> Iterator[str]:
+    reviewed = _reviewed_patterns(tables)
     for key, compiled in _conditions_of(tables):
         yield from (f"{key}: {mistake}" for mistake in _mistakes_in(compiled))
     for pattern, table in tables.tools.items():
         named = [name for name in ("quorum", "approvers") if getattr(table, name) is not None]
         if table.quorum == 1:
             named.remove("quorum")
-        if named and table.access is not Access.DENY and not _is_reviewed(tables, pattern):
+        if named and table.access is not Access.DENY and not _is_reviewed(reviewed, pattern):
             yield (
                 f"{policy_key('tools', pattern, named[0])}: has no effect, since nothing sends "
                 'these calls to reviewers; say when with access = "approve" or approve_when'
@@ -100,6 +101,7 @@ def loopholes_of(tables: Tables) -> Iterator[str]:
 
 
 def idle_keys_of(tables: Tables) -> Iterator[str]:
+    reviewed = _reviewed_patterns(tables)
     named = NamedConditions(tables.conditions)
     for pattern, table in tables.tools.items():
         named.expand_table(table)
@@ -111,7 +113,7 @@ def idle_keys_of(tables: Tables) -> Iterator[str]:
         elif table.approve_when and table.effective_access is Access.APPROVE:
             cause = 'access = "approve"' if table.access else "a side effect with no access"
             yield f"{key}.approve_when: has no effect, since {cause} needs approval for every call"
-        elif table.quorum == 1 and not _is_reviewed(tables, pattern):
+        elif table.quorum == 1 and not _is_reviewed(reviewed, pattern):
             yield f"{key}.quorum: has no effect, since nothing sends these calls to reviewers"
     for name in tables.conditions:
         if name not in named.used:
@@ -231,16 +233,20 @@ def _guarded_arguments(expression: str) -> Iterator[str]:
             yield ".".join(path)
 
 
-def _is_reviewed(tables: Tables, pattern: str) -> bool:
-    """Whether any call that this pattern matches can be sent to reviewers."""
-    for other, table in tables.tools.items():
-        asks = table.effective_access is Access.APPROVE or any(
-            checks_of("", table, Otherwise.APPROVE)
-        )
-        if asks and overlap(pattern, other):
-            return True
-    passable = (b for b in tables.budgets.values() if b.otherwise is Otherwise.APPROVE)
-    return any(overlap(pattern, other) for budget in passable for other in budget.tools)
+def _reviewed_patterns(tables: Tables) -> dict[str, None]:
+    """The patterns under which a call can be sent to reviewers."""
+    patterns = [
+        pattern
+        for pattern, table in tables.tools.items()
+        if table.effective_access is Access.APPROVE or any(checks_of("", table, Otherwise.APPROVE))
+    ]
+    for budget in tables.budgets.values():
+        patterns += budget.tools if budget.otherwise is Otherwise.APPROVE else ()
+    return dict.fromkeys(patterns)
+
+
+def _is_reviewed(reviewed: dict[str, None], pattern: str) -> bool:
+    return pattern in reviewed or any(overlap(pattern, other) for other in reviewed)
 
 
 def _unknown_reviewers(tables: Tables, names: tuple[str, ...] | None, key: str) -> Iterator[str]:
