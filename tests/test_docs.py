@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -20,6 +21,7 @@ from handrail.core.verdicts import Reason
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
 
 
 def blocks(page, *languages):
@@ -28,7 +30,8 @@ def blocks(page, *languages):
 
 
 def pages_with(*languages):
-    pages = [page for page in PAGES if blocks(page, *languages)]
+    # The tutorial's blocks are files that need each other, so it has a test of its own.
+    pages = [page for page in PAGES if page != TUTORIAL and blocks(page, *languages)]
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
@@ -47,6 +50,28 @@ def test_the_python_snippets_run(page, tmp_path, request):
         [sys.executable, script], cwd=tmp_path, env=environment, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
+
+
+def test_the_tutorial_can_be_followed_to_the_letter(tmp_path):
+    shutil.copy(ROOT / "examples" / "chat.json", tmp_path)
+    environment = {name: value for name, value in os.environ.items() if "HANDRAIL" not in name}
+    environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    steps = re.findall(r"(?:as `(\S+)`:\n\n)?```\w+\n(.*?)^```", TUTORIAL.read_text(), re.S | re.M)
+    assert steps
+    for file_name, text in steps:
+        if file_name:
+            (tmp_path / file_name).write_text(text)
+            continue
+        assert text.startswith("$ ")
+        for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.M):
+            done = subprocess.run(
+                ["sh", "-c", command], cwd=tmp_path, env=environment, capture_output=True, text=True
+            )
+            # These two exit with 1 because they find what the tutorial sets out to show.
+            finds_fault = command.startswith("handrail check") or "--policy" in command
+            assert done.returncode == int(finds_fault), (command, done.stdout, done.stderr)
+            expected = ".*".join(map(re.escape, shown.strip().split("...")))
+            assert re.fullmatch(expected, done.stdout.strip(), re.S), (command, done.stdout)
 
 
 @pages_with("toml")
