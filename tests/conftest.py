@@ -1,5 +1,6 @@
 import os
 import signal
+import tempfile
 
 from hypothesis import HealthCheck, settings
 
@@ -18,6 +19,8 @@ settings.load_profile("seeded")
 for name in list(os.environ):
     if name.startswith("HANDRAIL_") and not name.startswith("HANDRAIL_TEST_"):
         del os.environ[name]
+_indexes = tempfile.TemporaryDirectory(prefix="handrail-index-")
+os.environ["HANDRAIL_INDEX"] = _indexes.name
 
 # A background job starts with Ctrl-C ignored, and the programs under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

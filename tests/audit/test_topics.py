@@ -49,10 +49,11 @@ def test_the_topics_verify_and_the_log_replays_byte_for_byte(busy):
 
 
 def test_one_session_is_read_from_its_own_partition_alone(busy, monkeypatch):
+    monkeypatch.setenv("HANDRAIL_INDEX", "off")
     read, partitions = TopicReader.read, set()
 
-    def watched(reader):
-        for record in read(reader):
+    def watched(reader, *arguments):
+        for record in read(reader, *arguments):
             partitions.add(record.partition)
             yield record
 

@@ -1,28 +1,32 @@
-"""Verifying, replaying, querying, exporting and archiving the ledger. Only `archive` writes to Kafka.
+"""Verifying, replaying, querying, exporting and archiving the ledger. Only `archive` writes.
 
-A source is a `Connection`, the path of a ledger file, an export or an archive, or entries in memory.
+A source is a `Connection`, a ledger file, an export, an archive, or entries in memory.
 """
 
 from handrail.audit.archive_topics import archive
+from handrail.audit.csv_export import export_csv
 from handrail.audit.faults import Fault
+from handrail.audit.finding import sessions
 from handrail.audit.lineage import Node, NotFound
 from handrail.audit.queries import (
     History,
-    SessionSummary,
     export_json,
     export_pdf,
+    histories,
     history,
-    sessions,
 )
 from handrail.audit.replaying import Replay, replay
 from handrail.audit.verifying import Verification, verify
 from handrail.audit.what_if import Change, Ruling, WhatIf
 from handrail.kafka.connection import Connection
+from handrail.ledger.filters import Filter
+from handrail.ledger.projections import SessionSummary
 
 __all__ = [
     "Change",
     "Connection",
     "Fault",
+    "Filter",
     "History",
     "Node",
     "NotFound",
@@ -32,8 +36,10 @@ __all__ = [
     "Verification",
     "WhatIf",
     "archive",
+    "export_csv",
     "export_json",
     "export_pdf",
+    "histories",
     "history",
     "replay",
     "sessions",

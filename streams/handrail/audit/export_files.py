@@ -20,6 +20,7 @@ from handrail.core.canonical import AmbiguousJson, OverLimit, canonical, load_ex
 from handrail.core.limits import Limits
 from handrail.core.wording import clipped, quoted
 from handrail.errors import HandrailError
+from handrail.ledger.archives import is_archive
 from handrail.ledger.reader import Source
 
 _SNIFFED_BYTES = 1 << 16
@@ -83,7 +84,7 @@ def export_in(source: Source) -> ExportFile | None:
     """None unless the source is a file that holds an export."""
     if isinstance(source, BufferedIOBase):
         return _export_in(source, "input")
-    if not isinstance(source, str | PathLike):
+    if not isinstance(source, str | PathLike) or is_archive(source):
         return None
     path = Path(source)
     try:

@@ -1,27 +1,29 @@
-"""What the ledger holds: its sessions, and one session's history."""
+"""Sessions' histories, and their exports."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
+from itertools import count, takewhile
 from pathlib import Path
+from typing import Any
 
-from msgspec.json import Decoder, Encoder
 from msgspec.structs import replace
 
 from handrail.audit.checkpoints import CheckpointFolder, Proof
 from handrail.audit.export_files import export_in
 from handrail.audit.exports import Export, Salts, disclosed, make_export
 from handrail.audit.faults import Fault
+from handrail.audit.finding import entries_for, matching
 from handrail.audit.lineage import Graph, NotFound
 from handrail.audit.signed_notes import load_note
 from handrail.audit.verifying import FilePath, Progress, Verification, Verifier
 from handrail.core.entries import Entry
-from handrail.core.verdicts import Verdict
 from handrail.core.wording import quoted
 from handrail.errors import HandrailError
+from handrail.ledger.codecs import decode_entry_line, entry_line
 from handrail.ledger.disk_map import DiskBackedMap
 from handrail.ledger.erasures import lacks_content
-from handrail.ledger.projections import SessionSummary as SessionSummary
-from handrail.ledger.reader import LedgerReader, Source
+from handrail.ledger.filters import Filter
+from handrail.ledger.reader import Source
 
 
 class History(Graph):
@@ -57,30 +59,6 @@ class History(Graph):
         )
 
 
-_pack, _unpack = Encoder().encode, Decoder(SessionSummary).decode
-
-
-def sessions(source: Source, *, progress: Progress | None = None) -> Iterator[SessionSummary]:
-    """Every session, in the order of their IDs. Hashes are not checked; damage is raised."""
-    file = export_in(source)
-    summaries, held = DiskBackedMap(), DiskBackedMap()
-    with LedgerReader(file.export.ledger() if file else source) as ledger:
-        for entry in ledger.read(progress):
-            header = entry.header
-            packed = summaries.get(header.session_id)
-            summary = _unpack(packed) if packed else None
-            summary = summary or SessionSummary(
-                session_id=header.session_id, started_at=header.time
-            )
-            key = f"{len(header.session_id)}:{header.session_id}{header.event_id}"
-            was_held = summary.held > 0 and held.get(key) is not None
-            if header.verdict is Verdict.HOLD:
-                held.put(key, b"")
-            summary.add(header, was_held=was_held)
-            summaries.put(header.session_id, _pack(summary))
-    return (_unpack(packed) for _, packed in summaries.items())
-
-
 def history(
     source: Source,
     session_id: str,
@@ -89,12 +67,12 @@ def history(
     checkpoints: FilePath | None = None,
     since: FilePath | None = None,
 ) -> History:
-    """Read and verify one session. From the brokers, only its partition is read."""
+    """Read and verify one session. On the brokers, the index finds its records."""
     proof = None
     if checkpoints is not None:
         earlier = None if since is None else load_note(Path(since))
         proof = CheckpointFolder(checkpoints).prove(session_id, earlier)
-    verifier = Verifier(session_id, public_key, checkpoints, since)
+    verifier = Verifier(session_id, public_key, checkpoints, since, indexed=True)
     entries = list(verifier.read(source))
     if not entries:
         faults = verifier.faults.listed
@@ -104,6 +82,24 @@ def history(
         return History(entries, verifier.result(), proof, {})
     export = verifier.file.export
     return History(entries, verifier.result(), proof or export.proof, export.salts())
+
+
+def histories(
+    source: Source, where: Filter, *, progress: Progress | None = None, **signed: Any
+) -> Iterator[History]:
+    """Each session that matches. The source is read once. `signed` is as for `history`."""
+    lines = DiskBackedMap()
+
+    def kept(entries: Iterable[Entry]) -> Iterator[Entry]:
+        for entry in entries:
+            lines.put(f"{entry.header.session_id}:{entry.header.seq}", entry_line(entry))
+            yield entry
+
+    is_export = export_in(source) is not None
+    for summary in matching(kept(entries_for(source, where, progress)), where):
+        stored = (lines.get(f"{summary.session_id}:{seq}") or b"" for seq in count())
+        entries = map(decode_entry_line, takewhile(bool, stored))
+        yield history(source if is_export else entries, summary.session_id, **signed)
 
 
 def export_json(history: History, event_id: str | None = None, *, redact: bool = False) -> bytes:

@@ -17,6 +17,7 @@ from handrail.audit.faults import Faults, nothing_found
 from handrail.audit.verifying import FilePath, Progress, SignedHeads
 from handrail.clock import now_ms
 from handrail.errors import HandrailError
+from handrail.ledger.archives import is_archive
 from handrail.ledger.disk_map import DiskBackedMap
 from handrail.ledger.files import holds_a_ledger, replace_file
 from handrail.ledger.reader import LedgerReader, Source
@@ -36,6 +37,8 @@ class Signer:
     ) -> None:
         if origin is not None and not signed_notes.KEY_NAME.fullmatch(origin):
             raise HandrailError("an origin has no spaces or plus signs: example.com/handrail, say")
+        if isinstance(source, str | os.PathLike) and is_archive(source):
+            raise HandrailError("a checkpoint is made from the ledger, and this is an archive")
         self.faults = Faults()
         self.note: str | None = None
         """The latest checkpoint."""
@@ -79,9 +82,11 @@ class Signer:
             if header.seq >= self._signed.length(header.session_id):
                 grown.put(header.session_id, b"")
         if not self._resumed:
-            self._signed.check_all_present(self._chains)
+            self._signed.check_all_present(self._chains, self._reader.archived)
             self._resumed = True
-        if not (self.faults.count or self._chains.entries or growing):
+        if not (
+            self.faults.count or self._chains.entries or growing or any(self._reader.all_archived())
+        ):
             self.faults.add(nothing_found(None))
         if self.faults.count:
             return 0

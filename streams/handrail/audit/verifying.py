@@ -1,5 +1,6 @@
 """Verification: the chains, and then, if there is one, the checkpoint."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from os import PathLike
@@ -20,6 +21,7 @@ from handrail.audit.signed_notes import (
 )
 from handrail.core.entries import Entry
 from handrail.errors import HandrailError
+from handrail.ledger.archives import is_archive
 from handrail.ledger.disk_map import DiskBackedMap
 from handrail.ledger.erasures import lacks_content
 from handrail.ledger.reader import LedgerReader, Source
@@ -38,6 +40,8 @@ class Verification(Struct, frozen=True, kw_only=True):
     """Equal repeats that were dropped."""
     erased: int = 0
     """Sessions that a reviewer has erased. Their chains are checked without their content."""
+    archived: int = 0
+    """Sessions that have left the topic for an archive, and so were not read."""
     signed: int = 0
     """Entries that a checkpoint covers, whose signature was checked."""
     checkpoint: str | None = None
@@ -81,6 +85,7 @@ class SignedHeads:
 
     def __init__(self, faults: Faults) -> None:
         self.latest_at: int | None = None
+        self.elsewhere = 0
         self._faults = faults
         self._hashes, self._lengths = DiskBackedMap(), DiskBackedMap()
 
@@ -102,12 +107,23 @@ class SignedHeads:
             fault = Fault(problem, reader.place, session_id, seq, signed.decode(), entry.hash)
             self._faults.add(fault)
 
-    def check_all_present(self, chains: ChainChecker) -> int:
-        """How many entries were promised."""
+    def check_all_present(
+        self, chains: ChainChecker, is_archived: Callable[[str], object], in_archive: bool = False
+    ) -> int:
+        """How many entries were promised, leaving out those that lie elsewhere.
+
+        The topic lacks its archived sessions. An archive lacks all others, and may lack a refused
+        order that came after a session's archive entry.
+        """
         total = 0
         for session_id, packed in self._lengths.items():
             length, head = int(packed), chains.head(session_id)
+            if head is None and (in_archive or is_archived(session_id)):
+                self.elsewhere += 1
+                continue
             found = head.length if head else 0
+            if in_archive and is_archived(session_id):
+                length = min(length, found)
             total += length
             if found < length:
                 problem = "its tail has been cut" if head else "the session has been deleted"
@@ -125,8 +141,12 @@ class Verifier:
         public_key: str | None = None,
         checkpoints: FilePath | None = None,
         since: FilePath | None = None,
+        *,
+        indexed: bool = False,
     ) -> None:
         self.faults = Faults()
+        self._indexed, self._reads_an_archive = indexed, False
+        self._archived, self._archives = DiskBackedMap(), Counter[str]()
         self.file: ExportFile | None = None
         self.reader = LedgerReader(())
         self._session_id = session_id
@@ -150,7 +170,13 @@ class Verifier:
             self.faults.add(Fault(str(error)))
         entries = self.file.export.ledger() if self.file else source
         exported = {each.header.seq: each for each in self.file.export.entries} if self.file else {}
-        with LedgerReader(entries, self._session_id, self.faults.add_damage) as self.reader:
+        self._reads_an_archive = isinstance(source, str | PathLike) and is_archive(source)
+        with LedgerReader(
+            entries, self._session_id, self.faults.add_damage, indexed=self._indexed
+        ) as self.reader:
+            for session_id, note in self.reader.all_archived() if self._session_id is None else ():
+                self._archived.put(session_id, b"1")
+                self._archives[note.locations[-1]] += 1
             for entry in self._chains.read(self.reader, progress):
                 digests = None
                 if exported:
@@ -159,16 +185,25 @@ class Verifier:
                 self._chains.add(entry, self.reader, digests)
                 if self._checkpoint:
                     self._signed.check(entry, self.reader)
+                if self._reads_an_archive and entry.is_archival:
+                    self._archived.put(entry.header.session_id, b"1")
                 yield entry
 
     def result(self) -> Verification:
         faults, chains, checkpoint = self.faults, self._chains, self._checkpoint
-        promised = self._signed.check_all_present(chains)
-        if not faults.count and not chains.entries:
+        promised = self._signed.check_all_present(
+            chains, self._archived.get, self._reads_an_archive
+        )
+        if not faults.count and not chains.entries and not self._archives:
             faults.add(nothing_found(self._session_id))
         if not faults.count and self.file and (difference := self._export_fault(self.file)):
             faults.add(difference)
-        if not faults.count and self._key and not promised:
+        if (
+            not faults.count
+            and self._key
+            and not promised
+            and (chains.entries or not self._archives)
+        ):
             faults.add(Fault("the checkpoint covers none of these entries"))
         signed = promised if self._key and not faults.count else 0
         described = None
@@ -183,6 +218,7 @@ class Verifier:
             sessions=chains.sessions,
             repeats=self.reader.repeats,
             erased=chains.erased,
+            archived=self._archives.total(),
             signed=signed,
             checkpoint=described,
             faults=tuple(faults.listed),
@@ -231,6 +267,13 @@ class Verifier:
                 yield "whether the session went on after this; the signer's folder shows that"
             elif self._since is None:
                 yield "whether a later checkpoint exists; compare with one that you kept (--since)"
+        for location, count in sorted(self._archives.items()):
+            yield f"the sessions that were archived to {location} ({count:,}); verify that too"
+        if self._reads_an_archive and self._signed.elsewhere:
+            yield (
+                f"the signed sessions that are not in this archive ({self._signed.elsewhere:,}); "
+                "verify the brokers too, which say how many it should hold"
+            )
         if changed := self._chains.erased_under_a_new_policy:
             yield (
                 "that the policy was yours where a session was erased under another policy than "

@@ -21,6 +21,16 @@ if TYPE_CHECKING:
 
 PIPE_BYTES = 1 << 30
 _CHUNK_BYTES = 1 << 20
+_FILTERS = {
+    "after": ("TIME", "At this time or later: 2026-07-01, 2026-07-01T09:30+02:00, or 90d ago."),
+    "before": ("TIME", "Before this time. A time with no zone is in UTC."),
+    "agent": ("ID", "A handoff or a call by this agent."),
+    "tool": ("NAME", "A call of this tool."),
+    "verdict": ("VERDICT", "allow, reuse, hold, block or freeze."),
+    "reviewer": ("NAME", "An order of this reviewer, or a call that spent their approval."),
+    "type": ("TYPE", "An event of this type, such as approval."),
+    "text": ("TEXT", "Anywhere in the session's ID or content, in any case."),
+}
 
 session_option = click.option(
     "--session", "session_id", metavar="ID", help="Only this session. The default is every one."
@@ -28,23 +38,43 @@ session_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def source_options(function: Command) -> Command:
-    """Gives the command a `source`: a ledger or an export, or a `Connection`."""
+def _file_or_archive(context: click.Context, parameter: click.Parameter, text: str | None) -> Any:
+    # A Path would fold a URL's two slashes into one.
+    if text is None or "://" in text:
+        return text
+    return click.Path(exists=True, allow_dash=True, path_type=Path)(text, parameter, context)
 
-    @click.argument(
-        "file",
-        required=False,
-        type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path),
-    )
+
+def filter_options(function: Command) -> Command:
+    """Gives the command `where`, a `Filter`."""
+
+    @wraps(function)
+    def with_filter(**options: Any) -> Any:
+        from handrail.ledger.filters import Filter
+
+        where = Filter(**{name: options.pop(name) for name in _FILTERS})
+        return function(where=where, **options)
+
+    for name, (metavar, text) in reversed(_FILTERS.items()):
+        with_filter = click.option(f"--{name}", metavar=metavar, help=text)(with_filter)
+    return with_filter
+
+
+def source_options(function: Command) -> Command:
+    """Gives the command a `source`: a ledger, an export, an archive or a `Connection`."""
+
+    @click.argument("file", required=False, callback=_file_or_archive)
     @connection_options(required=False)
     @wraps(function)
-    def with_source(file: Path | None, connection: "Connection | None", **options: Any) -> Any:
+    def with_source(
+        file: Path | str | None, connection: "Connection | None", **options: Any
+    ) -> Any:
         typed = click.get_current_context().get_parameter_source("brokers")
         if file is None and connection is None:
             raise click.UsageError("name a FILE, or give --brokers")
         if file is not None and typed is ParameterSource.COMMANDLINE:
             raise click.UsageError("name a FILE or give --brokers, but not both")
-        if file is None or (file.is_file() and str(file) != "-"):
+        if not isinstance(file, Path) or (str(file) != "-" and (file.is_file() or file.is_dir())):
             return function(source=file or connection, **options)
         # A pipe can be read only once, and some commands read their source twice. The copy has no
         # name, so it goes with this process, however that ends.

@@ -4,10 +4,17 @@ from typing import TYPE_CHECKING
 
 import click
 
-from handrail.cli.ledger_options import json_option, print_json, progress_bar, source_options
+from handrail.cli.ledger_options import (
+    filter_options,
+    json_option,
+    print_json,
+    progress_bar,
+    source_options,
+)
 from handrail.printable import printable
 
 if TYPE_CHECKING:
+    from handrail.ledger.filters import Filter
     from handrail.ledger.reader import Source
 
 _ROW = "{:<7} {:>7} {:>7} {:>5}  {:<23}  {}"
@@ -17,18 +24,21 @@ _ROW = "{:<7} {:>7} {:>7} {:>5}  {:<23}  {}"
 @click.option(
     "--state", type=click.Choice(["open", "frozen", "closed"]), help="Only sessions in this state."
 )
+@filter_options
 @json_option
 @source_options
-def command(source: "Source", state: str | None, as_json: bool) -> None:
-    """List the sessions in the ledger.
+def command(source: "Source", where: "Filter", state: str | None, as_json: bool) -> None:
+    """List the sessions in the ledger, or those that match.
 
-    FILE is a ledger in JSON Lines or a JSON export; without one, the ledger topic is read.
+    FILE is a ledger in JSON Lines, a JSON export, or an archive's folder or URL; without one, the
+    ledger topic is read. A session matches if one entry meets all the filters, though --text may
+    be in another.
     """
     from handrail.audit import sessions
     from handrail.audit.verifying import moment
 
     with progress_bar("Reading") as progress:
-        summaries = sessions(source, progress=progress)
+        summaries = sessions(source, where, progress=progress)
     if not as_json:
         heading = _ROW.format("STATE", "EVENTS", "REFUSED", "HELD", "LAST ENTRY", "SESSION")
         click.secho(heading, bold=True)

@@ -39,8 +39,8 @@ _JOINTS = {
 def command(event: str | None, root: str | None, full: bool, as_json: bool, **options: Any) -> None:
     """Draw a session's lineage, with each decision.
 
-    FILE is a ledger in JSON Lines or a JSON export; without one, the session's partition of the
-    ledger topic is read. Exits 0 if the session verifies, and 1 if not.
+    FILE is a ledger in JSON Lines, a JSON export, or an archive's folder or URL; without one, the
+    session is read from the brokers. Exits 0 if the session verifies, and 1 if not.
     """
     from handrail.audit import history
     from handrail.audit.drawing import rows_of

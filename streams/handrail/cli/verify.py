@@ -23,9 +23,9 @@ from handrail.cli.ledger_options import (
 def command(as_json: bool, **options: Any) -> None:
     """Check that nothing in the ledger has been changed.
 
-    FILE is a ledger in JSON Lines or a JSON export; without one, the ledger topic is read. Hashes
-    show a changed, dropped or reordered entry. With --public-key and a checkpoint, so do a cut
-    tail, a deleted session and a history rewritten with fresh hashes.
+    FILE is a ledger in JSON Lines, a JSON export, or an archive's folder or URL; without one, the
+    ledger topic is read. Hashes show a changed, dropped or reordered entry. With --public-key and a
+    checkpoint, so do a cut tail, a deleted session and a history rewritten with fresh hashes.
 
     Exits 0 if all holds, 1 if not or if there are no entries, and 2 if the check could not run.
     """

@@ -2,9 +2,9 @@
 
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from msgspec import Struct
@@ -13,6 +13,8 @@ from handrail.errors import HandrailError
 from handrail.kafka.admin import Cluster
 from handrail.kafka.connection import Connection
 from handrail.kafka.topics import partition_for
+
+T = TypeVar("T")
 
 _ATTEMPT_SECONDS = 5
 # Long enough for Kafka to replace a silent broker.
@@ -24,8 +26,11 @@ _LASTING_ERRORS = (
     KafkaError._UNKNOWN_PARTITION,
     KafkaError._UNKNOWN_TOPIC,
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
 )
 _BATCH = 500
+_SEEK_RECORDS = 2_000
+"""A shorter gap between two wanted records is read through."""
 _SETTINGS = {
     "enable.auto.commit": False,
     "enable.partition.eof": True,
@@ -66,6 +71,7 @@ class TopicReader:
     ) -> None:
         self.topic = topic
         self.partition_count = 0
+        self.cluster_id = ""
         self.starts: dict[int, int] = {}
         """The first offset that each partition being read still holds."""
         self._connection, self._session_id, self._from_end = connection, session_id, from_end
@@ -92,7 +98,32 @@ class TopicReader:
         Given a partition, it stops at that one's end, though it yields the others' records too.
         """
         wanted = self._positions if partition is None else [partition]
-        ends = {number: self.end_of(number) for number in wanted}
+        yield from self._read_to({number: self.end_of(number) for number in wanted})
+
+    def seek(self, positions: Mapping[int, int]) -> None:
+        """Go on with only these partitions, from these offsets."""
+        self._positions = dict(positions)
+        self._fetched.clear()
+        with self._explained():
+            self._consumer.assign([TopicPartition(self.topic, *at) for at in positions.items()])
+
+    def between(self, partition: int, start: int, end: int) -> Iterator[Record]:
+        """The records from `start` and before `end`. Call `seek` before reading on."""
+        if start < end:
+            self.seek({partition: start})
+            yield from (each for each in self._read_to({partition: end}) if each.offset < end)
+
+    def at(self, partition: int, offsets: Sequence[int]) -> Iterator[Record]:
+        """Those that compaction has left of the records at these ascending offsets."""
+        first = 0
+        for number, offset in enumerate(offsets, 1):
+            if number == len(offsets) or offsets[number] - offset > _SEEK_RECORDS:
+                wanted = set(offsets[first:number])
+                run = self.between(partition, offsets[first], offset + 1)
+                yield from (record for record in run if record.offset in wanted)
+                first = number
+
+    def _read_to(self, ends: Mapping[int, int]) -> Iterator[Record]:
         idle_seconds = 0.0
         while True:
             while self._fetched:
@@ -123,13 +154,17 @@ class TopicReader:
 
     def committed_by(self, group: str) -> dict[int, int]:
         """The offsets that a consumer group has committed, for the partitions that have one."""
+        places = [TopicPartition(self.topic, partition) for partition in self.starts]
         observer = self._new_consumer(group)
+
+        def ask() -> list[TopicPartition]:
+            found = observer.committed(places, 2 * _ATTEMPT_SECONDS)
+            if failed := next((place.error for place in found if place.error), None):
+                raise KafkaException(failed)
+            return found
+
         try:
-            with self._explained():
-                found = observer.committed(
-                    [TopicPartition(self.topic, partition) for partition in self.starts],
-                    _CONNECT_SECONDS,
-                )
+            found = self._persistently(ask, f"the coordinator of the group {group}")
         finally:
             observer.close()
         return {place.partition: place.offset for place in found if place.offset >= 0}
@@ -140,7 +175,8 @@ class TopicReader:
             return Consumer(options | {"group.id": group, "error_cb": self._note_error})
 
     def _assign(self) -> None:
-        topic = self._metadata().topics[self.topic]
+        metadata = self._metadata()
+        topic, self.cluster_id = metadata.topics[self.topic], metadata.cluster_id or ""
         if topic.error is not None:
             raise self._failure(f"{topic.error.str()}; check --prefix")
         self.partition_count = count = len(topic.partitions)
@@ -150,9 +186,7 @@ class TopicReader:
         for partition in range(count) if only is None else [only]:
             self.starts[partition], end = self._bounds(partition)
             self._positions[partition] = end if self._from_end else self.starts[partition]
-        self._consumer.assign(
-            [TopicPartition(self.topic, *position) for position in self._positions.items()]
-        )
+        self.seek(self._positions)
 
     def _metadata(self) -> Any:
         with suppress(KafkaException):
@@ -163,23 +197,28 @@ class TopicReader:
             return self._consumer.list_topics(self.topic, _CONNECT_SECONDS)
 
     def _bounds(self, partition: int) -> tuple[int, int]:
-        """Asks again while the partition's leader is silent, or is being replaced."""
+        place = TopicPartition(self.topic, partition)
+        return self._persistently(
+            lambda: self._consumer.get_watermark_offsets(place, _ATTEMPT_SECONDS),
+            f"partition {partition}",
+        )
+
+    def _persistently(self, ask: Callable[[], T | None], whom: str) -> T:
+        """Asks again while the broker that should answer is silent, or is being replaced."""
         deadline = time.monotonic() + _STALL_SECONDS
         while time.monotonic() < deadline:
             with self._explained():
                 try:
-                    bounds: tuple[int, int] | None = self._consumer.get_watermark_offsets(
-                        TopicPartition(self.topic, partition), _ATTEMPT_SECONDS
-                    )
+                    answer = ask()
                 except KafkaException as error:
                     if error.args[0].code() in _LASTING_ERRORS:
                         raise
                     self._last_error = error.args[0].str()
                     time.sleep(0.2)
                     continue
-            if bounds is not None:
-                return bounds
-        raise self._failure(f"partition {partition} did not answer {self._last_error}".strip())
+            if answer is not None:
+                return answer
+        raise self._failure(f"{whom} did not answer {self._last_error}".strip())
 
     def _fetch(self, seconds: float) -> None:
         # consume() would wait for a whole batch.

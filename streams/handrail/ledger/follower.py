@@ -18,6 +18,7 @@ from confluent_kafka.admin import AdminClient
 
 from handrail.core.entries import Entry
 from handrail.kafka.connection import Connection, Unreachable
+from handrail.ledger.index.offsets import Selection
 from handrail.ledger.reader import LedgerDamage
 from handrail.ledger.records import Stored
 from handrail.ledger.topic_entries import EntryTopic
@@ -41,7 +42,8 @@ class LedgerFollower:
 
     `pieces` skips, without decoding them, the entries whose content has none of them. Damage is
     raised, or else passed to `on_damage`. With `check_broker`, `poll` raises Unreachable once Kafka
-    has gone; otherwise it waits for Kafka to come back.
+    has gone; otherwise it waits for Kafka to come back. With a `selection`, other sessions may come
+    without their earlier entries. Of an archived session, only its erasure comes.
     """
 
     def __init__(
@@ -52,13 +54,21 @@ class LedgerFollower:
         pieces: Collection[str] = (),
         on_damage: Callable[[LedgerDamage], None] | None = None,
         check_broker: bool = False,
+        selection: Selection | None = None,
     ) -> None:
+        self._selection = selection
         self._connection, self._from_end, self._pieces = connection, from_end, pieces
         self._on_damage, self._check_broker = on_damage, check_broker
         self.closed = True
 
     def open(self) -> Self:
-        self._topic = EntryTopic(self._connection, from_end=self._from_end, pieces=self._pieces)
+        self._topic = EntryTopic(
+            self._connection,
+            from_end=self._from_end,
+            pieces=self._pieces,
+            selection=self._selection,
+            late_erasures=True,
+        )
         self._heard_at, self.closed = time.monotonic(), False
         return self
 
@@ -71,6 +81,10 @@ class LedgerFollower:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @property
+    def is_trimmed(self) -> bool:
+        return self._topic.retained is not None
 
     def unread(self) -> int:
         """About how many records lie ahead."""

@@ -19,6 +19,7 @@ from handrail.kafka.reading import Record
 from handrail.ledger.archives import ArchiveStore, is_archive
 from handrail.ledger.disk_map import DiskBackedMap
 from handrail.ledger.erasures import lacks_content
+from handrail.ledger.index.offsets import Selection
 from handrail.ledger.records import EntryArchive, EntryFile, EntryList, Stored
 from handrail.ledger.retained import ArchiveNote
 from handrail.ledger.topic_entries import EntryTopic
@@ -87,7 +88,8 @@ class _Fingerprints:
 class LedgerReader:
     """Reads the topic, an archive, a file or entries in memory. Hashes are not checked here.
 
-    Damage is raised, or else passed to `on_damage`, and then reading goes on.
+    Damage is raised, or else passed to `on_damage`, and then reading goes on. On the topic, the
+    index finds one session, unless `indexed` is false. It also finds `only` several.
     """
 
     def __init__(
@@ -95,8 +97,13 @@ class LedgerReader:
         source: Source,
         session_id: str | None = None,
         on_damage: Callable[[LedgerDamage], None] | None = None,
+        *,
+        indexed: bool = True,
+        only: Selection | None = None,
     ) -> None:
         self.repeats = 0
+        self._only = only
+        self._selection = Selection([session_id]) if indexed and session_id is not None else only
         self._source, self._session_id, self._on_damage = source, session_id, on_damage
         self._seen = _Fingerprints()
 
@@ -104,7 +111,9 @@ class LedgerReader:
         source = self._source
         self._store: EntryTopic | EntryArchive | EntryFile | EntryList
         if isinstance(source, Connection):
-            self._store = EntryTopic(source, self._session_id)
+            self._store = EntryTopic(
+                source, self._session_id, selection=self._selection, only=bool(self._only)
+            )
         elif isinstance(source, str | PathLike) and is_archive(source):
             self._store = EntryArchive(ArchiveStore(source), self._session_id)
         elif isinstance(source, str | PathLike | BufferedIOBase):
@@ -130,6 +139,11 @@ class LedgerReader:
     def archived(self, session_id: str) -> ArchiveNote | None:
         """Where a session went, if it has left the topic that is being read."""
         return self._store.archived(session_id) if isinstance(self._store, EntryTopic) else None
+
+    def all_archived(self) -> Iterator[tuple[str, ArchiveNote]]:
+        retained = self._store.retained if isinstance(self._store, EntryTopic) else None
+        notes = retained.notes() if retained else ()
+        return ((session_id, note) for session_id, note in notes if note.seq is not None)
 
     def read(
         self, progress: Callable[[float], None] | None = None, *, growing: bool = False

@@ -15,8 +15,10 @@ from handrail.kafka.reading import Record, TopicReader
 from handrail.kafka.topics import partition_for
 from handrail.ledger.archives import ArchiveStore
 from handrail.ledger.avro import Undecodable
-from handrail.ledger.codecs import decode_stored_entry
+from handrail.ledger.codecs import decode_entry, decode_stored_entry
 from handrail.ledger.engine_markers import MarkerFilter
+from handrail.ledger.index.catalogue import clear_erased
+from handrail.ledger.index.offsets import SelectedKeys, Selection, SelectiveReader
 from handrail.ledger.records import EntryArchive, Stored, Unreadable
 from handrail.ledger.retained import (
     NOT_ON_THE_LEDGER,
@@ -32,7 +34,11 @@ _partition_for = lru_cache(4_096)(partition_for)
 
 
 class EntryTopic:
-    """With `pieces`, it gives only the entries that have one of them, archived sessions' too."""
+    """With `pieces`, it gives only the entries that have one of them, archived sessions' too.
+
+    With a `selection`, it passes over the other sessions' earlier records, if the index can say
+    where they are. With `only`, it gives no other session's entries at all.
+    """
 
     def __init__(
         self,
@@ -41,10 +47,15 @@ class EntryTopic:
         *,
         from_end: bool = False,
         pieces: Collection[str] = (),
+        selection: Selection | None = None,
+        only: bool = False,
+        late_erasures: bool = False,
     ) -> None:
-        topic = connection.topics.ledger
-        self._topic = TopicReader(connection, topic, session_id, from_end=from_end).__enter__()
-        self._session_id = session_id
+        """`late_erasures` also gives the erasure of a session that has been archived."""
+        self._connection, self._session_id, self._selection = connection, session_id, selection
+        self._only = selection.sessions if selection and only else None
+        self._late_erasures = late_erasures
+        self._topic = self._reader_of(connection.topics.ledger, from_end).__enter__()
         # Avro keeps a string's bytes as they are, after twice its length, and the header names each
         # piece of content. So most unwanted records need no decoding.
         wanted = [bytes([2 * len(name)]) + name.encode() for name in pieces]
@@ -52,7 +63,11 @@ class EntryTopic:
         self._is_wanted = re.compile(b"|".join(map(re.escape, wanted))).search
         self._archived_too = bool(pieces)
         self._markers = MarkerFilter()
-        self._keys = TopicKeys(connection, session_id)
+        self._keys = (
+            SelectedKeys(connection, session_id, selection)
+            if selection
+            else TopicKeys(connection, session_id)
+        )
         self._keys_missed = 0
         self._in_archive = 0
         """How many of the one session's entries have come from its archive."""
@@ -62,7 +77,8 @@ class EntryTopic:
         self._before_the_topic: Iterator[Stored] = iter(())
         if any(self._topic.starts.values()) and not from_end:
             try:
-                self.retained = Retained.read(connection, session_id)
+                with self._reader_of(connection.topics.retained) as reader:
+                    self.retained = Retained(reader.read(), session_id)
             except BaseException:
                 self.close()
                 raise
@@ -104,6 +120,11 @@ class EntryTopic:
         if self.retained:
             self.retained.close()
 
+    def _reader_of(self, topic: str, from_end: bool = False) -> TopicReader:
+        if self._selection is None:
+            return TopicReader(self._connection, topic, self._session_id, from_end=from_end)
+        return SelectiveReader(self._connection, topic, self._session_id, self._selection)
+
     def _read_retained(self, retained: Retained) -> Iterator[Stored]:
         for partition, start in self._topic.starts.items():
             trimmed = retained.trim_of(partition)
@@ -133,12 +154,14 @@ class EntryTopic:
     def _takes(self, record: Record) -> bool:
         if not (self._is_wanted(record.key or b"") or self._is_wanted(record.value)):
             return False
-        if self.retained is None or self._archived_too:
+        if self._only is None and (self.retained is None or self._archived_too):
             return True
         session_id, seq = split_ledger_key(record.key) or ("", 0)
         if session_id == self._session_id:
             return seq >= self._in_archive
-        return self.archived(session_id) is None
+        if self._only is not None and session_id and session_id not in self._only:
+            return False
+        return self.archived(session_id) is None or (self._late_erasures and _erases(record))
 
     def _entry_in(self, record: Record) -> Stored:
         try:
@@ -152,6 +175,8 @@ class EntryTopic:
         # A reader of that one session would look elsewhere, and not find it.
         if record.partition != _partition_for(header.session_id, self._topic.partition_count):
             return Unreadable("the entry is not in its session's partition; were partitions added?")
+        if self._selection and entry.is_erasure:
+            clear_erased(self._connection, self._topic.cluster_id, header)
         return entry
 
     def _unsealed(self, record: Record) -> Entry:
@@ -161,3 +186,10 @@ class EntryTopic:
             key = self._keys.key_for(session_id, stored.key_id, record, self._topic.end_of)
             self._keys_missed += key is None
         return unseal_entry(stored, key)
+
+
+def _erases(record: Record) -> bool:
+    try:
+        return decode_entry(record.value).is_erasure
+    except Undecodable:
+        return False
