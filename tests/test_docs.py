@@ -68,7 +68,7 @@ def test_the_tutorial_can_be_followed_to_the_letter(tmp_path):
                 ["sh", "-c", command], cwd=tmp_path, env=environment, capture_output=True, text=True
             )
             # These two exit with 1 because they find what the tutorial sets out to show.
-            finds_fault = command.startswith("handrail check") or "--policy" in command
+            finds_fault = command.startswith("handrail check ") or "--policy" in command
             assert done.returncode == int(finds_fault), (command, done.stdout, done.stderr)
             expected = ".*".join(map(re.escape, shown.strip().split("...")))
             assert re.fullmatch(expected, done.stdout.strip(), re.S), (command, done.stdout)
