@@ -17,7 +17,7 @@ from statistics import fmean, median
 import torch
 from msgspec.structs import replace
 
-from handrail.analysis.evaluation.datasets import is_held_out, read_pairs, read_runs
+from handrail.analysis.evaluation.datasets import read_pairs, read_runs
 from handrail.analysis.evaluation.pairs import Pair
 from handrail.analysis.evaluation.reports import Score, Trial, report
 from handrail.analysis.evaluation.runs import RecordedRun
@@ -73,8 +73,8 @@ def sample(path: Path, part: str | None, count: int | None) -> list[Pair]:
     return sorted(pairs, key=lambda pair: _hash(pair.handoff))[:count]
 
 
-def good_runs(path: Path, part: str, count: int | None) -> list[RecordedRun]:
-    runs = [run for run in read_runs(path) if run.is_good and PARTS[is_held_out(run)] == part]
+def good_runs(path: Path, count: int | None) -> list[RecordedRun]:
+    runs = [run for run in read_runs(path) if run.is_good]
     return sorted(runs, key=lambda run: _hash(str(run.id)))[:count]
 
 
@@ -160,7 +160,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--data", type=Path, default=HERE.parent.parent / "shared/data")
-    parser.add_argument("--part", choices=PARTS, default="held-out")
+    parser.add_argument("--part", choices=PARTS, default="held-out", help="of the pairs")
     parser.add_argument("--pairs", type=int, help="at most this many of each set")
     parser.add_argument("--runs", type=int, help="at most this many of each set")
     parser.add_argument("--scores", default=":memory:", help="keep the model's scores in a file")
@@ -169,7 +169,7 @@ def main() -> None:
     torch.set_num_threads(1)
     judge, readings = LocalJudge(options.model), Readings(options.model, options.scores)
     paths = sorted(options.data.glob("runs/*.jsonl"))
-    runs = {path.stem: good_runs(path, options.part, options.runs) for path in paths}
+    runs = {path.stem: good_runs(path, options.runs) for path in paths}
     if runs := {name: found for name, found in runs.items() if found}:
         print_runs(runs, judge, readings)
     if options.pairs != 0:
