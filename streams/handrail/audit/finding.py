@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 
 from msgspec import Struct
 from msgspec.json import Decoder, Encoder
