@@ -2,10 +2,11 @@
 
     pip install rfc8785 cryptography
     python verify_ledger.py ledger.jsonl [PUBLIC_KEY CHECKPOINT_FOLDER]
+    python verify_ledger.py ARCHIVE_FOLDER [PUBLIC_KEY CHECKPOINT_FOLDER]
     python verify_ledger.py export.json [PUBLIC_KEY]
 
 Of an export it checks `entries` and their inclusion in the checkpoint, so rely on those, and not
-on `chain`. It holds the whole file in memory.
+on `chain`. It holds all that it reads in memory. For records from Kafka, see `opened`.
 """
 
 import json
@@ -18,6 +19,8 @@ from pathlib import Path
 import rfc8785
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from cryptography.hazmat.primitives.ciphers.aead import AESSIV
+from cryptography.hazmat.primitives.keywrap import aes_key_unwrap
 
 
 def require(condition, problem):
@@ -31,6 +34,13 @@ def without_repeats(pairs):
 
 
 parse = json.JSONDecoder(object_pairs_hook=without_repeats).decode
+
+
+def opened(entry_hash, ciphertext, stored_key, master_key=None):
+    """A sealed entry's salt and content, in MessagePack. `stored_key` is from the keys topic."""
+    require(stored_key[0] in (1, 2), "the key is in another format")
+    key = stored_key[1:] if stored_key[0] == 1 else aes_key_unwrap(master_key, stored_key[9:])
+    return AESSIV(key).decrypt(ciphertext, [entry_hash.encode()])
 
 
 def digests_of(entry):
@@ -151,9 +161,16 @@ def leaves_in_proof(proof, key):
     return [proof["leaf"]]
 
 
+def text_in(path):
+    if not path.is_dir():
+        return path.read_text("utf-8-sig")
+    require(parse((path / "handrail-archive.json").read_text())["format"] == 1, "another format")
+    return "\n".join(each.read_text("utf-8-sig") for each in path.glob("sessions/*/*.jsonl"))
+
+
 def verify(path, public_key=None, folder=None):
     """Gives the number of entries, or raises one of FAULTS."""
-    text = Path(path).read_text("utf-8-sig").rstrip("\0").strip()
+    text = text_in(Path(path)).rstrip("\0").strip()
     export = parse(text) if "entries" in json.JSONDecoder().raw_decode(text)[0] else None
     if export:
         require(export["format"] in (1, 2), "the export is in another format")
@@ -170,6 +187,9 @@ def verify(path, public_key=None, folder=None):
         leaves = leaves_in_proof(export["proof"], key) if export else leaves_in_folder(folder, key)
         for leaf in leaves:
             chain, seq = sessions.get(leaf["session_id"], []), leaf["seq"]
+            archived = any(entry["header"]["type"] == "archive" for entry in chain)
+            if Path(path).is_dir() and (not chain or (archived and seq >= len(chain))):
+                continue
             signed = leaf["format"] == 1 and seq < len(chain) and chain[seq]["hash"] == leaf["hash"]
             require(signed, f"session {leaf['session_id']!r} lacks the signed entry {seq}")
     return sum(map(len, sessions.values()))

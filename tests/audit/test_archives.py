@@ -1,16 +1,21 @@
 """The audit commands on an archive, and on the topics that it has left."""
 
 import json
+import os
+import runpy
 import time
 from datetime import timedelta
 
 import fsspec
+import msgspec
 import pytest
 
 from handrail import Guard, audit
 from handrail.ledger.archives import ArchiveStore
+from handrail.ledger.master_keys import MasterKeys
+from handrail.ledger.sealing import new_key, seal_entry
 from tests.audit.ledgers import PUBLIC_KEY, handrail, plain_story, refund_story, rewritten, sign
-from tests.stack import needs_kafka
+from tests.stack import ROOT, needs_kafka
 from tests.web.serving import OPS, POLICY, served, until
 
 
@@ -55,6 +60,20 @@ def test_a_checkpoint_holds_an_archives_sessions_to_their_leaves_and_no_others(t
     ):
         (fault,) = audit.verify(stored(tmp_path / name, spoiled), **signed).faults
         assert name in fault.problem
+
+
+def test_a_stranger_verifies_an_archive_and_opens_a_sealed_entry(tmp_path):
+    stranger = runpy.run_path(str(ROOT / "examples" / "verify_ledger.py"))
+    entries = refund_story().entries
+    folder = sign([*entries, *plain_story().entries], tmp_path / "checkpoints")
+    assert stranger["verify"](stored(tmp_path / "a", entries), PUBLIC_KEY, folder) == len(entries)
+    with pytest.raises(ValueError, match="lacks the signed entry"):
+        stranger["verify"](stored(tmp_path / "cut", entries[:-1]), PUBLIC_KEY, folder)
+    key, master = new_key(os.urandom), os.urandom(32)
+    sealed = seal_entry(entries[0], key)
+    for masters in (MasterKeys(), MasterKeys([master])):
+        plain = stranger["opened"](sealed.hash, sealed.ciphertext, masters.wrap(key.secret), master)
+        assert msgspec.msgpack.decode(plain) == [entries[0].salt, entries[0].content]
 
 
 @needs_kafka

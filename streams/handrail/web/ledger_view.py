@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, asynccontextmanager, suppress
 
 from cachetools import TTLCache
@@ -101,8 +101,10 @@ class LedgerView:
         if entries := self._cache.get(session_id):
             return entries
         # An archived session is in no list, and only a look for it can tell it from none.
-        unlisted = not self.overview.may_hold(session_id)
-        if not unlisted or (self.stored.connection and session_id not in self._not_found):
+        seen = self.overview.end_of(session_id)
+        unlisted = not (seen and seen.entries)
+        may_hold = self.stored.connection or self.overview.may_hold(session_id)
+        if not unlisted or (may_hold and session_id not in self._not_found):
             async with self._scanning():
                 entries = await self.stored.entries(session_id)
             if unlisted and not entries:
@@ -111,8 +113,7 @@ class LedgerView:
             raise self._absent(session_id)
         # What the follower passed meanwhile would otherwise be missing from memory for good.
         seen = self.overview.end_of(session_id)
-        # The follower would not hear of an archived session's erasure, so that is never kept.
-        if seen and not unlisted and entries[-1].header.seq + 1 >= seen.entries:
+        if seen is None or 0 < seen.entries <= entries[-1].header.seq + 1:
             self._cache.put(session_id, entries)
         return entries
 
@@ -133,6 +134,10 @@ class LedgerView:
         for fault in history.verification.faults:
             self.overview.damage.add(fault)
         return history
+
+    async def find(self, where: audit.Filter) -> Iterator[audit.SessionSummary]:
+        async with self._scanning():
+            return await self.stored.find(where)
 
     def _absent(self, session_id: str) -> ApiError:
         fault = self.damage_in(session_id)
@@ -164,11 +169,13 @@ class LedgerView:
 
     async def _follow(self) -> None:
         overview, self._cache = Overview(), EntryCache()
-        async with aclosing(self.stored.batches()) as batches:
+        async with aclosing(self.stored.batches(await self._labelled())) as batches:
             async for batch in batches:
                 if batch is Milestone.CAUGHT_UP:
                     self.overview, self.reading = overview, secrets.token_hex(8)
                     self._current.set()
+                elif batch is Milestone.PARTIAL:
+                    overview.partial = True
                 elif batch is Milestone.FILE_CHANGED:
                     await self._verify_all(DamageLog())
                 else:
@@ -193,6 +200,15 @@ class LedgerView:
         if entry.policy_text is not None:
             with suppress(PolicyError):
                 self._learn(stored_policy(entry.policy_text), entry.header.time)
+
+    async def _labelled(self) -> set[str]:
+        """These may have been erased while no server ran, and then their labels must go."""
+        try:
+            labels = await asyncio.to_thread(self._labels.all, "")
+        except HandrailError as error:
+            log.error("%s", error)
+            return set()
+        return {label.session_id for label in labels if label.session_id}
 
     async def _erase_labels(self, session_id: str) -> None:
         try:

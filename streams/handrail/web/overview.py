@@ -1,6 +1,7 @@
 """The list of sessions and the reviewers' queue: the ledger's projections, in bounded memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Literal
 
 from cachetools import FIFOCache
@@ -19,6 +20,7 @@ from handrail.ledger.projections import (
     OpenCall,
     OpenWork,
     PendingWork,
+    SessionSummary,
     State,
     state_after,
 )
@@ -113,6 +115,8 @@ def would_stop(header: Header) -> bool:
 class Overview:
     def __init__(self, kept: int = KEPT) -> None:
         self.damage = DamageLog()
+        self.partial = False
+        """Some of the ledger's sessions have been passed over, or archived."""
         self._rows: FIFOCache[str, tuple[ListedSession, str]] = FIFOCache(kept)
         """With the hash of the last entry. Writing a row again makes it the newest."""
         # Kept apart from the rows, so that a flood of quiet sessions cannot empty the queue.
@@ -142,11 +146,11 @@ class Overview:
         return True
 
     def end_of(self, session_id: str) -> ChainEnd | None:
-        """None for a session that may have left the list."""
+        """None for a session that may be in the ledger, but is not in the list."""
         if session_id in self._rows:
             row, last_hash = self._rows[session_id]
             return ChainEnd(row.entries, last_hash)
-        return None if len(self._rows) >= self._rows.maxsize else ChainEnd()
+        return None if self.partial or len(self._rows) >= self._rows.maxsize else ChainEnd()
 
     def ends(self) -> dict[str, ChainEnd]:
         return {name: ChainEnd(row.entries, last) for name, (row, last) in self._rows.items()}
@@ -170,13 +174,21 @@ class Overview:
         return call is not None and call.status(now_ms()) is CallStatus.AWAITING_APPROVAL
 
     def sessions(
-        self, prefix: str, search: str, state: State | None, limit: int, flag: Flag | None = None
+        self,
+        prefix: str,
+        search: str,
+        state: State | None,
+        limit: int,
+        flag: Flag | None = None,
+        among: Iterable[SessionSummary] | None = None,
     ) -> SessionList:
+        """The recent sessions, or else those that a search of the whole ledger has found."""
         search, damaged = search.casefold(), self.damage.sessions
         unlisted = (ListedSession(session_id=name) for name in damaged if name not in self._rows)
+        recent = chain((row for row, _ in self._rows.values()), unlisted)
         found = [
             row
-            for row in (*(row for row, _ in self._rows.values()), *unlisted)
+            for row in (recent if among is None else map(self._row_for, among))
             if row.session_id.startswith(prefix)
             and state in (None, row.state)
             and (flag != "would_stop" or row.would_stop)
@@ -216,6 +228,19 @@ class Overview:
             for_others=waiting - len(held) - len(doubts) - len(freezes),
             damaged=damaged[:limit],
             damaged_total=len(damaged),
+        )
+
+    def _row_for(self, summary: SessionSummary) -> ListedSession:
+        known, _ = self._rows.get(summary.session_id) or (None, "")
+        erased = summary.erased_at is not None
+        return ListedSession(
+            session_id=summary.session_id,
+            title=known.title if known and not erased else "",
+            state=summary.state,
+            entries=summary.entries,
+            updated_at=summary.updated_at,
+            would_stop=known.would_stop if known else 0,
+            erased=erased,
         )
 
     def _work(self, prefix: str) -> Iterator[OpenWork]:

@@ -1,7 +1,7 @@
 """The ledger where it is stored: on Kafka's topic, in a guard, or in a file that no guard has."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Iterator, Mapping
+from collections.abc import AsyncGenerator, Collection, Iterator, Mapping
 from contextlib import suppress
 from enum import Enum
 from itertools import islice
@@ -23,15 +23,21 @@ from handrail.errors import HandrailError
 from handrail.kafka.connection import Connection
 from handrail.kafka.reading import TopicReader
 from handrail.ledger.follower import AsyncFollower, LedgerFollower
+from handrail.ledger.index.catalogue import open_catalogue
+from handrail.ledger.index.database import IndexUnusable
+from handrail.ledger.index.offsets import Selection
 from handrail.ledger.reader import LedgerDamage, LedgerReader, Source
 from handrail.web.damage import ChainEnd, lost
 
+RECENT_SESSIONS = 2_000
+"""How many are read at the start, besides those that may wait for a reviewer."""
 _BATCH = 500
 _FILE_POLL_SECONDS = 0.25
 
 
 class Milestone(Enum):
     CAUGHT_UP = "all that was written before the start has been given"
+    PARTIAL = "some sessions are left out, and may go on without their start"
     FILE_CHANGED = "something other than the guard has written to its file"
 
 
@@ -61,10 +67,13 @@ class StoredLedger:
         # A guard finds its entries by their places in the file, which an edit can move.
         self._guard_reads_it = self.guard is not None
 
-    def batches(self) -> AsyncGenerator[Batch, None]:
-        """The whole ledger and then what is added. It ends if it must be read from its start."""
+    def batches(self, needed: Collection[str] = ()) -> AsyncGenerator[Batch, None]:
+        """The ledger and then what is added. It ends if it must be read from its start.
+
+        On Kafka, old sessions that are finished and not `needed` may be left out.
+        """
         if self.connection:
-            return _from_kafka(self.connection)
+            return _from_kafka(self.connection, needed)
         if self.path and not (self.guard and self._guard_reads_it):
             return self._from_file(self.path)
         assert self.guard is not None
@@ -79,6 +88,14 @@ class StoredLedger:
                 return list(ledger.read(growing=True))
 
         return await asyncio.to_thread(read)
+
+    async def find(self, where: audit.Filter) -> Iterator[audit.SessionSummary]:
+        """Damage is passed over, since it must not hide the other sessions."""
+        source: Source | None = self.connection or self.path
+        if source is None:
+            assert self.guard is not None
+            source = await self.guard.entries()
+        return await asyncio.to_thread(audit.sessions, source, where, on_damage=lambda _: None)
 
     async def history(self, session_id: str) -> audit.History:
         """Read afresh, and verified."""
@@ -170,11 +187,28 @@ class StoredLedger:
         return 0, 0, 0
 
 
-async def _from_kafka(connection: Connection) -> AsyncGenerator[Batch, None]:
+def _worth_reading(connection: Connection, needed: Collection[str]) -> Selection | None:
+    """None for all of it. This blocks."""
+    with suppress(IndexUnusable), open_catalogue(connection) as catalogue:
+        if len(catalogue) > RECENT_SESSIONS:
+            live = catalogue.live(RECENT_SESSIONS)
+            return Selection({*live.sessions, *needed}, live.new_from)
+    return None
+
+
+async def _from_kafka(
+    connection: Connection, needed: Collection[str]
+) -> AsyncGenerator[Batch, None]:
     damage: list[LedgerDamage] = []
-    follower = AsyncFollower(LedgerFollower(connection, on_damage=damage.append, check_broker=True))
+    selection = await asyncio.to_thread(_worth_reading, connection, needed)
+    topic = LedgerFollower(
+        connection, on_damage=damage.append, check_broker=True, selection=selection
+    )
+    follower = AsyncFollower(topic)
     try:
         await follower.open()
+        if selection or topic.is_trimmed:
+            yield Milestone.PARTIAL
         await follower.note_end()
         while True:
             was_behind = follower.behind

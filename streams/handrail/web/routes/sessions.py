@@ -9,6 +9,8 @@ from starlette.responses import Response
 
 from handrail.clock import now_ms
 from handrail.core.limits import ID_CHARACTERS
+from handrail.errors import HandrailError
+from handrail.ledger.filters import TEXT_CHARACTERS, Filter
 from handrail.ledger.projections import State
 from handrail.web.api_keys import KeyRole
 from handrail.web.operations import (
@@ -21,7 +23,7 @@ from handrail.web.operations import (
     operation,
 )
 from handrail.web.overview import Flag, Queue, SessionList
-from handrail.web.problems import Problem, json_response
+from handrail.web.problems import ApiError, Problem, json_response
 from handrail.web.session_view import SessionDetail, view_of
 
 UNKNOWN = Documented("The ledger has no such session or event.", Problem)
@@ -44,6 +46,10 @@ class QueuePage(Page, frozen=True):
     everyone: Annotated[bool, Meta(description="Also what only others may decide.")] = False
 
 
+def _condition(description: str) -> Meta:
+    return Meta(max_length=TEXT_CHARACTERS, description=description)
+
+
 class Search(Page, frozen=True):
     search: Annotated[
         str, Meta(max_length=200, description="Part of an ID, or of the first source's opening.")
@@ -53,6 +59,22 @@ class Search(Page, frozen=True):
         Flag | UnsetType,
         Meta(description="Only sessions that shadow mode would have stopped, or damaged ones."),
     ] = UNSET
+    after: Annotated[str, _condition("An entry at or after this: ISO 8601, or an age: 90d.")] = ""
+    before: Annotated[str, _condition("An entry before this. With no zone, it is UTC.")] = ""
+    agent: Annotated[str, _condition("A handoff or a call by this agent.")] = ""
+    tool: Annotated[str, _condition("A call of this tool.")] = ""
+    verdict: Annotated[str, _condition("An entry with this verdict.")] = ""
+    reviewer: Annotated[str, _condition("This reviewer's order, or a call they approved.")] = ""
+    type: Annotated[str, _condition("An event of this type, such as `approval`.")] = ""
+    text: Annotated[str, _condition("Anywhere in the session's ID or content, in any case.")] = ""
+
+    def filter(self) -> Filter:
+        try:
+            return Filter(
+                **{name: getattr(self, name) or None for name in Filter.__struct_fields__}
+            )
+        except HandrailError as error:
+            raise ApiError(400, "invalid_request", str(error)) from None
 
 
 class Chain(QueryParameters, frozen=True):
@@ -91,12 +113,19 @@ async def read_queue(call: ApiRequest, query: QueuePage) -> Response:
     Search,
 )
 async def list_sessions(call: ApiRequest, query: Search) -> Response:
-    """List recent sessions."""
+    """List recent sessions, or find any.
+
+    With `after`, `before`, `agent`, `tool`, `verdict`, `reviewer`, `type` or `text`, the whole
+    ledger is searched. One entry must meet them all, though the text may be in another.
+    """
     ledger, prefix = call.services.ledger, call.caller.session_prefix
     await ledger.current()
     state = None if query.state is UNSET else query.state
     flag = None if query.only is UNSET else query.only
-    return call.tagged(ledger.overview.sessions(prefix, query.search, state, query.limit, flag))
+    among = await ledger.find(where) if (where := query.filter()) else None
+    return call.tagged(
+        ledger.overview.sessions(prefix, query.search, state, query.limit, flag, among)
+    )
 
 
 @operation(
