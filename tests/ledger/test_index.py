@@ -195,6 +195,19 @@ def test_a_topic_that_was_made_anew_is_not_taken_for_the_old_one(
         assert anew.found() == list(audit.sessions(entries))
 
 
+def test_sessions_known_only_from_the_retained_topic_go_when_the_topics_are_made_anew(
+    topics, cache
+):
+    topics.write(plain_story().entries)
+    assert topics.found()
+    # As the index stands after a partition has been trimmed to its end.
+    sql(cache, "DELETE FROM progress")
+    sql(cache, "UPDATE partitions SET trimmed_to = 3")
+    sql(cache, "UPDATE sessions SET session = 'earlier'")
+    sql(cache, "UPDATE entries SET session = 'earlier'")
+    assert len(topics.found()) == 1
+
+
 def test_verify_does_not_trust_the_index(topics, cache):
     topics.write(plain_story().entries)
     topics.read("plain")

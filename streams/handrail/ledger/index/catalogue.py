@@ -281,7 +281,8 @@ def open_catalogue(
         open_index(connection, ledger.cluster_id) as database,
     ):
         count = ledger.partition_count
-        for number in ledger.starts:
+        for number, start in ledger.starts.items():
+            _forget_if_untrimmed(database, _Headers(_LEDGER, count), number, start)
             catch_up(
                 database, _Headers(_LEDGER, count), ledger, number, _part(progress, number, count)
             )
@@ -291,6 +292,17 @@ def open_catalogue(
                     catch_up(database, _Headers(_RETAINED, count), retained, number)
         _sum_up_the_stale(database)
         yield Catalogue(database, ledger.starts)
+
+
+def _forget_if_untrimmed(
+    database: sqlite3.Connection, table: _Headers, partition: int, start: int
+) -> None:
+    """A partition that was trimmed to its end has no last record to show that it was made anew."""
+    query = "SELECT 1 FROM partitions WHERE partition = ? AND trimmed_to > ?"
+    was_trimmed = database.execute(query, (partition, start)).fetchone()
+    if was_trimmed and not progress_of(database, table.name, partition)[0]:
+        with transaction(database):
+            table.clear(database, partition)
 
 
 def _part(
