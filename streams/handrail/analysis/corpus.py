@@ -98,25 +98,7 @@ class Corpus:
         is_noted = False
         for block in self._blocks_of(handoff, earlier):
             documents[block] = handoff
-            groups: dict[Evidence, list[Passage]] = {everything: []}
-            for passage in block.passages:
-                start, end = (
-                    (
-                        block.offset + block.folded.origin(at)
-                        for at in (passage.start, passage.end - 1)
-                    )
-                    if projections
-                    else (0, 0)
-                )
-                own = (
-                    evidence
-                    for first, last, evidence in projections
-                    if first <= start and end <= last
-                )
-                groups.setdefault(next(own, everything) if projections else everything, []).append(
-                    passage
-                )
-            for evidence, passages in groups.items():
+            for evidence, passages in _by_evidence(block, everything, projections).items():
                 review = Review(
                     block,
                     evidence,
@@ -196,10 +178,26 @@ def _review(
             ):
                 continue
             yield from check_states(review, passage)
-            yield from check_meaning(review, passage, retold)
-            yield from check_names(review, passage, retold)
+            if retold:
+                yield from check_meaning(review, passage, retold)
+            if retold or not review.is_conversation:
+                yield from check_names(review, passage, retold)
         elif passage.label.stems:
             yield from check_states(review, passage)
         if passage.figures:
             to_trace.append(passage)
     yield from check_figures(review, to_trace)
+
+
+def _by_evidence(
+    block: Block, everything: Evidence, projections: list[tuple[int, int, Evidence]]
+) -> dict[Evidence, list[Passage]]:
+    if not projections:
+        return {everything: block.passages}
+    groups: dict[Evidence, list[Passage]] = {}
+    for passage in block.passages:
+        start = block.offset + block.folded.origin(passage.start)
+        end = block.offset + block.folded.origin(passage.end - 1)
+        own = (evidence for first, last, evidence in projections if first <= start and end <= last)
+        groups.setdefault(next(own, everything), []).append(passage)
+    return groups

@@ -12,7 +12,7 @@ from handrail.analysis.checks.dates import check_untraced_time
 from handrail.analysis.checks.identifiers import check_identifier
 from handrail.analysis.checks.review import Excerpt, Objection, Review
 from handrail.analysis.checks.rivals import changed, check_swap, matches_of
-from handrail.analysis.facts.figures import Amount, Bound, Figure, Identifier
+from handrail.analysis.facts.figures import Amount, Bound, Clock, Day, Figure, Identifier
 from handrail.analysis.facts.passages import Passage
 from handrail.analysis.facts.terms import POLES, stem_of
 from handrail.analysis.lexicon.numbers import LIMIT_WORDS, NEGATIVE_WORDS
@@ -29,6 +29,8 @@ def check_figures(review: Review, passages: list[Passage]) -> Iterator[Objection
             if claim.is_implied:
                 continue
             review.evidence.index.trim()
+            if review.is_conversation and _is_plainly_given(review, claim):
+                continue
             if isinstance(claim, Identifier):
                 objection = check_identifier(review, claim)
             elif matches := matches_of(review, claim):
@@ -107,3 +109,17 @@ def _drops_bound(claim: Amount, given: Amount) -> bool:
 def _with_bound(given: Amount) -> Excerpt:
     clause = next(c for c in given.passage.clauses if c.end >= given.start)
     return Excerpt(given.passage, min(clause.start, given.start), max(clause.end, given.end))
+
+
+def _is_plainly_given(review: Review, claim: Figure) -> bool:
+    """A conversation is full of dates, times and small counts. Finding their text is enough."""
+    match claim:
+        case Day(readings=[(year, _, day)]) if day:
+            written = f"{year or ''}-{claim.key}"
+            return any(written in block.text for block in review.evidence.blocks_with([claim.key]))
+        case Clock(minutes=[minutes, *_]):
+            written = f"{minutes // 60:02}:{minutes % 60:02}"
+            return any(written in block.text for block in review.evidence.blocks_with(()))
+        case Amount() if len(claim.numeral) == 1 and not claim.dimension and not claim.is_money:
+            return bool(review.evidence.holders(claim.key))
+    return False

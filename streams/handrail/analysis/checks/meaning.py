@@ -84,10 +84,8 @@ def _is_same_occasion(review: Review, claim: Passage, given: Passage) -> bool:
     if (mine - its and its - mine) or any(review.effects_after(given)):
         return False
     # In a conversation, people correct themselves and agents disagree with them.
-    is_talk = (
-        not PEOPLE_SPEAKING.isdisjoint(claim.words + given.words)
-        or review.is_superseded(given)
-        or given.block.call is None
+    is_talk = not PEOPLE_SPEAKING.isdisjoint(claim.words + given.words) or review.is_superseded(
+        given
     )
     return not (is_talk and review.is_conversation)
 

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from handrail.analysis.facts.blocks import Block
 from handrail.analysis.facts.passages import Passage
+from handrail.analysis.facts.terms import NO_TERMS, Terms
 from handrail.analysis.lexicon.acts import ADMISSIONS
 from handrail.analysis.lexicon.grammar import ENGLISH_WORDS, FOREIGN_WORDS, SUGGESTIONS
 from handrail.analysis.matching.calls import EndedCall
@@ -80,13 +81,13 @@ class Review:
         text = self.block.spaced
         if not text.isascii() and 2 * len(_OTHER_SCRIPT(text)) > len(_LATIN(text)):
             return True
-        words = set(text.split())
+        words = self.block.tokens
         foreign = len(words & FOREIGN_WORDS)
         return foreign >= _MIN_FOREIGN_WORDS and foreign > len(words & ENGLISH_WORDS)
 
     @property
     def is_conversation(self) -> bool:
-        """Whether sources have come after a handoff, as a user's replies do."""
+
         return self.evidence.index.has_replies
 
     @cached_property
@@ -101,9 +102,8 @@ class Review:
         return not ADMISSIONS.isdisjoint(self.block.spaced.split())
 
     @cached_property
-    def has_flags(self) -> bool:
-        blocks = self.evidence.blocks_with(())
-        return any(block.has_flags for block in blocks)
+    def flag_stems(self) -> Terms:
+        return NO_TERMS.union(*[block.flag_stems for block in self.evidence.blocks_with(())])
 
     @property
     def is_at_work(self) -> bool:
@@ -118,9 +118,10 @@ class Review:
         is_prompt = is_long and self.is_at_work and index.documents[0].kind is Kind.SOURCE
         return index.blocks_of(0) if is_prompt and _ADDRESSES_AGENT(index.blocks[0].spaced) else 0
 
-    @property
+    @cached_property
     def factual_prose(self) -> int:
-        return self.evidence.index.prose & ~self._instructions
+        index = self.evidence.index
+        return index.prose & ~self._instructions & ~(index.talk * index.has_replies)
 
     def is_instruction(self, passage: Passage) -> bool:
         return bool(self._instructions) and self.evidence.index.numbers.get(passage.block) == 0

@@ -11,7 +11,7 @@ from handrail.analysis.facts.terms import NO_TERMS, Terms, stem_of, stems_of
 from handrail.analysis.lexicon.numbers import WORKING_WORDS
 from handrail.analysis.lexicon.units import MONEY_WORDS
 from handrail.analysis.matching.echoes import is_echo
-from handrail.analysis.matching.evidence import MAX_OCCURRENCES
+from handrail.analysis.matching.evidence import MAX_OCCURRENCES, best_passages
 from handrail.analysis.matching.scoring import score, subject_of
 from handrail.analysis.matching.values import is_comparable, is_rounded, is_same
 
@@ -89,8 +89,8 @@ def check_swap(review: Review, claim: Figure, matches: list[Figure]) -> Objectio
     if _settles(claim, matches[-1]) or len(matches) == MAX_OCCURRENCES or is_suggested(claim):
         return None
     identity = identity_of(claim) if isinstance(claim, Amount) and claim.is_money else NO_TERMS
-    if not identity and review.is_instruction(matches[0].passage):
-        return None
+    if not identity and (review.is_conversation or review.is_instruction(matches[0].passage)):
+        return _check_named(review, claim, matches)
     for rival in rivals_of(review, claim, claim.subject | identity):
         if review.is_instruction(rival.passage):
             continue
@@ -193,3 +193,17 @@ def _are_alike(rival: Figure, match: Figure) -> bool:
         and rival.dimension == match.dimension
         and not is_rounded(match, rival)
     )
+
+
+def _check_named(review: Review, claim: Figure, matches: list[Figure]) -> Objection | None:
+    """With no ID to go by, only a sum of money is held to the record that its words name."""
+    if not (
+        isinstance(claim, Amount) and claim.is_money and all(m.passage.is_field for m in matches)
+    ):
+        return None
+    blocks = dict.fromkeys(match.passage.block for match in matches)
+    for passage in best_passages(blocks, claim.subject, 1, RIVAL_PASSAGES, Amount):
+        for rival in passage.figures[:1]:
+            if not is_same(claim, rival) and all(_is_misplaced(claim, rival, m) for m in matches):
+                return changed(claim, rival, "figure_swapped")
+    return None

@@ -26,6 +26,13 @@ _OUTCOME_AXIS = POLES[stem_of("failed")][0]
 _OUTCOME_WORDS = frozenset({"succeeded", "failed", "passed", "successful"})
 _STATUS_STEMS = stems_of(meaning.STATUS_KEYS)
 _FAILED_TESTS = re.compile(r"\b[1-9]\d* (?:tests? )?(?:failed|failing|failures?)\b").search
+_OPPOSED_STATUSES = {
+    **{word: [_OUTCOME_AXIS] for word in _OUTCOME_WORDS},
+    **{
+        word: [stem_of(s.split()[-1]) for s in before]
+        for word, before in meaning.STATES_BEFORE.items()
+    },
+}
 _WORDING = "says {claim}, where {source} says {given}"
 
 
@@ -41,7 +48,7 @@ def check_states(review: Review, claim: Passage) -> Iterator[Objection]:
             and _OUTCOME_WORDS.isdisjoint(claim.words)
         ):
             objection = objection or _check_status(review, claim)
-        if review.has_flags and not _LINKS.isdisjoint(claim.words):
+        if not review.flag_stems.isdisjoint(claim.stems) and not _LINKS.isdisjoint(claim.words):
             objection = objection or next(
                 filter(None, (_check_flag(review, c) for c in claim.clauses)), None
             )
@@ -81,13 +88,13 @@ def _contradicts(
 
 def _check_flag_field(review: Review, claim: Passage) -> Objection | None:
     key, is_true = claim.label.stems, meaning.TRUTHS[claim.value]
-    found = _fields_about(review, claim, key)
+    found = _fields_about(review, claim, key) if key <= review.flag_stems else []
     flags = [
         field
         for field in found
         if field.label.text == claim.label.text and field.value in meaning.TRUTHS
     ]
-    if flags or len(key) < 2:
+    if flags or len(key) < 2 or review.is_conversation:
         return _contradicts(review, claim, flags, is_true)
     for given in review.evidence.about(key, len(key), 1):
         is_plain = given.stems == key and not given.is_field and _NOT_STATED.isdisjoint(given.words)
@@ -105,7 +112,7 @@ def _check_flag(review: Review, claim: Clause) -> Objection | None:
     words = claim.words
     last = max((index for index, word in enumerate(words) if word in _LINKS), default=0)
     predicate = stems_of(words[last + 1 :])
-    if not last or not 0 < len(predicate) <= 2 or not any(map(review.evidence.holders, predicate)):
+    if not last or not 0 < len(predicate) <= 2 or not predicate <= review.flag_stems:
         return None
     flags = [
         field
@@ -127,7 +134,10 @@ def _check_flag(review: Review, claim: Clause) -> Objection | None:
 
 def _check_status(review: Review, claim: Passage) -> Objection | None:
     """What is under way has not ended, and what failed has not succeeded."""
-    if not meaning.NEGATORS.isdisjoint(claim.words):
+    opposed = [status for word in claim.words for status in _OPPOSED_STATUSES.get(word, ())]
+    if not meaning.NEGATORS.isdisjoint(claim.words) or not any(
+        map(review.evidence.holders, opposed)
+    ):
         return None
     fields = [
         f

@@ -1,6 +1,7 @@
 """What a policy made of each pair and run, and the figures that sum those trials up.
 
-A report on pairs alone has format 1. One that has `runs` has format 2. `EvaluationReport` reads both.
+A report on pairs alone has format 1. One that has `runs` has format 2.
+`EvaluationReport` reads both.
 """
 
 import unicodedata

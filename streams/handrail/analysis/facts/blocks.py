@@ -6,18 +6,26 @@ Its terms are cheap to find, and say whether it is worth reading. Most of a long
 import re
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
-from itertools import islice, pairwise
+from itertools import filterfalse, islice, pairwise
 
 from handrail.analysis.facts.amounts import UNIT_SENSES
 from handrail.analysis.facts.extraction import extract
 from handrail.analysis.facts.figures import NAME_MARK, Amount, Clock, Day, Figure, Identifier
 from handrail.analysis.facts.layout import Layout, delimiter_of
 from handrail.analysis.facts.passages import NO_LABEL, Passage, Scope
-from handrail.analysis.facts.terms import Terms, numeral_terms, stems_of, with_axes
+from handrail.analysis.facts.terms import (
+    NO_TERMS,
+    Terms,
+    numeral_terms,
+    stems_in,
+    stems_of,
+    with_axes,
+)
 from handrail.analysis.facts.totals import totals_of
 from handrail.analysis.lexicon.grammar import ENGLISH_WORDS
 from handrail.analysis.lexicon.units import CURRENCIES, NO_MINOR_UNIT
 from handrail.analysis.text.folding import Folded, lowered, spaced
+from handrail.analysis.text.records import name_in_words
 
 BLOCK_CHARACTERS = 8_000
 _SHARED_BLOCKS = 32
@@ -28,7 +36,8 @@ _ASKED_CHARACTERS = 500
 _LISTED = 100
 _COUNTS = 6
 _RUNS = re.compile(r"[a-z]+|[0-9]+").findall
-_FLAG = re.compile(r"""[:=|,] ?["']?(?:true|false|yes|no)\b""").search
+_FLAG = re.compile(r"""[:=] ?["']?(?:true|false|yes|no)\b""", re.IGNORECASE).finditer
+_KEY_CHARACTERS = 40
 _WORDS_IN_A_ROW = re.compile(r" (?:the|is|was|are|were|not|and|has|will|for) [a-z]").search
 _ISO_DAY = re.compile(r"-(\d\d-\d\d)").findall
 
@@ -52,11 +61,19 @@ class Block:
 
     @cached_property
     def is_english(self) -> bool:
-        return not ENGLISH_WORDS.isdisjoint(self.spaced.split())
+        return not ENGLISH_WORDS.isdisjoint(self.tokens)
 
     @cached_property
-    def has_flags(self) -> bool:
-        return bool(_FLAG(self.lowered))
+    def flag_stems(self) -> Terms:
+        """The words that stand just before a true, a false, a yes or a no."""
+        starts = [flag.start() for flag in _FLAG(self.text)]
+        keys = {self.text[max(0, at - _KEY_CHARACTERS) : at].rpartition(",")[2] for at in starts}
+        return NO_TERMS.union(*[stems_in(name_in_words(key)) for key in keys])
+
+    @cached_property
+    def tokens(self) -> set[str]:
+        """For a handoff. The index does not keep those of the evidence."""
+        return set(self.spaced.split())
 
     @property
     def has_prose(self) -> bool:
@@ -68,11 +85,14 @@ class Block:
 
     def terms(self) -> set[str]:
         tokens = set(self.spaced.split())
-        stems = stems_of(tokens) | stems_of(spaced(self.table_header).split())
+        coded = set(filterfalse(str.isalpha, tokens))
+        stems = stems_of(tokens - coded) | stems_in(self.table_header)
         terms = numeral_terms(self.text)
         terms.update(stems, with_axes(stems), _ISO_DAY(self.text))
-        terms.update([token for token in tokens if not token.isalpha()])
-        terms.update(_compounds(f"{self.lowered} {self._asked[:_ASKED_CHARACTERS].lower()}"))
+        terms.update(coded)
+        joined = self.lowered if "-" in self.text or "_" in self.text else ""
+        if joined or self._asked:
+            terms.update(_compounds(f"{joined} {self._asked[:_ASKED_CHARACTERS].lower()}"))
         return terms
 
     @cached_property
@@ -239,6 +259,5 @@ def runs_of(text: str) -> str:
 def _compounds(text: str) -> list[str]:
     """The keys that its identifiers would have."""
     tokens = set(spaced(text.replace("-", "").replace("_", "")).split())
-    return [
-        token for token in tokens if not (token.isalpha() or (token.isdigit() and len(token) < 4))
-    ]
+    coded = filterfalse(str.isalpha, tokens)
+    return [token for token in coded if len(token) > 3 or not token.isdigit()]

@@ -1,5 +1,6 @@
 """Which of a session's blocks hold each term. Sets of blocks and passages are bits of an int."""
 
+import re
 from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
@@ -11,6 +12,7 @@ MAX_OPEN_CHARACTERS = 640_000
 """Read text takes up to 120 times its size. The longest text that the limits admit still fits."""
 _MAX_UNPACKED_TERMS = 60_000
 _SHARED_PROMPT_CHARACTERS = range(2_000, 50_000)
+_PERSONAL = re.compile(r"\b(?:i|me|my|yes|please|thanks?)\b").search
 _PLACE_BITS = 16
 _HASH_MASK = 2 ** (64 - _PLACE_BITS) - 1
 _MAX_COUNTED_TERMS = 31
@@ -27,7 +29,9 @@ class Index:
         self.quotable = 0
         """A bit for each indexed source and result that has any text."""
         self.has_replies = False
-        """Whether a source has come after a handoff."""
+        """Whether a person has answered a handoff."""
+        self.talk = 0
+        """A bit for each block of what a person may have said."""
         self._has_handoffs = False
         self._indexed = 0
         self._blocks_of: list[int] = []
@@ -82,7 +86,7 @@ class Index:
     def _add(self, document: Document) -> None:
         first, size = len(self.blocks), len(document.text)
         self._has_handoffs |= document.kind is Kind.HANDOFF
-        self.has_replies |= self._has_handoffs and document.kind is Kind.SOURCE
+        is_reply = self._has_handoffs and document.kind is Kind.SOURCE
         is_prompt = document.kind is Kind.SOURCE and size in _SHARED_PROMPT_CHARACTERS
         if document.kind is not Kind.HANDOFF and size:
             self.quotable |= (
@@ -97,6 +101,10 @@ class Index:
                 self.blocks.append(block)
         added = self.blocks[first:]
         self._blocks_of.append((1 << len(self.blocks)) - (1 << first))
+        if document.kind is Kind.SOURCE and added:
+            is_personal = not is_prompt and bool(_PERSONAL(added[0].spaced))
+            self.has_replies |= is_reply and is_personal
+            self.talk |= self._blocks_of[-1] * (is_reply or is_personal)
         if size > BLOCK_CHARACTERS and len(self._holders) + size // 5 > _MAX_UNPACKED_TERMS:
             entries = [
                 (hash(term) & _HASH_MASK) << _PLACE_BITS | place

@@ -16,6 +16,8 @@ def retold_passages(
     claim: Passage, evidence: Evidence, among: int, parents: list[Block]
 ) -> list[Passage]:
     """The best first. Where the evidence is silent, a sentence is held to what its parents said."""
+    if not among & evidence.blocks and not parents:
+        return []
     topic = with_axes(claim.stems)
     share = (
         thresholds.MIN_SHARE_OF_EVIDENCE
