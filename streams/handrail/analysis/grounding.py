@@ -150,8 +150,13 @@ def _stands_in(text: str, value: str) -> bool:
         if (start := text.find(value, start)) < 0:
             break
         before = text[max(0, start - 2) : start]
-        starts_word = before in ("\\n", "\\t") or not _GOES_BACK(before)
+        starts_word = (
+            before in ("\\n", "\\t")
+            or not _GOES_BACK(before)
+            or (before[-1] == "," and value[0].isalpha())
+        )
         start += len(value)
-        if starts_word and not _GOES_ON(text, start):
+        is_cell = text[start : start + 1] == "," and any(map(str.isalpha, value))
+        if starts_word and (is_cell or not _GOES_ON(text, start)):
             return True
     return False

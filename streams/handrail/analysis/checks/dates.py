@@ -52,7 +52,8 @@ def check_untraced_time(review: Review, claim: Figure) -> Objection | None:
         )
     ):
         return changed(claim, rival)
-    return unchecked(claim)
+    is_month = isinstance(claim, Day) and claim.readings[0][1] and not is_advice
+    return unsupported(claim) if is_month and not review.is_at_work else unchecked(claim)
 
 
 def _check_date(
@@ -70,13 +71,17 @@ def _check_date(
             return None
         same_day = []
     elif not day and is_year_known and not same_day:
-        return unchecked(claim)
+        return unchecked(claim) if review.is_at_work else unsupported(claim)
     if day and _is_counted_on(review, claim, known, blocks):
         return unchecked(claim)
     if same_day:
         return changed(claim, same_day[0])
     points, rival = best_rival(review, claim)
-    if not day and _is_years_on(claim, years, blocks):
+    if (
+        not day
+        and points < thresholds.MIN_SCORE_TO_CONTRADICT
+        and _is_years_on(claim, years, blocks)
+    ):
         return unchecked(claim)
     if rival and points >= thresholds.MIN_SCORE_TO_CITE:
         return changed(claim, rival)
@@ -84,7 +89,7 @@ def _check_date(
         is_own = claim.passage.is_question or (review.is_foreign and is_year_known)
         return unchecked(claim) if is_own or not known else unsupported(claim)
     is_near = any(abs(year - other) <= thresholds.MAX_YEARS_APART for other in years)
-    return unsupported(claim) if is_near else unchecked(claim)
+    return unsupported(claim) if is_near or (years and not review.is_at_work) else unchecked(claim)
 
 
 def _lengths_in(blocks: list[Block]) -> list[Amount]:

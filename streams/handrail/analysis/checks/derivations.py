@@ -50,7 +50,11 @@ def is_derived(review: Review, claim: Amount, traced: list[Amount]) -> bool:
     if not targets:
         return False
     pools = _pools(review, claim, traced)
-    if has_slipped := _has_slipped_a_place(review, claim, traced):
+    has_slipped = _has_slipped_a_place(review, claim, traced)
+    is_retold = not (
+        is_told or review.is_at_work or claim.dimension in ("percent", "points", "multiple")
+    )
+    if has_slipped or (is_retold and not claim.is_money and claim.bound is Bound.NONE):
         pools = islice(pools, _POOLS_OF_THE_MESSAGE)
     searches: list[tuple[list[float], list[float]]] = []
     for amounts, totals in pools:

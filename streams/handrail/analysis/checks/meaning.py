@@ -51,26 +51,32 @@ def check_meaning(review: Review, claim: Passage, retold: list[Passage]) -> Iter
     if objection := _moved_roles(claim, retold) or _added_cause(review, claim, retold):
         yield objection
         return
-    if not any(map(_has_marker, (claim, *retold))):
+    if not _may_differ(claim, retold):
         return
     for mine in claim.clauses:
         its = counterparts(mine, retold)
-        if not its or not _is_same_occasion(review, claim, its[0].passage):
-            continue
-        for rule, wording, differs in _RULES:
-            if all(differs(mine, other) for other in its):
+        for rule, wording, differs in _RULES if its else ():
+            if all(differs(mine, other) for other in its) and _is_same_occasion(
+                review, claim, its[0].passage
+            ):
                 yield Objection(
                     rule, wording + ": {claim}, where {source} says {given}", mine, its[0]
                 )
                 return
 
 
-def _has_marker(passage: Passage) -> bool:
-    return (
-        not _MARKERS.isdisjoint(passage.words)
-        or not POLES.keys().isdisjoint(passage.stems)
-        or any(map(is_denied_by_prefix, passage.words))
-    )
+def _may_differ(claim: Passage, retold: list[Passage]) -> bool:
+    """Most sentences have just the markers of the passage that they retell, or none at all."""
+    mine = _markers_of(claim)
+    if len(claim.stems - retold[0].stems) > 1:
+        return bool(mine) or any(map(_markers_of, retold))
+    is_movable = not meaning.NEGATORS.isdisjoint(mine) or len(mine - _ORDER.keys()) > 1
+    return is_movable or mine != _markers_of(retold[0])
+
+
+def _markers_of(passage: Passage) -> frozenset[str]:
+    prefixed = filter(is_denied_by_prefix, passage.words)
+    return _MARKERS.intersection(passage.words).union(POLES.keys() & passage.stems, prefixed)
 
 
 def _is_same_occasion(review: Review, claim: Passage, given: Passage) -> bool:
@@ -84,10 +90,8 @@ def _is_same_occasion(review: Review, claim: Passage, given: Passage) -> bool:
     if (mine - its and its - mine) or any(review.effects_after(given)):
         return False
     # In a conversation, people correct themselves and agents disagree with them.
-    is_talk = not PEOPLE_SPEAKING.isdisjoint(claim.words + given.words) or review.is_superseded(
-        given
-    )
-    return not (is_talk and review.is_conversation)
+    is_talk = not PEOPLE_SPEAKING.isdisjoint(claim.words + given.words)
+    return not (review.is_conversation and (is_talk or review.is_superseded(given)))
 
 
 def _is_denied(clause: Clause) -> bool:

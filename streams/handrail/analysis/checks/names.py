@@ -157,6 +157,8 @@ def _is_slipped_in(review: Review, claim: Passage, words: list[str], given: list
     shared = len(rest & given[0].stems) if given else 0
     if len(words) != 2 or review.is_conversation:
         return False
+    if words[0] in GIVEN_NAMES and not review.is_at_work:
+        return any(map(review.evidence.holders, rest))
     return (
         shared > 0
         if words[0] in GIVEN_NAMES

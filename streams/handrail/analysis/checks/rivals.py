@@ -89,6 +89,15 @@ def check_swap(review: Review, claim: Figure, matches: list[Figure]) -> Objectio
     if _settles(claim, matches[-1]) or len(matches) == MAX_OCCURRENCES or is_suggested(claim):
         return None
     identity = identity_of(claim) if isinstance(claim, Amount) and claim.is_money else NO_TERMS
+    # A rival needs a word of the claim that every match lacks.
+    lacking = claim.subject.difference(*[match.subject for match in matches])
+    is_shared = len(matches) > 1
+    if (
+        not identity
+        and not is_shared
+        and not any(term[0] == "<" or review.evidence.holders(term) for term in lacking)
+    ):
+        return None
     if not identity and (review.is_conversation or review.is_instruction(matches[0].passage)):
         return _check_named(review, claim, matches)
     for rival in rivals_of(review, claim, claim.subject | identity):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from handrail.analysis.lexicon.grammar import FUNCTION_WORDS, IRREGULAR
 from handrail.analysis.lexicon.meaning import DENIED_BY_PREFIX, NOT_DENIED_BY_PREFIX, OPPOSITES
@@ -17,6 +18,7 @@ _PREFIX = re.compile("^(?:dis|non|ab|un|i[lmnr])")
 _NUMERAL = re.compile(r"[0-9][0-9.,]*")
 
 
+@lru_cache(_CACHED_WORDS)
 def is_denied_by_prefix(word: str) -> bool:
     return word in DENIED_BY_PREFIX or (bool(_DENYING(word)) and word not in NOT_DENIED_BY_PREFIX)
 

@@ -10,6 +10,7 @@ from handrail.analysis.matching.echoes import repeats_call
 from handrail.analysis.matching.evidence import Evidence, best_passages
 
 _PASSAGES_COMPARED = 4
+_ENOUGH_WORDS = 4
 
 
 def retold_passages(
@@ -37,7 +38,10 @@ def counterparts(claim: Clause, passages: list[Passage]) -> list[Clause]:
     topic, whole = claim.topic, with_axes(claim.passage.stems)
     scored = [(len(topic & c.topic), c) for passage in passages for c in passage.clauses]
     most = max([shared for shared, _ in scored], default=0)
-    if not most or most < thresholds.MIN_SHARE_OF_CLAIM * len(topic):
+    share = (
+        thresholds.MIN_SHARE_OF_EVIDENCE if most >= _ENOUGH_WORDS else thresholds.MIN_SHARE_OF_CLAIM
+    )
+    if not most or most < share * len(topic):
         return []
     best = [clause for shared, clause in scored if shared == most]
     for clause in best:
@@ -49,6 +53,3 @@ def counterparts(claim: Clause, passages: list[Passage]) -> list[Clause]:
         if is_retold and (most >= 2 or (common >= 2 and len(clause.topic) <= 2)):
             return [clause, *[other for other in best if other is not clause]]
     return []
-
-
-_ENOUGH_WORDS = 4
