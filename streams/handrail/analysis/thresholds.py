@@ -40,5 +40,7 @@ MAX_YEARS_APART = 30
 # Retelling: how much of each other's content words two clauses must share.
 MIN_SHARE_OF_CLAIM = 0.66
 MIN_SHARE_OF_EVIDENCE = 0.5
+MIN_SHARE_OF_A_LONG_CLAUSE = 0.5
+"""For a clause that has three or more words in common with its counterpart."""
 MIN_SHARE_TO_FOLLOW = 0.3
 """A sentence that has this much of one passage is reporting the evidence, not adding to it."""

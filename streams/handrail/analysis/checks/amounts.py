@@ -11,7 +11,7 @@ from handrail.analysis.checks.rivals import best_rival, changed, unchecked, unsu
 from handrail.analysis.facts.blocks import Block
 from handrail.analysis.facts.figures import Amount, Bound, Figure
 from handrail.analysis.facts.terms import stems_in
-from handrail.analysis.lexicon.grammar import ADVICE
+from handrail.analysis.lexicon.grammar import ADVICE, PEOPLE_SPEAKING
 from handrail.analysis.lexicon.numbers import SELF_ASSESSMENTS
 from handrail.analysis.matching.echoes import is_echo
 from handrail.analysis.matching.scoring import score
@@ -173,7 +173,14 @@ def _verdict(
     if claim.is_money or (is_long and not _is_advice(claim)):
         is_cited = rival and points >= thresholds.MIN_SCORE_TO_CITE
         return changed(claim, rival) if rival and is_cited else unsupported(claim)
-    is_casual = (is_small and claim.dimension in ("", "rank")) or _is_advice(claim)
+    is_forecast = (
+        not review.is_at_work
+        and PEOPLE_SPEAKING.isdisjoint(passage.words)
+        and "will" in passage.words
+    )
+    is_casual = (is_small and claim.dimension in ("", "rank")) or (
+        _is_advice(claim) and not is_forecast
+    )
     needed = (
         thresholds.MIN_SCORE_FOR_A_SMALL_COUNT if is_casual else thresholds.MIN_SCORE_TO_CONTRADICT
     )
@@ -200,17 +207,25 @@ def _may_be_own_count(review: Review, claim: Amount, rival: Figure) -> bool:
 
 
 def _follows_evidence(review: Review, claim: Amount) -> bool:
-    if not review.is_at_work and claim.dimension not in ("", "time", "rank", "multiple"):
+    """Whether the sentence reports the evidence, so that its figures must come from there."""
+    if claim.dimension == "time":
+        if review.is_at_work or any(
+            len(b.times) > 1 and not b.has_prose for b in review.evidence.nearby(claim.context, 1)
+        ):
+            return False
+    elif not review.is_at_work and (claim.dimension or claim.size > thresholds.LARGEST_SMALL_COUNT):
         return True
-    if claim.dimension == "time" and review.is_at_work:
-        return False
-    if not review.is_at_work and claim.dimension and (rival := best_rival(review, claim)[1]):
-        return isinstance(rival, Amount) and rival.dimension == claim.dimension
     stems = claim.passage.stems
     least = max(2, round(thresholds.MIN_SHARE_TO_FOLLOW * len(stems)))
-    return claim.dimension == "percent" or any(
-        not passage.is_field or claim.dimension
-        for passage in islice(review.evidence.about(stems, least, 1), 1)
+    if claim.dimension == "percent" or any(
+        not p.is_field or claim.dimension for p in review.evidence.about(stems, least, 1)
+    ):
+        return True
+    rival = None if review.is_at_work else best_rival(review, claim)[1]
+    return (
+        isinstance(rival, Amount)
+        and rival.text[-2:] == claim.text[-2:]
+        and rival.dimension == claim.dimension
     )
 
 

@@ -54,7 +54,13 @@ def is_derived(review: Review, claim: Amount, traced: list[Amount]) -> bool:
     is_retold = not (
         is_told or review.is_at_work or claim.dimension in ("percent", "points", "multiple")
     )
-    if has_slipped or (is_retold and not claim.is_money and claim.bound is Bound.NONE):
+    if has_slipped or (
+        is_retold
+        and not claim.is_money
+        and claim.bound is Bound.NONE
+        and len(claim.numeral) <= 2
+        and not claim.period
+    ):
         pools = islice(pools, _POOLS_OF_THE_MESSAGE)
     searches: list[tuple[list[float], list[float]]] = []
     for amounts, totals in pools:
@@ -189,7 +195,7 @@ def _factors(claim: Amount, amounts: list[Amount]) -> list[float]:
     """The counts and rates that the message states, and those that the evidence calls such."""
     factors: list[float] = []
     block = claim.passage.block
-    is_rate = not _PER.isdisjoint(claim.passage.words + claim.passage.label.text.split())
+    is_rate = _is_rate(claim)
     for amount in [*_amounts_in([claim.passage]), *amounts, *block.counts]:
         size, passage = abs(amount.face), amount.passage
         if amount is claim or amount.is_money or size in (0, 1):
@@ -256,3 +262,7 @@ def _lengths(review: Review, claim: Figure) -> list[float]:
         elif isinstance(figure, Day):
             moments += [day.toordinal() * 86_400 for day in dates_of(figure)]
     return list({abs(one - other) for one in moments for other in moments})
+
+
+def _is_rate(claim: Amount) -> bool:
+    return not _PER.isdisjoint(claim.passage.words + claim.passage.label.text.split())

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from handrail.analysis.checks.review import Objection, Review, whole
-from handrail.analysis.facts.figures import Amount
+from handrail.analysis.facts.figures import Amount, Day, Identifier
 from handrail.analysis.facts.passages import Clause, Passage
 from handrail.analysis.facts.terms import POLES, is_denied_by_prefix, stem_of
 from handrail.analysis.lexicon import meaning
@@ -81,17 +81,22 @@ def _markers_of(passage: Passage) -> frozenset[str]:
 
 def _is_same_occasion(review: Review, claim: Passage, given: Passage) -> bool:
     """Day 1 is not day 3, and what held before a side effect may not hold after it."""
-    mine = {
-        figure.key
-        for figure in claim.figures
-        if figure.text[-1].isdigit() and not (isinstance(figure, Amount) and figure.dimension)
-    }
-    its = {figure.key for figure in given.figures}
-    if (mine - its and its - mine) or any(review.effects_after(given)):
+    for kind in (Amount, Day, Identifier):
+        mine, its = _occasions(claim, kind), _occasions(given, kind)
+        if mine - its and its - mine:
+            return False
+    if any(review.effects_after(given)):
         return False
     # In a conversation, people correct themselves and agents disagree with them.
     is_talk = not PEOPLE_SPEAKING.isdisjoint(claim.words + given.words)
     return not (review.is_conversation and (is_talk or review.is_superseded(given)))
+
+
+def _occasions(passage: Passage, kind: type) -> set[str]:
+    figures = (figure for figure in passage.figures if type(figure) is kind)
+    return {
+        f.key for f in figures if not isinstance(f, Amount) or (f.is_implied and f.text.isdigit())
+    }
 
 
 def _is_denied(clause: Clause) -> bool:
@@ -115,8 +120,8 @@ def _lead(clause: Clause) -> list[str]:
 
 def _are_in_one_mood(mine: Clause, its: Clause) -> bool:
     """A fact does not contradict a wish, a rule or an order."""
-    one, other = set(_lead(mine)), set(_lead(its))
-    if not meaning.CONDITIONS.isdisjoint({*mine.passage.words, *its.passage.words}):
+    one, other = set(_opening(mine, its)), set(_opening(its, mine))
+    if not meaning.CONDITIONS.isdisjoint(_lead(mine) + _lead(its)):
         return False
     unshared = {
         word.replace("wo", "will")
@@ -169,13 +174,13 @@ def _reverses(mine: Clause, its: Clause) -> bool:
         return is_plain and _are_in_one_mood(mine, its)
     if "non" in mine.words + its.words and meaning.NEGATORS & {*mine.words, *its.words} == {"non"}:
         return _flips(mine, its)
-    is_plain = meaning.NEGATORS.isdisjoint(_lead(mine) + _lead(its)) and "s" not in set(
-        mine.words
-    ) - set(its.words)
+    is_plain = (
+        meaning.NEGATORS.isdisjoint(mine.words + its.words) and "s" not in mine.words[_ROLE_REACH:]
+    )
     return (
         is_plain
         and _opposites(mine, its)
-        and meaning.CONDITIONS.isdisjoint(mine.passage.words + its.passage.words)
+        and meaning.CONDITIONS.isdisjoint(_lead(mine) + _lead(its))
         and (_are_in_one_mood(mine, its) or len(mine.topic & its.topic) > _ROLE_REACH)
     )
 
@@ -405,3 +410,10 @@ def _swaps_sides(mine: list[str], its: list[str]) -> bool | None:
 
 def _stems(words: list[str]) -> list[str]:
     return list(filter(None, map(stem_of, words)))
+
+
+def _opening(clause: Clause, other: Clause) -> list[str]:
+    """The sentence up to the last word that the two clauses share."""
+    words = clause.words if clause.words[0] in ("who", "which", "but") else _lead(clause)
+    shared = [index for index, word in enumerate(words) if stem_of(word) in other.stems]
+    return words[: shared[-1]] if shared else words

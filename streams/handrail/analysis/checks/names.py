@@ -10,13 +10,16 @@ from handrail.analysis.facts.terms import Terms, stem_of, stems_of
 from handrail.analysis.lexicon.calendar import MONTHS, WEEKDAYS
 from handrail.analysis.lexicon.names import ALIASES, GIVEN_NAMES, NAMED_THINGS, NOT_NAMES
 
-_CAPITALISED = re.compile(r"(?<![\w'-])[A-Z][a-z]+(?:[ -][A-Z][a-z]+)*(?![\w])").finditer
+_CAPITALISED = re.compile(
+    r"(?<![\w'-])[A-Z][a-z][A-Za-z]*(?:[ -][A-Z][a-z][A-Za-z]*)*(?![\w])"
+).finditer
 _HYPHENATED = re.compile(
     rf"(?<![\w-])[a-z]+(?:[-_][a-z]+)+(?= (?:{'|'.join(sorted(NAMED_THINGS))})\b)"
 ).finditer
 _NAMELESS = frozenset({*NOT_NAMES, *MONTHS, *WEEKDAYS})
 _ALIASES = {name: row for row in ALIASES for name in row}
 _SHARED_OPENING = 4
+_LONGEST_ENDING = 5
 _NEIGHBOURS = 3
 _TITLE_WORDS = 12
 _BLOCKS_SEARCHED = 4
@@ -24,7 +27,7 @@ _BLOCKS_SEARCHED = 4
 
 def check_names(review: Review, claim: Passage, retold: list[Passage]) -> Iterator[Objection]:
     holders = review.evidence.holders
-    given = [passage for passage in retold[:2] if not passage.is_field]
+    given = [passage for passage in retold if not passage.is_field]
     if not (given and len(claim.stems - given[0].stems) == 1) and all(map(holders, claim.stems)):
         return
     for name in _names_in(claim):
@@ -33,7 +36,7 @@ def check_names(review: Review, claim: Passage, retold: list[Passage]) -> Iterat
         stems = stems_of(words)
         if is_suggested(name):
             continue
-        for passage in given[: 2 if unknown else 1]:
+        for passage in given if unknown else given[:1]:
             if replaced := _replaced(review, name, stems, unknown, passage):
                 wording = "names {claim} where {source} names {given}"
                 yield Objection("name_replaced", wording, name, replaced)
@@ -85,7 +88,7 @@ def _is_known(review: Review, word: str, words: list[str]) -> bool:
     ):
         return True
     # "Syria" gives "Syrian", and "Citi" gives "Citigroup".
-    opening = word[:_SHARED_OPENING].title()
+    opening = word[: max(_SHARED_OPENING, len(word) - _LONGEST_ENDING)].title()
     blocks = list(evidence.blocks_with(()))[:_BLOCKS_SEARCHED]
     return any(opening in block.text or opening.upper() in block.text for block in blocks) or any(
         word in block.spaced for block in review.earlier[:1] if review.is_conversation
@@ -118,7 +121,7 @@ def _replaced(
             if agreement >= 4:
                 return its
         elif len(unknown) < len(stems):
-            if not stems.isdisjoint(stems_of(_words_of(its))) and len(_words_of(its)) == len(stems):
+            if not stems.isdisjoint(stems_of(_words_of(its))) and len(lost) == len(unknown):
                 return its
         elif (agreement >= 2 and shared >= 2) or (agreement == 1 and shared >= 3) or agreement >= 3:
             return its

@@ -58,7 +58,7 @@ _SIGN_BEFORE = re.compile(
     r"(?:(?<![a-z])[a-z]{1,3})?[$€£¥₹₩₽₺₪₦₱₴₫฿₿] ?-?$|\b[a-z]{2,3}\.? ?$"
 ).search
 _BOUND_ENDINGS = {phrase.split()[-1] for phrase in BOUNDS_BEFORE}
-_BEFORE_MINUS = frozenset(" \n\t([{:=|*,`~/")
+_BEFORE_MINUS = frozenset(" \n\t([{:=|*,`~")
 
 
 def readings_of(written: str) -> list[str]:

@@ -286,7 +286,10 @@ def _figures_in_words(passage: Passage, taken: list[Figure]) -> list[Figure]:
 def _read_word(passage: Passage, start: int, word: str, before: str) -> list[Figure]:
     end = start + len(word)
     if word.lower() in calendar.FULL_MONTHS:
-        is_sure = word not in calendar.AMBIGUOUS_MONTHS or before in calendar.BEFORE_DATES
+        is_capital = passage.block.text[start].isupper()
+        is_sure = word not in calendar.AMBIGUOUS_MONTHS or (
+            is_capital and before in calendar.BEFORE_DATES
+        )
         return day_at(passage, start, end, (0, calendar.MONTHS[word], 0)) if is_sure else []
     if word in calendar.WEEKDAYS:
         return [Day(passage, start, end, word, weekday=calendar.WEEKDAYS[word])]

@@ -33,7 +33,7 @@ UNREAL = listed("""
 CONDITIONS = listed("if whether unless when once until whenever why how")
 
 HEDGES = listed("""
-    may might could possibly perhaps maybe potentially probably likely allegedly reportedly
+    may might could possibly perhaps maybe potentially probably likely allegedly
     supposedly suspected unconfirmed tentatively rumoured rumored seems seem appears
     appear suggests suggest possible
     suspect suspects think believe hint hints chance unclear uncertain
@@ -47,7 +47,7 @@ CAUTIOUS = (
     HEDGES
     | UNREAL
     | listed("""
-    can possible possibility potential probable chance risk risks alleged allege alleges alleging
+    reportedly can possible possibility potential probable chance risk risks alleged allege alleges alleging
     allegation allegations accused accuses accusing charged charges claim claims claimed believe
     believes believed think thinks thought suspect suspects suspicion according reported reports
     estimate estimates estimated projected forecast predicted predicts anticipated preliminary

@@ -15,7 +15,11 @@ def is_echo(evidence: Evidence, given: Figure) -> bool:
         return False
     document = evidence.document_of(given.passage)
     if document.side_effect and not document.is_error:
-        return repeats_call(given.passage)
+        return all(
+            len(argument.passage.stems) > 0
+            and argument.passage.value.count(" ") >= _SPACES_IN_A_SENTENCE
+            for argument in call.figures[given.key]
+        )
     if not any(_supplies(argument, given) for argument in call.figures[given.key]):
         return False
     # The call may have had the figure from the evidence, and the result says something new of it.

@@ -25,7 +25,13 @@ def retold_passages(
         if evidence.index.has_replies
         else thresholds.MIN_SHARE_TO_FOLLOW
     )
-    least = max(min(2, len(topic) - 1), 1, ceil(share * len(topic)))
+    least = max(
+        min(2, len(topic) - 1),
+        1,
+        min(_ENOUGH_WORDS - 1, ceil(share * len(topic)))
+        if not evidence.index.has_replies
+        else ceil(share * len(topic)),
+    )
     found = best_passages(
         evidence.blocks_about(topic, least, among), topic, least, _PASSAGES_COMPARED
     )
@@ -39,7 +45,9 @@ def counterparts(claim: Clause, passages: list[Passage]) -> list[Clause]:
     scored = [(len(topic & c.topic), c) for passage in passages for c in passage.clauses]
     most = max([shared for shared, _ in scored], default=0)
     share = (
-        thresholds.MIN_SHARE_OF_EVIDENCE if most >= _ENOUGH_WORDS else thresholds.MIN_SHARE_OF_CLAIM
+        thresholds.MIN_SHARE_OF_A_LONG_CLAUSE
+        if most >= _ENOUGH_WORDS - 1
+        else thresholds.MIN_SHARE_OF_CLAIM
     )
     if not most or most < share * len(topic):
         return []
