@@ -1,23 +1,28 @@
 """Measures the detector, and prints the tables of docs/detector.md.
 
-    python -m benchmarks.detector [accuracy] [speed] [scaling] [--data FOLDER]
+    python -m benchmarks.detector [runs] [accuracy] [speed] [scaling] [--data FOLDER]
 
 Accuracy goes through the fold under the empty policy, as `handrail eval` does. The public sets are
-read from FOLDER, and left out if it is not there. Times are CPU time, the median of several rounds.
+read from FOLDER/runs and FOLDER/drift, and left out if they are not there.
+Times are CPU time, the median of several rounds.
 """
 
 import argparse
 import random
+import re
 import time
 import zlib
 from pathlib import Path
 from statistics import fmean, median
 
+from msgspec.structs import replace
+
 from benchmarks.drift.hostile import HOSTILE
 from benchmarks.worker.workload import texts
 from handrail.analysis import Corpus
-from handrail.analysis.evaluation.datasets import read_pairs
-from handrail.analysis.evaluation.reports import report
+from handrail.analysis.evaluation.datasets import is_held_out, read_pairs, read_runs
+from handrail.analysis.evaluation.reports import report, runs_report
+from handrail.analysis.evaluation.runs import PlantedError
 from handrail.analysis.evaluation.scoring import Scorer
 from handrail.core.detector_rules import RULES
 from handrail.core.documents import Context, Document, Kind
@@ -41,7 +46,47 @@ def held_out(pairs):
     return [pair for pair in pairs if zlib.crc32(pair.source.encode()) % 2]
 
 
+def with_task(run):
+    """The sets name no tasks. An airline task is known by its customer, any other by its opening."""
+    said = " ".join(f"{message.text} {message.tool_calls}" for message in run.messages[1:])
+    customer = run.set.startswith("airline") and re.search(r"\b[a-z]+_[a-z]+_\d{4}\b", said)
+    opening = next((m.text for m in run.messages if m.role == "user"), run.messages[0].text)
+    return replace(run, task=customer[0] if customer else opening)
+
+
+def with_changed_year(run):
+    """The sets plant no years, so the first that the agent writes is moved on by one."""
+    for at, message in enumerate(run.messages):
+        year = re.search(r"(?<![\w-])20[12]\d\b", message.text)
+        if year and message.role == "assistant" and run.is_good:
+            before = message.text[: year.start()]
+            edit = (at, before + year[0], before + str(int(year[0]) + 1))
+            return replace(run, planted=[*run.planted, PlantedError("year_changed", at, edit)])
+    return run
+
+
+def runs(folder):
+    paths = sorted(folder.glob("runs/*.jsonl"))
+    recorded = [with_changed_year(with_task(run)) for path in paths for run in read_runs(path)]
+    if not recorded:
+        print(f"No runs in {folder}, so none are measured.\n")
+        return
+    scorer = Scorer(Policy(""))
+    parts = [
+        runs_report([scorer.try_run(run) for run in recorded if is_held_out(run) == side])
+        for side in (True, False)
+    ]
+    rows = [("Measure", "Held out", "Tuning")]
+    rows.append(("Good runs stopped", *[rate(part.overall.good_runs_stopped) for part in parts]))
+    for name in parts[0].sets:
+        rows.append((f"... in {name}", *[rate(p.sets[name].good_runs_stopped) for p in parts]))
+    for kind in parts[0].overall.planted_caught:
+        rows.append((f"`{kind}` caught", *[rate(p.overall.planted_caught[kind]) for p in parts]))
+    table(*rows)
+
+
 def accuracy(folder):
+    folder /= "drift"
     names = [name for name in (*PUBLIC, "handoffs") if (folder / f"{name}.jsonl").exists()]
     if not names:
         print(f"No pairs in {folder}, so accuracy is not measured.\n")
@@ -110,6 +155,7 @@ def each_us(cases, prepare):
 
 
 def speed(folder):
+    folder /= "drift"
     rng = random.Random(1)
     cases = [texts(rng, 1000) for _ in range(SESSIONS)]
 
@@ -121,10 +167,6 @@ def speed(folder):
         "quotes its evidence": lambda given, said: (
             session(given, "It is 1 of 2."),
             reordered(given),
-        ),
-        "repeats an earlier handoff's sentences": lambda given, said: (
-            session(given, said),
-            reordered(said),
         ),
         "rewords every sentence": lambda given, said: (session(given, "It is 1 of 2."), said),
     }
@@ -179,14 +221,14 @@ def compared(name, small, large):
     return name, f"{small * 1e3:,.0f} ms", f"{large * 1e3:,.0f} ms", f"{large / small:.1f}"
 
 
-PARTS = {"accuracy": accuracy, "speed": speed, "scaling": scaling}
+PARTS = {"runs": runs, "accuracy": accuracy, "speed": speed, "scaling": scaling}
 # Twenty grave findings end a check early. With none, every sentence is judged.
 QUIET = Context(parents=(0,), evidence=1, severities=dict.fromkeys(RULES, "low"))
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", choices=[*PARTS, []], default=[])
-    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data/drift")
+    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data")
     options = parser.parse_args()
     for part in options.parts or PARTS:
         PARTS[part](options.data)

@@ -216,3 +216,13 @@ def test_a_stored_report_opens_whole(version):
     report = msgspec.json.decode(stored, type=EvaluationReport)
     assert report.format == version
     assert json.loads(msgspec.json.encode(report)) == json.loads(stored)
+
+
+def test_a_refused_call_is_counted_under_its_rule_and_users_can_be_untrusted(evaluate):
+    policy = '[tools.refund]\nside_effect = true\naccess = "allow"\ndeny_when = "untrusted"'
+    trusting, wary = (
+        json.loads(evaluate("--json", *flag, content=json.dumps(RUN), policy=policy).stdout)
+        for flag in ([], ["--untrusted-users"])
+    )
+    assert trusting["runs"]["overall"]["false_findings"] == {}
+    assert any("deny_when" in rule for rule in wary["runs"]["overall"]["false_findings"])

@@ -23,12 +23,14 @@ LARGEST_SMALL_COUNT = 10
 """Writers count things for themselves up to here."""
 
 # Arithmetic. A search is believed only if it would seldom reach a wrong figure of as many digits.
-MAX_CHANCE = 0.1
+WEIGHT_OF_EARLIER_SEARCHES = 0.5
+"""Searches overlap, so their chances do not add up in full."""
+MAX_CHANCE = 0.12
 MAX_CHANCE_OF_A_ROUGH_FIGURE = 2
 """A percentage or an "about" has too few digits to tell a wrong one from a worked one."""
 MAX_CHANCE_IF_SHOWN = 0.5
 """For operands that stand in the same sentence."""
-MAX_CHANCE_IF_ANNOUNCED = 0.2
+MAX_CHANCE_IF_ANNOUNCED = 0.3
 """For a figure that is called a total, a difference and so on."""
 
 # Identifiers and dates.

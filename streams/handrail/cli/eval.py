@@ -41,6 +41,9 @@ _SHOWN_CHARACTERS = 200
     type=click.Choice(["tuning", "held-out"]),
     help="Score two thirds of the tasks, or the other third, whose misses are then not listed.",
 )
+@click.option(
+    "--untrusted-users", is_flag=True, help="Send the user's turns of a run as untrusted."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the report as one JSON object.")
 def command(
     files: tuple[Path, ...],
@@ -48,6 +51,7 @@ def command(
     mode: str | None,
     judge: str | None,
     part: str | None,
+    untrusted_users: bool,
     as_json: bool,
 ) -> None:
     """Score a policy on your own runs and labelled pairs, and list the misses.
@@ -71,7 +75,11 @@ def command(
         examples = [each for each in examples if is_held_out(each) == (part == "held-out")]
         if not examples:
             raise DatasetError(f"no task falls in the {part} part; leave out --part")
-    scorer = Scorer(policy.amended({"handoffs": {"mode": mode}}) if mode else policy, judge)
+    scorer = Scorer(
+        policy.amended({"handoffs": {"mode": mode}}) if mode else policy,
+        judge,
+        trust_users=not untrusted_users,
+    )
     with progress() as bar:
         trials = [
             scorer.try_pair(example) if isinstance(example, Pair) else scorer.try_run(example)

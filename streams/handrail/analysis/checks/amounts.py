@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from itertools import islice, pairwise
+from itertools import pairwise
 
 from handrail.analysis import thresholds
 from handrail.analysis.checks.derivations import is_announced, is_derived

@@ -69,10 +69,17 @@ def _check_date(
     if any(not given.readings[0][0] for given in same_day):
         if is_year_known:
             return None
-        same_day = []
+        same_day = [given for given in same_day if given.readings[0][0]]
     elif not day and is_year_known and not same_day:
         return unchecked(claim) if review.is_at_work else unsupported(claim)
-    if day and _is_counted_on(review, claim, known, blocks):
+    dated = [given for given in same_day if given.readings[0][0]]
+    if dated and not is_year_known and not _is_years_on(claim, years, blocks):
+        return changed(claim, dated[0])
+    if (
+        day
+        and (is_year_known or not year or month in (1, 12) or same_day)
+        and _is_counted_on(review, claim, known, blocks)
+    ):
         return unchecked(claim)
     if same_day:
         return changed(claim, same_day[0])

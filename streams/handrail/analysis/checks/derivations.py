@@ -20,6 +20,8 @@ _EARLIER_BLOCKS = 3
 _RELATED_PASSAGES = 16
 _NAMED_RECORDS = 8
 _FEW = 4
+_DIGITS_OF_A_TYPO = 5
+_SUMS_COMPARED = 100
 _PER = frozenset({"per", "each", "apiece", "average"})
 _POOLS_OF_THE_MESSAGE = 2
 _AVERAGE = stems_in("average mean midpoint")
@@ -42,6 +44,7 @@ def is_announced(claim: Amount, besides: Sequence[str] = ()) -> bool:
 
 
 def is_derived(review: Review, claim: Amount, traced: list[Amount]) -> bool:
+    """Each search that is tried adds to the chance that a wrong figure would pass."""
     is_told = review.is_foreign or is_announced(claim)
     limit = thresholds.MAX_CHANCE_IF_ANNOUNCED if is_told else thresholds.MAX_CHANCE
     if claim.bound is not Bound.NONE and claim.is_money:
@@ -63,8 +66,9 @@ def is_derived(review: Review, claim: Amount, traced: list[Amount]) -> bool:
     ):
         pools = islice(pools, _POOLS_OF_THE_MESSAGE)
     searches: list[tuple[list[float], list[float]]] = []
+    risk = 0.0
     for amounts, totals in pools:
-        allowed = limit if searches else thresholds.MAX_CHANCE_IF_SHOWN
+        allowed = max(limit, thresholds.MAX_CHANCE_IF_SHOWN * (not searches))
         if not claim.is_money and _is_ratio(claim, targets[0], amounts, totals, allowed):
             return True
         operands, factors = _operands(claim, amounts, totals), _factors(claim, amounts)
@@ -74,13 +78,14 @@ def is_derived(review: Review, claim: Amount, traced: list[Amount]) -> bool:
         if claim.dimension == "time":
             results += _lengths(review, claim)
         results.sort()
-        if any(arithmetic.chance_in_one_step(target, results) <= allowed for target in targets):
+        if any(arithmetic.chance_in_one_step(t, results) <= allowed - risk for t in targets):
             return True
+        risk += thresholds.WEIGHT_OF_EARLIER_SEARCHES * arithmetic.density(targets[0], results)
         searches.append((operands, factors))
     if has_slipped or not (claim.is_money or len(claim.key) > 2):
         return False
     return any(
-        arithmetic.chance_in_two_steps(target, *search) <= limit
+        arithmetic.chance_in_two_steps(target, *search) <= limit - risk
         for search in searches
         for target in targets
     )
@@ -97,8 +102,21 @@ def _targets(claim: Amount) -> list[Target]:
 
 
 def _has_slipped_a_place(review: Review, claim: Amount, traced: list[Amount]) -> bool:
-    """Whether it has the digits of a known sum. That is seldom the outcome of arithmetic."""
+    """Whether it has a known sum's digits, or all but one. Arithmetic seldom gives that."""
     known = (*traced, *[f for block in review.earlier for f in block.figures.get(claim.key, ())])
+    if claim.is_money and len(claim.key) >= _DIGITS_OF_A_TYPO:
+        near = (
+            a
+            for b in review.evidence.nearby(claim.context, _BLOCKS_TOTALLED)
+            for _, a in b.amounts[-_SUMS_COMPARED:]
+        )
+        if any(
+            len(a.numeral) == len(claim.numeral)
+            and sum(map(str.__ne__, a.numeral, claim.numeral)) == 1
+            and a.key[-1] == claim.key[-1]
+            for a in near
+        ):
+            return True
     return claim.is_money and any(
         isinstance(other, Amount)
         and other.key == claim.key
@@ -118,7 +136,8 @@ def _pools(review: Review, claim: Amount, traced: list[Amount]) -> Iterator[Pool
     evidence = review.evidence
     said = _amounts_in(p for block in review.earlier[:_EARLIER_BLOCKS] for p in block.passages)
     earlier = [amount for amount in said if _is_like(claim, amount) and not is_suggested(amount)]
-    yield alike[:2] + earlier[: _SHOWN_OPERANDS // 2], []
+    said_last = list({amount.size: amount for amount in earlier}.values())
+    yield alike[:2] + said_last[: _FEW + 1], []
     names = _names_near(claim)
     blocks = evidence.nearby(claim.context.union(names), _BLOCKS_TOTALLED)
     totals = [each for block in blocks for each in block.totals if _is_like(claim, each[1])]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from handrail.analysis import thresholds
 from handrail.analysis.checks.review import Excerpt, Objection, Review, is_suggested, whole
+from handrail.analysis.facts.amounts import UNIT_SENSES
 from handrail.analysis.facts.passages import Passage
 from handrail.analysis.facts.terms import Terms, stem_of, stems_of
 from handrail.analysis.lexicon.calendar import MONTHS, WEEKDAYS
@@ -66,7 +67,11 @@ def _names_in(passage: Passage, *, openings: bool = False) -> Iterator[Excerpt]:
         words = _words_of(name)
         before = text[passage.value_start : found.start()].rstrip(" *_")
         is_opening = not before or before[-1] in ":\"'`(-|"
-        if words and (not is_opening or openings or words[0] in GIVEN_NAMES):
+        if (
+            words
+            and words[0] not in UNIT_SENSES
+            and (not is_opening or openings or words[0] in GIVEN_NAMES)
+        ):
             yield name
     if "-" in passage.text or "_" in passage.text:
         for found in _HYPHENATED(text, passage.start, passage.end):

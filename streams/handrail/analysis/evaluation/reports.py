@@ -39,6 +39,7 @@ class Refusal(Struct, frozen=True):
     at: int
     """The index of the message."""
     reason: str
+    """The part of the policy that refused a call, or else the decision's reason."""
     message: str
     findings: tuple[Finding, ...]
     """Those that are grave enough to block."""

@@ -92,7 +92,11 @@ def policy_for(run: RecordedRun, policy: Policy) -> Policy:
 
 
 def events_of(
-    run: RecordedRun, session_id: str, planted: PlantedError | None = None
+    run: RecordedRun,
+    session_id: str,
+    planted: PlantedError | None = None,
+    *,
+    trust_users: bool = True,
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each event's fields, after the index of its message. A planted error ends the run early."""
     calls: dict[str | None, str] = {}
@@ -107,7 +111,12 @@ def events_of(
         elif text.strip() and message.role == "assistant":
             yield index, {"type": "handoff", **named, "agent_id": AGENT, "text": text}
         elif text.strip():
-            yield index, {"type": "source", **named, "label": message.role, "text": text}
+            source = {
+                "label": message.role,
+                "text": text,
+                "trusted": trust_users or message.role != "user",
+            }
+            yield index, {"type": "source", **named, **source}
         for position, call in enumerate(message.tool_calls or ()):
             calls[call.id] = call_id = f"m{index}.{position}"
             asked = {"tool": call.function.name, "input": _arguments(call.function)}

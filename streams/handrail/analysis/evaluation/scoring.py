@@ -27,7 +27,10 @@ _SESSION_ID = "eval"
 
 
 class Scorer:
-    def __init__(self, policy: Policy, judge: Judge | str | None = None) -> None:
+    def __init__(
+        self, policy: Policy, judge: Judge | str | None = None, *, trust_users: bool = True
+    ) -> None:
+        self._trust_users = trust_users
         self._policy = policy
         # In shadow mode a run goes on past a refusal, so that each of its messages is tried.
         self._shadow_policy = policy.amended({"shadow": True})
@@ -68,13 +71,22 @@ class Scorer:
         """Plays the run as it was recorded, and then once for each planted error."""
         policy, name = policy_for(run, self._shadow_policy), f"the run {run.id}"
         player = _Player(policy, self._runner, name)
-        refusals = list(player.refusals(events_of(run, _SESSION_ID)))
+        refusals = list(player.refusals(events_of(run, _SESSION_ID, trust_users=self._trust_users)))
         failure, planted = player.judge_failure, []
         for error in run.planted:
             # A message that is refused anyway shows nothing about the error planted in it.
             if all(refusal.at != error.at for refusal in refusals):
                 player = _Player(policy, self._runner, name)
-                planted.append(PlantedTrial(error, _is_caught(player, run, error)))
+                planted.append(
+                    PlantedTrial(
+                        error,
+                        _is_caught(
+                            player,
+                            events_of(run, _SESSION_ID, error, trust_users=self._trust_users),
+                            error,
+                        ),
+                    )
+                )
                 failure = failure or player.judge_failure
         return RunTrial(run.id, run.set, run.is_good, tuple(refusals), tuple(planted), failure)
 
@@ -94,7 +106,7 @@ class _Player:
             decision = self.send(fields)
             if _is_refused(decision):
                 grave = tuple(f for f in decision.findings if f.severity.reaches(block_at))
-                reason = (decision.would_be or decision).reason
+                reason = decision.rule or (decision.would_be or decision).reason
                 yield Refusal(index, reason, grave[0].message if grave else decision.message, grave)
 
     def send(self, fields: Mapping[str, object], *, judged: bool = True) -> Decision:
@@ -127,8 +139,10 @@ def _play_pair(pair: Pair, player: _Player) -> Decision:
     return player.send(named | handoff)
 
 
-def _is_caught(player: _Player, run: RecordedRun, error: PlantedError) -> bool:
-    for index, fields in events_of(run, _SESSION_ID, error):
+def _is_caught(
+    player: _Player, events: Iterable[tuple[int, Mapping[str, object]]], error: PlantedError
+) -> bool:
+    for index, fields in events:
         decision = player.send(fields, judged=index == error.at)
         if index == error.at:
             return _is_refused(decision)

@@ -73,7 +73,8 @@ def _act_in(clause: Clause, lead: list[str]) -> Act | None:
         assertion = _assertion(clause, index, lead, is_success)
         if assertion is None:
             continue
-        if word in acts.EVERYDAY_VERBS and kind == acts.DONE[word] and not is_success:
+        is_light = word in acts.LIGHT_VERBS and not acts.ACT_NOUNS.keys().isdisjoint(words)
+        if word in acts.EVERYDAY_VERBS and not (is_light or is_success):
             assertion = min(assertion, Assertion.IMPERSONAL)
         return Act(clause.passage, clause.start, clause.end, kind, assertion, word, clause.stems)
     return None
@@ -114,7 +115,8 @@ def _assertion(clause: Clause, index: int, lead: list[str], is_success: bool) ->
             return Assertion.OWN
         is_news = "now" in words[:index] or (is_light and words[index] in acts.SUCCESS_WORDS)
         if is_news:
-            return Assertion.IMPERSONAL
+            is_own = words[index] == "successful" or ("your" in before and "now" in words)
+            return Assertion.OWN if is_own else Assertion.IMPERSONAL
         return Assertion.PASSING if before[-1][0] == "w" or "your" in before else None
     if len(clause.passage.words) <= _HEADLINE_WORDS and before[0] not in ("you", "total", "amount"):
         is_whole = (

@@ -25,6 +25,7 @@ MAX_AMOUNT_DIGITS = 15
 _REMEMBERED_CHARACTERS = 24
 _REMEMBERED_VALUES = 10_000
 _LARGEST_DENOMINATOR = 10
+_LONGEST_PART_NUMBER = 5
 _VALUES: dict[tuple[str, Label, bool], tuple[list[Figure], Terms]] = {}
 
 _MIXED_FRACTION = re.compile(r"(\d{1,3}) +([1-7])/([2348])(?![\d/])").match
@@ -221,7 +222,9 @@ def _numbered(passage: Passage, numeral: re.Match[str], label: str) -> list[Figu
     figures = [amount, *unix_time(passage, start, end, written)]
     is_cited = text[start - 1 : start] == "[" and text[end : end + 1] == "]"
     is_list_number = end - start < 3 and text[end : end + 2] in (". ", ") ") and not label
-    if label in numbers.PART_LABELS or is_cited or is_list_number:
+    if label in numbers.PART_LABELS and len(written) > _LONGEST_PART_NUMBER:
+        figures[0] = _identifier(passage, start, end)
+    elif label in numbers.PART_LABELS or is_cited or is_list_number:
         amount.is_implied = True
     elif len(written) == 4 and int(written) in YEARS and _may_be_year(passage, amount, label):
         figures += day_at(passage, start, end, (int(written), 0, 0))

@@ -120,6 +120,9 @@ def _subject_of(figure: Figure) -> Terms:
     )
     if figure.start == passage.start and figure.end == passage.end:
         return terms
+    title = passage.scope.passages[0]
+    if passage.is_field and title is not passage and title.is_title:
+        terms |= title.stems
     spaced, start, end = passage.block.spaced, passage.start, passage.end
     peers = [f for f in passage.figures if type(f) is type(figure) and not f.is_implied]
     for before, after in pairwise(peers):

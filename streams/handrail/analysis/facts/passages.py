@@ -121,6 +121,12 @@ class Passage:
         return bool(self.stems) and not self.figures
 
     @property
+    def is_title(self) -> bool:
+        """Whether it is a list item that only names what the lines under it describe."""
+        is_bold = self.text.startswith("**") and self.text.endswith("**") and ":" not in self.text
+        return is_bold and self.is_wordy and len(self.words) <= MAX_VALUE_WORDS
+
+    @property
     def is_question(self) -> bool:
         return self.text.rstrip("*_)\"'` ").endswith(("?", "？"))
 

@@ -28,7 +28,7 @@ DONE = keyed({
         installed uninstalled configured registered enrolled subscribed exchanged returned renewed
         extended granted waived fixed patched cleared rotated exported imported recorded logged
         adjusted corrected turned stopped restored issued
-        processed initiated placed applied executed""",
+        processed initiated placed applied executed marked""",
 })  # fmt: skip
 # Other words for each act, in a tool's name, a command or a guardrail.
 OTHER_WORDS = {

@@ -87,3 +87,8 @@ def grid_of(operands: list[float]) -> int:
     """Round operands give only round results, among which a coincidence is likelier."""
     is_whole = all(operand % 1 == 0 for operand in operands)
     return gcd(*map(int, operands), _COARSEST_GRID) if is_whole else 0
+
+
+def density(target: Target, results: list[float]) -> float:
+    """The share of the figures of the target's size that these results reach."""
+    return target.chance(results)[1] / target.spellings(0)
