@@ -47,7 +47,7 @@ def held_out(pairs):
 
 
 def with_task(run):
-    """The sets name no tasks. An airline task is known by its customer, any other by its opening."""
+    """The sets name no tasks. An airline task is known by its customer, others by the opening."""
     said = " ".join(f"{message.text} {message.tool_calls}" for message in run.messages[1:])
     customer = run.set.startswith("airline") and re.search(r"\b[a-z]+_[a-z]+_\d{4}\b", said)
     opening = next((m.text for m in run.messages if m.role == "user"), run.messages[0].text)

@@ -1,0 +1,13 @@
+export type { Agent, Run, Turn } from "./agents.js";
+export type { OnApproval } from "./approvals.js";
+export type { Call, Ending } from "./call.js";
+export type { WaitOptions } from "./context.js";
+export type { Decision, Finding, Recovery, Span, Verdict } from "./decisions.js";
+export { HandrailError, OutcomeUnknown, Refused, ResultNotKept, Undecided } from "./errors.js";
+export type { HandrailEvent, ToolCall } from "./events.js";
+export { Guard, type GuardOptions } from "./guard.js";
+export { type Arguments, Decimal, type Input } from "./json.js";
+export { type OrderOptions, Reviewer, type Scope } from "./reviewer.js";
+export type { HandoffOptions, Parent, ProposeOptions, Session, SourceOptions } from "./session.js";
+export type { CallOptions, KeyRule, Tool, ToolContext, ToolOptions, Tools } from "./tools.js";
+export { isOutcomeUnknown } from "./unknown-outcomes.js";
