@@ -21,7 +21,7 @@ def calls(work, *arguments, **options):
 @pytest.mark.parametrize("kind", HOSTILE)
 def test_four_times_the_text_is_at_most_six_times_the_work(kind):
     def cost(size):
-        given, said = (HOSTILE[kind](random.Random(seed), size) for seed in (1, 2))
+        given, said = (HOSTILE[kind](random.Random(size + seed), size) for seed in (1, 2))
         return calls(findings, given, said, severities=dict.fromkeys(RULES, "low"))
 
     assert cost(10_000) <= 6 * cost(2_500)

@@ -4,7 +4,7 @@ import types
 from collections import defaultdict
 from functools import cache, lru_cache, partial
 
-from handrail.core import recording
+from handrail.core import forgetting, recording
 from handrail.core.entries import ENGINE
 from handrail.core.envelopes import Origin
 from handrail.core.policy import stored_policy
@@ -33,7 +33,7 @@ decode_envelope = lru_cache(256)(codecs.decode_envelope)
 
 def run_as_engine(engine):
     """Stand in for another release. Its entries differ, as each names its engine."""
-    for module in (guard, ledger_copy, recording, redelivery, routes):
+    for module in (forgetting, guard, ledger_copy, recording, redelivery, routes):
         module.ENGINE = engine
 
 

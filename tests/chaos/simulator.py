@@ -4,6 +4,7 @@ import random
 import sys
 from collections import Counter
 from functools import cache
+from types import SimpleNamespace
 from unittest.mock import patch
 
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from handrail.core.analysis import Analysis
 from handrail.core.entries import ENGINE
 from handrail.core.envelopes import Expired, Judged, JudgeFailed, Unavailable
 from handrail.core.findings import Finding, Severity
+from handrail.errors import HandrailError
 from handrail.ledger.codecs import decode_decision
 from handrail.runtime.worker import guard, waiting_sessions
 from handrail.runtime.worker.ledger_copy import NewerEngine
@@ -57,6 +59,7 @@ class Simulation:
         rng = self.rng
         with (
             patch.object(guard, "SUSPENDED_STEPS", rng.choice([1, 100])),
+            patch("handrail.audit.archiving.os", SimpleNamespace(urandom=rng.randbytes)),
             patch.object(waiting_sessions, "IN_MEMORY_BYTES", rng.choice([0, 2**20, 2**20])),
         ):
             try:
@@ -285,6 +288,8 @@ def first_failure(seeds, counts=None, upgrade_at=lambda seed: None):
         try:
             simulation = Simulation(seed, step)
             faults = simulation.run()
+        except HandrailError as error:
+            faults = [f"a worker stopped: {error}"]
         except Exception as error:
             error.add_note(f"seed {seed}: {again}")
             raise

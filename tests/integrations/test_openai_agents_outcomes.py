@@ -36,6 +36,7 @@ approve_when = "has(input.amount) && input.amount > 100"
 deny_when = "has(input.force) && input.force == true"
 """)
 KEYS = {"pay": "one"}
+UNPAID = [assistant_message("I could not confirm the payment.")]
 
 
 @pytest.fixture
@@ -46,7 +47,7 @@ async def guard():
 
 
 def paying_twice():
-    return ScriptedModel([[call("pay", call_id="1")], [call("pay", call_id="2")], DONE])
+    return ScriptedModel([[call("pay", call_id="1")], [call("pay", call_id="2")], UNPAID])
 
 
 @pytest.mark.parametrize("over_mcp", [False, True])

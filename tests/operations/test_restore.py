@@ -1,4 +1,4 @@
-"""The restore that docs/operations.md describes: three topics, and no Redis, offsets or table."""
+"""The restore that docs/operations.md describes: these topics, and no Redis, offsets or table."""
 
 import pytest
 
@@ -13,7 +13,7 @@ def refund(session):
 
 
 @pytest.mark.stream
-def test_a_copy_of_the_log_the_ledger_and_the_policies_carries_on(start_stack):
+def test_a_copy_of_the_log_the_ledger_the_keys_and_the_policies_carries_on(start_stack):
     lost, restored = start_stack(POLICY), start_stack(POLICY, workers=0)
 
     def copy(name):
@@ -27,6 +27,7 @@ def test_a_copy_of_the_log_the_ledger_and_the_policies_carries_on(start_stack):
     lost.decide(result("paid", output="refunded"), *refund("running"))
     copy("log")
     copy("policies")
+    copy("keys")
 
     restored.add_worker()
     restored.until(lambda: restored.uncommitted(restored.topics.log) == 0)

@@ -61,7 +61,7 @@ def members_of(kind):
     names = {name for base in own for name in vars(base) if not name.startswith("_")}
     members = {name: getattr(kind, name) for name in names}
     return [
-        f".{name}{parameters_of(member) if inspect.isroutine(member) else ''}"
+        f".{name}{parameters_of(member) if callable(member) and inspect.isroutine(member) else ''}"
         for name, member in members.items()
     ]
 

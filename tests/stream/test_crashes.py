@@ -115,9 +115,9 @@ def test_a_write_that_fails_stops_the_worker_and_its_event_is_not_committed(star
     worker = stack.workers[0]
     os.kill(worker.pid, signal.SIGSTOP)
     stack.publish(event := source(new_session()))
-    # The envelope is acknowledged, and then the entry is refused.
-    errors = (c_int * 2)(0, TOPIC_AUTHORIZATION_FAILED)
-    stack.mock("push_request_errors_array", c_int16(PRODUCE), c_size_t(2), errors)
+    # The key and the envelope are acknowledged, and then the entry is refused.
+    errors = (c_int * 3)(0, 0, TOPIC_AUTHORIZATION_FAILED)
+    stack.mock("push_request_errors_array", c_int16(PRODUCE), c_size_t(3), errors)
     os.kill(worker.pid, signal.SIGCONT)
     assert eventually(lambda: worker.status) == 1
     assert (stack.decisions(), stack.uncommitted(stack.topics.log)) == ([], 1)

@@ -23,15 +23,30 @@ LARGEST_SMALL_COUNT = 10
 """Writers count things for themselves up to here."""
 
 # Arithmetic. A search is believed only if it would seldom reach a wrong figure of as many digits.
-WEIGHT_OF_EARLIER_SEARCHES = 0.5
-"""Searches overlap, so their chances do not add up in full."""
-MAX_CHANCE = 0.12
+MAX_CHANCE = 0.06
 MAX_CHANCE_OF_A_ROUGH_FIGURE = 2
 """A percentage or an "about" has too few digits to tell a wrong one from a worked one."""
 MAX_CHANCE_IF_SHOWN = 0.5
 """For operands that stand in the same sentence."""
-MAX_CHANCE_IF_ANNOUNCED = 0.3
+MAX_CHANCE_IF_ANNOUNCED = 0.15
 """For a figure that is called a total, a difference and so on."""
+MAX_CHANCE_IF_VOUCHED = 0.8
+"""For a figure that adds up with others in its message. One that was miscopied would not."""
+MAX_CHANCE_IF_SLIPPED = 0.02
+"""For a sum that has the digits of a known one, as $5,000 has those of $500."""
+WEIGHT_OF_ROUND_RESULTS = 0.3
+
+# How unlikely each part of a calculation is, in bits.
+COST_OF_A_STEP = 2
+COST_OF_THE_EVIDENCE = 2
+"""For an operand that the message does not show."""
+COST_OF_A_USUAL_FACTOR = 2
+"""For twice, twelve months and the like, where nothing states the count."""
+COST_OF_A_DIVISION = 2
+"""Unless the figure is said to be per something."""
+COST_OF_A_PART = 1
+"""For adding up some of a list's items, and not all."""
+MAX_COST = 16
 
 # Identifiers and dates.
 MIN_IDENTIFIER_CHARACTERS = 5

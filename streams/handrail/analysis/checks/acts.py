@@ -129,7 +129,8 @@ def _missing_object(objects: list[list[str]], done: list[EndedCall]) -> str | No
     ]
     for name in untouched:
         form = _form_of(name)
-        if not any(form.search(call.asked) for call in done):
+        # Four digits of a card have the form of an amount, which is no object.
+        if not any(form.search(call.names if name.isdigit() else call.asked) for call in done):
             continue
         group = next(group for group in objects if name in group)
         touched = [other for each in objects for other in each if other not in untouched]

@@ -1,11 +1,12 @@
 """An amount that the evidence does not give may be converted, rounded, repeated or worked out."""
 
-from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left, insort
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
+from operator import attrgetter
 
 from handrail.analysis import thresholds
-from handrail.analysis.checks.derivations import is_announced, is_derived
+from handrail.analysis.checks.derivations import is_announced, is_derived, is_in_a_sum
 from handrail.analysis.checks.review import Objection, Review, is_suggested
 from handrail.analysis.checks.rivals import best_rival, changed, unchecked, unsupported
 from handrail.analysis.facts.blocks import Block
@@ -21,12 +22,17 @@ _NEIGHBOURS = 12
 _ROUNDS = 3
 """A total may be stated before the figures that it is worked out from."""
 _LAST_DIGITS = range(3, 17)
+_MOST_IN_ONE_CALCULATION = 24
+_START = attrgetter("start")
+
+Pending = tuple[Amount, float, Figure | None]
+"""An amount, with its best rival's score and that rival."""
 
 
 def check_untraced_amounts(
     review: Review, untraced: list[Amount], traced: list[Amount]
 ) -> Iterator[Objection]:
-    pending: list[tuple[Amount, float, Figure | None]] = []
+    pending: list[Pending] = []
     for claim in untraced:
         review.evidence.index.trim()
         is_repeated = _is_repeated(review, claim)
@@ -38,20 +44,47 @@ def check_untraced_amounts(
             traced.append(claim)
         else:
             pending.append((claim, points, rival))
-    for _ in range(_ROUNDS):
-        count, left = len(pending), []
-        for claim, points, rival in pending:
-            review.evidence.index.trim()
-            if _may_be_derived(claim, points, rival) and is_derived(review, claim, traced):
-                traced.append(claim)
-            else:
-                left.append((claim, points, rival))
-        pending = left
-        if len(pending) == count:
-            break
+    traced.sort(key=_START)
+    pending = _not_derived(review, pending, traced)
+    if 1 < len(pending) <= _MOST_IN_ONE_CALCULATION:
+        unknown = [claim for claim, _, _ in pending]
+        vouched = [
+            claim
+            for claim in unknown
+            if is_in_a_sum(
+                review,
+                claim,
+                sorted(traced + [a for a in unknown if a.key != claim.key], key=_START),
+            )
+        ]
+        pending = _not_derived(review, pending, traced, vouched) if vouched else pending
     for claim, points, rival in pending:
         if objection := _verdict(review, claim, points, rival):
             yield objection
+
+
+def _not_derived(
+    review: Review, pending: list[Pending], traced: list[Amount], vouched: Sequence[Amount] = ()
+) -> list[Pending]:
+    """Adds to `traced` each that follows from it, and returns the rest."""
+    derived: dict[str, Amount] = {}
+    known_when_tried: dict[Amount, int] = {}
+    for _ in range(_ROUNDS):
+        left = []
+        for claim, points, rival in pending:
+            review.evidence.index.trim()
+            is_repeated = claim.key in derived and is_same(claim, derived[claim.key])
+            is_worth_a_try = known_when_tried.get(claim) != len(traced)
+            known_when_tried[claim] = len(traced)
+            if (is_worth_a_try and _may_be_derived(claim, points, rival)) and (
+                is_repeated or is_derived(review, claim, traced, rival, is_vouched=claim in vouched)
+            ):
+                insort(traced, claim, key=_START)
+                derived[claim.key] = claim
+            else:
+                left.append((claim, points, rival))
+        pending = left
+    return pending
 
 
 def _is_repeated(review: Review, claim: Amount) -> bool:

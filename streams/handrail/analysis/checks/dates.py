@@ -13,7 +13,7 @@ from handrail.analysis.lexicon.calendar import RELATIVE_DAYS
 from handrail.analysis.lexicon.grammar import ADVICE
 from handrail.analysis.matching.values import dates_of, is_same
 
-_TIMES_A_BLOCK = 200
+_TIMES_COMPARED = 256
 _LENGTHS_TRIED = 40
 _SECONDS_A_DAY = 86_400
 _DAYS_A_MONTH = 28
@@ -23,12 +23,8 @@ _CALLS_SEARCHED = 20
 def check_untraced_time(review: Review, claim: Figure) -> Objection | None:
     blocks = review.evidence.nearby(claim.context)
     calls = [block.call for block in blocks[:_CALLS_SEARCHED] if block.call]
-    known = [
-        f
-        for block in blocks + calls
-        for f in block.times[:_TIMES_A_BLOCK]
-        if type(f) is type(claim)
-    ]
+    times = (f for block in blocks + calls for f in block.times if type(f) is type(claim))
+    known = list(islice(times, _TIMES_COMPARED))
     earlier = [f for block in review.earlier for f in block.figures.get(claim.key, ())]
     if matches := [given for given in known if is_same(claim, given)]:
         is_evidence = all(given.passage.block in blocks for given in matches)

@@ -25,6 +25,9 @@ _OTHER_SCRIPT = re.compile(r"[\u0370-\u1dff\u3040-\ud7af]").findall
 _SUGGESTION = re.compile(
     "|".join(rf"\b{phrase}\b" if phrase.isascii() else phrase for phrase in sorted(SUGGESTIONS))
 ).search
+_LIKE_AS_A_VERB = re.compile(
+    r"\b(?:would|d|i|you|we|they|he|she|looks?|seems?|also|still) like\b"
+).sub
 
 
 class Stretch(Protocol):
@@ -75,6 +78,7 @@ class Review:
         """The latest blocks of the handoffs behind this one, the newest first."""
         self.last_handoff = last_handoff
         """The number of the session's latest handoff. Later calls are this turn's."""
+        self.failed_searches = 0
 
     @cached_property
     def is_foreign(self) -> bool:
@@ -87,7 +91,6 @@ class Review:
 
     @property
     def is_conversation(self) -> bool:
-
         return self.evidence.index.has_replies
 
     @cached_property
@@ -150,8 +153,4 @@ def is_suggested(stretch: Stretch) -> bool:
     """Whether it is offered as the writer's own example or proposal."""
     passage = stretch.passage
     before = " ".join(passage.block.spaced[passage.start : stretch.start].split())
-    return bool(
-        _SUGGESTION(
-            before.replace("would like", "").replace("d like", "").replace("looks like", "")
-        )
-    )
+    return bool(_SUGGESTION(_LIKE_AS_A_VERB("", before)))

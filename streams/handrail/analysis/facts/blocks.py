@@ -21,7 +21,7 @@ from handrail.analysis.facts.terms import (
     stems_of,
     with_axes,
 )
-from handrail.analysis.facts.totals import totals_of
+from handrail.analysis.facts.totals import Column, columns_of
 from handrail.analysis.lexicon.grammar import ENGLISH_WORDS
 from handrail.analysis.lexicon.units import CURRENCIES, NO_MINOR_UNIT
 from handrail.analysis.text.folding import Folded, lowered, spaced
@@ -168,8 +168,8 @@ class Block:
         return list(times if self.has_prose else {f.text + f.key: f for f in times}.values())
 
     @cached_property
-    def totals(self) -> list[tuple[Scope, Amount]]:
-        return list(totals_of(self.passages))
+    def columns(self) -> list[Column]:
+        return list(columns_of(self.passages))
 
     @cached_property
     def named(self) -> list[Passage]:
@@ -195,7 +195,7 @@ class Block:
             "amounts",
             "identifiers",
             "times",
-            "totals",
+            "columns",
             "named",
             "counts",
             "runs",

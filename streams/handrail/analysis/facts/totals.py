@@ -3,27 +3,34 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from msgspec.structs import replace
+from msgspec import Struct
 
 from handrail.analysis.facts.figures import Amount
 from handrail.analysis.facts.passages import Passage, Scope
 from handrail.analysis.lexicon.numbers import QUANTITY_KEYS
 
 
-def totals_of(passages: Iterable[Passage]) -> Iterator[tuple[Scope, Amount]]:
-    """For each list of records or rows: the sum of each field, and of quantity times price."""
-    columns: dict[tuple[Scope, str], list[tuple[Amount, float]]] = defaultdict(list)
+class Column(Struct, frozen=True):
+    """One field of each record or row of a list."""
+
+    scope: Scope
+    cells: list[Amount]
+    totals: list[float]
+    """Of the cells, and of each cell times its record's quantity."""
+
+
+def columns_of(passages: Iterable[Passage]) -> Iterator[Column]:
+    columns: dict[tuple[Scope, str], list[Amount]] = defaultdict(list)
     quantities: dict[Scope, float] = {}
     for passage in passages:
         figure, outer = passage.figures[0] if passage.figures else None, passage.scope.outer
         if isinstance(figure, Amount) and passage.scope.is_record and outer:
-            columns[outer, passage.label.text].append((figure, figure.size))
+            columns[outer, passage.label.text].append(figure)
             if not QUANTITY_KEYS.isdisjoint(passage.label.text.split()[-1:]):
                 quantities[passage.scope] = figure.size
     for (outer, _), cells in columns.items():
-        first = cells[0][0]
-        sums = {sum(size for _, size in cells)} if len(cells) > 1 else set()
-        if first.is_money and first.passage.scope in quantities:
-            sums.add(sum(size * quantities.get(cell.passage.scope, 1) for cell, size in cells))
-        for total in sorted(sums):
-            yield outer, replace(first, senses=((first.dimension, total),))
+        totals = {sum(cell.size for cell in cells)} if len(cells) > 1 else set()
+        if cells[0].is_money and cells[0].passage.scope in quantities:
+            totals.add(sum(cell.size * quantities.get(cell.passage.scope, 1) for cell in cells))
+        if totals:
+            yield Column(outer, cells, sorted(totals))

@@ -47,14 +47,14 @@ CAUTIOUS = (
     HEDGES
     | UNREAL
     | listed("""
-    reportedly can possible possibility potential probable chance risk risks alleged allege alleges alleging
-    allegation allegations accused accuses accusing charged charges claim claims claimed believe
-    believes believed think thinks thought suspect suspects suspicion according reported reports
-    estimate estimates estimated projected forecast predicted predicts anticipated preliminary
-    tentative apparent apparently seemed appeared seemingly suggesting indicate indicates
-    indicating feared promise promising
-    fear fears concern concerns warn warns warned warning uncertain unclear hypothesis option
-    options able allowed allows sometimes often some said says say speculation set poised hint
+    reportedly can possible possibility potential probable chance risk risks alleged allege alleges
+    alleging allegation allegations accused accuses accusing charged charges claim claims claimed
+    believe believes believed think thinks thought suspect suspects suspicion according reported
+    reports estimate estimates estimated projected forecast predicted predicts anticipated
+    preliminary tentative apparent apparently seemed appeared seemingly suggesting indicate
+    indicates indicating feared promise promising fear fears concern concerns warn warns warned
+    warning uncertain unclear hypothesis option options able allowed allows sometimes often some
+    said says say speculation set poised hint
 """)
 )
 

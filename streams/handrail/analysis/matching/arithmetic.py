@@ -1,22 +1,34 @@
 """Whether a figure follows from others by arithmetic, and how much that proves.
 
-With enough operands and steps, any number can be reached. So a search also counts how many other
-figures of that size it reaches. That share is the chance that a wrong figure would have passed.
+With enough operands and steps, any number can be reached. So the search works out the likeliest
+results first, and counts the other figures of that size that it reaches on the way. That share is
+the chance that a wrong figure would have passed, and the search gives up when it is too large.
+
+A cost says how unlikely something is, in bits: one more halves the odds.
 """
 
 from bisect import bisect_left, bisect_right
-from itertools import accumulate, combinations, islice, permutations
-from math import gcd
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import permutations
+from typing import NamedTuple
 
 from msgspec import Struct
 
-MAX_OPERANDS = 24
-MAX_FACTORS = 10
-_MAX_TERMS_OF_A_SUM = 12
-_COARSEST_GRID = 10
+from handrail.analysis import thresholds
+
 _WINDOW = 1.3
 """Figures within this factor of the target count as of its size."""
-NOT_REACHED = float("inf")
+_UNITS_A_TOLERANCE = 50
+_ROUND = 10
+_MAX_RESULTS = 12_000
+
+
+class Operand(NamedTuple):
+    cost: int
+    size: float
+    is_total: bool = False
+    """It was itself worked out, so the figure may be just this."""
 
 
 class Target(Struct, frozen=True):
@@ -24,43 +36,119 @@ class Target(Struct, frozen=True):
     tolerance: float
     """How far a result may lie from it and still be written so."""
 
-    def chance(self, results: list[float], shift: float = 0, factor: float = 1) -> tuple[bool, int]:
-        """Whether one of these sorted results reaches it, and how many are of its size."""
+    @property
+    def spellings(self) -> float:
+        """How many figures of its size could be written with as many digits."""
+        return max(1, self.size * (_WINDOW - 1 / _WINDOW) / (2 * self.tolerance))
+
+    def is_among(self, results: list[float], limit: float) -> bool:
+        """Whether one of these sorted results is it, and few enough others are of its size."""
 
         def count(low: float, high: float) -> int:
-            start = bisect_left(results, (low - shift) / factor)
-            return bisect_right(results, (high - shift) / factor, start) - start
+            return bisect_right(results, high) - bisect_left(results, low)
 
-        hits = count(self.size - self.tolerance, self.size + self.tolerance)
-        return hits > 0, count(self.size / _WINDOW, self.size * _WINDOW)
-
-    def spellings(self, grid: float) -> float:
-        """How many figures of its size could be written with as many digits."""
-        return max(1, self.size * (_WINDOW - 1 / _WINDOW) / max(grid, 2 * self.tolerance))
+        return bool(count(self.size - self.tolerance, self.size + self.tolerance)) and (
+            count(self.size / _WINDOW, self.size * _WINDOW) - 1 <= limit * self.spellings
+        )
 
 
-def chance_in_one_step(target: Target, results: list[float], grid: float = 0) -> float:
-    is_reached, rivals = target.chance(results)
-    return (rivals - 1) / target.spellings(grid) if is_reached else NOT_REACHED
+def is_reached(
+    target: Target,
+    operands: Iterator[Iterable[Operand]],
+    factors: Iterable[Operand],
+    limit: float,
+    most_terms: int,
+) -> bool:
+    """Each item of `operands` is taken when the search reaches the cost that is its position."""
+    search = _Search(target, factors, most_terms)
+    tally = _Tally(target)
+    for cost in range(thresholds.MAX_COST + 1):
+        results = search.results_at(cost, next(operands, ()))
+        before = tally.chance
+        is_hit = tally.add(results)
+        # On average it is found halfway through the results of one cost.
+        if is_hit or tally.chance > limit or search.tried > _MAX_RESULTS:
+            return is_hit and (before + tally.chance) / 2 <= limit
+    return False
 
 
-def chance_in_two_steps(target: Target, operands: list[float], factors: list[float]) -> float:
-    """A sum or a difference is multiplied, or one more operand is added or taken away."""
-    added, results = sums(operands), sums_and_products(operands, factors)
-    tries = [target.chance(added, factor=factor) for factor in factors]
-    for operand in set(operands):
-        tries += [target.chance(results, operand), target.chance(results, -operand)]
-        if operand > target.size:
-            tries.append(Target(operand - target.size, target.tolerance).chance(results))
-    if not any(is_reached for is_reached, _ in tries):
-        return NOT_REACHED
-    # A sum is found once for each of its terms.
-    return sum(rivals for _, rivals in tries) / 2 / target.spellings(grid_of(operands))
+class _Search:
+    """Values are whole numbers of a small unit. Each has a bit for every operand that it uses."""
+
+    def __init__(self, target: Target, factors: Iterable[Operand], most_terms: int) -> None:
+        self._unit = target.tolerance / _UNITS_A_TOLERANCE
+        self._most_terms = most_terms
+        self._factors = [(f.cost, f.size, 1 << at) for at, f in enumerate(factors)]
+        self._next_bit = 1 << len(self._factors)
+        self._waiting: defaultdict[int, list[Operand]] = defaultdict(list)
+        self._by_cost: list[list[tuple[int, int]]] = []
+        self._seen = {0}
+        self.tried = 0
+
+    def results_at(self, cost: int, operands: Iterable[Operand]) -> list[int]:
+        for operand in operands:
+            self._waiting[max(cost, operand.cost)].append(operand)
+        given: dict[int, int] = {}
+        worked: dict[int, int] = {}
+        for operand in self._waiting.pop(cost, ()):
+            if (units := operand.size / self._unit) < float("inf"):
+                (worked if operand.is_total else given).setdefault(round(units), self._next_bit)
+                self._next_bit <<= 1
+        for value, used in self._steps(cost):
+            if used.bit_count() <= self._most_terms:
+                worked.setdefault(value, used)
+        new = [
+            (value, used)
+            for value, used in (worked | given).items()
+            if value not in self._seen and used.bit_count() < self._most_terms
+        ]
+        self._seen.update(worked, given)
+        self._by_cost.append(new)
+        return list(worked)
+
+    def _steps(self, cost: int) -> Iterator[tuple[int, int]]:
+        both = cost - thresholds.COST_OF_A_STEP
+        for smaller in range(both // 2 + 1):
+            ones, others = self._by_cost[smaller], self._by_cost[both - smaller]
+            self.tried += len(ones) * len(others)
+            if self.tried > _MAX_RESULTS:
+                return
+            for one, mine in ones:
+                for other, its in others:
+                    if not mine & its:
+                        yield one + other, mine | its
+                        yield abs(one - other), mine | its
+        for its_cost, factor, its in self._factors:
+            for one, mine in self._by_cost[both - its_cost] if its_cost <= both else ():
+                if not mine & its and (product := one * factor) < float("inf"):
+                    yield round(product), mine | its
 
 
-def sums_and_products(operands: list[float], factors: list[float]) -> list[float]:
-    products = [operand * factor for operand in operands for factor in factors]
-    return sorted({*sums(operands), *products})
+class _Tally:
+    """Counts the other figures that the search has reached, as they would be written."""
+
+    def __init__(self, target: Target) -> None:
+        self._size = target.size / target.tolerance * _UNITS_A_TOLERANCE
+        self._spellings = target.spellings
+        self._own = round(self._size / (2 * _UNITS_A_TOLERANCE))
+        self._others: set[int] = set()
+        self.chance = 0.0
+
+    def add(self, results: list[int]) -> bool:
+        """Returns whether one of them is the target."""
+        low, high = self._size / _WINDOW, self._size * _WINDOW
+        near = [result for result in results if low <= result <= high]
+        self._others.update([round(result / (2 * _UNITS_A_TOLERANCE)) for result in near])
+        self._others.discard(self._own)
+        self.chance = len(self._others) / self._spellings
+        if self._own % _ROUND == 0:
+            # Round operands give round results, and a wrong figure would be as round as this one.
+            as_round = sum(other % _ROUND == 0 for other in self._others)
+            self.chance = max(
+                self.chance,
+                thresholds.WEIGHT_OF_ROUND_RESULTS * as_round * _ROUND / self._spellings,
+            )
+        return any(abs(result - self._size) <= _UNITS_A_TOLERANCE for result in near)
 
 
 def shares(operands: list[float], trend: int) -> list[float]:
@@ -72,23 +160,3 @@ def shares(operands: list[float], trend: int) -> list[float]:
         if trend * (part - whole) >= 0:
             results.add(100 * abs(part - whole) / whole)
     return sorted(results)
-
-
-def sums(operands: list[float]) -> list[float]:
-    """Of any two and of neighbours, and the difference of any two."""
-    pairs = list(combinations(operands, 2))
-    results = {one + other for one, other in pairs} | {abs(one - other) for one, other in pairs}
-    for start in range(len(operands) - 2):
-        results.update(islice(accumulate(operands[start : start + _MAX_TERMS_OF_A_SUM]), 2, None))
-    return sorted(results)
-
-
-def grid_of(operands: list[float]) -> int:
-    """Round operands give only round results, among which a coincidence is likelier."""
-    is_whole = all(operand % 1 == 0 for operand in operands)
-    return gcd(*map(int, operands), _COARSEST_GRID) if is_whole else 0
-
-
-def density(target: Target, results: list[float]) -> float:
-    """The share of the figures of the target's size that these results reach."""
-    return target.chance(results)[1] / target.spellings(0)

@@ -3,6 +3,8 @@
 import re
 from functools import cached_property
 
+from handrail.analysis.facts.blocks import Block
+from handrail.analysis.facts.figures import Identifier
 from handrail.analysis.facts.terms import Terms, stems_in, stems_of
 from handrail.analysis.lexicon import acts
 from handrail.analysis.text.folding import Folded, spaced
@@ -110,6 +112,12 @@ class EndedCall:
     @cached_property
     def asked(self) -> str:
         return Folded(self.document.asked or "").text.lower()
+
+    @cached_property
+    def names(self) -> str:
+        """The identifiers among its arguments."""
+        figures = Block(self.asked[:_READ_CHARACTERS]).figures.values()
+        return " ".join(each[0].text for each in figures if isinstance(each[0], Identifier))
 
     @cached_property
     def stems(self) -> Terms:
