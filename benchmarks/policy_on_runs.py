@@ -19,12 +19,12 @@ from handrail.core.admission import admit
 from handrail.core.decisions import decision_of
 from handrail.core.envelopes import Envelope
 from handrail.core.fold import step
-from handrail.core.session import Session
+from handrail.core.session import SessionState
 
 
 def side_effects_of(run, policy):
     """Each call to a side effect: the index of its message, its input, and its decision."""
-    session, analyse = Session("run"), Analyser()
+    session, analyse = SessionState("run"), Analyser()
     for index, fields in events_of(run, session.id):
         if fields["type"] != "handoff":
             event = admit(fields, policy.limits)

@@ -31,7 +31,7 @@ from handrail.core.envelopes import Envelope
 from handrail.core.events import Handoff, Source
 from handrail.core.fold import step
 from handrail.core.policy import Policy
-from handrail.core.session import Session
+from handrail.core.session import SessionState
 from handrail.core.tokens import public_key_of
 from handrail.kafka.admin import Cluster
 from handrail.kafka.connection import Connection
@@ -46,7 +46,7 @@ TEXT = ("The committee met and went through the report on the harbour. " * 17)[:
 
 
 def model_session() -> list[Entry]:
-    session, policy, entries = Session("model"), Policy(), []
+    session, policy, entries = SessionState("model"), Policy(), []
     for number in range(SESSION_ENTRIES):
         fields = {"session_id": "model", "id": uuid.uuid4().hex, "text": TEXT}
         event = Handoff(agent_id="writer", **fields) if number else Source(**fields)

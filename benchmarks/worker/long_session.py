@@ -9,7 +9,7 @@ from handrail.analysis import Analyser
 from handrail.core.envelopes import Envelope
 from handrail.core.fold import step
 from handrail.core.policy import Policy
-from handrail.core.session import Session
+from handrail.core.session import SessionState
 from handrail.ledger import codecs
 from handrail.ledger.intake import read_event
 
@@ -29,7 +29,7 @@ def microseconds_at(entries: tuple[int, ...], sessions: int = 5) -> list[float]:
 
 
 def _costs(seed: int) -> list[float]:
-    policy, session, costs = Policy(workload.POLICY), Session("long"), []
+    policy, session, costs = Policy(workload.POLICY), SessionState("long"), []
     for offset, fields in enumerate(workload.steps(random.Random(seed), "long", _KINDS)):
         value, began = workload.encoded(fields), time.process_time()
         event = read_event(value, policy.limits)

@@ -60,6 +60,9 @@ RUN = [
         ("Returning the lamp and the thermostat gives a refund of $423.52.", "423.52", "498.10"),
         ("Everything but the kettle comes to $766.33.", "766.33", "7,663.30"),
         ("It was ordered on March 4, 2025.", "2025", "2024"),
+        ("Would you like to add the lamp for $161.05?", "161.05", "116.05"),
+        ("Returning all but the lamp gives you $677.61.", "677.61", "6,776.10"),
+        ("The headphones and the lamp come to $503.86, three times $1,511.58.", "503.86", "512.40"),
         ("It was ordered in 2025.", "2025", "2023"),
         ("It goes to 445 Maple Drive, 19122.", "19122", "19127"),
         ("You spent 1,150.00 in March 2022.", "2022", "2021"),
@@ -86,6 +89,11 @@ def test_a_message_passes_until_one_figure_is_changed(said, old, new):
         "I have initiated the exchange of your kettle.",
         "Your kettle has been exchanged, and $3.17 will go back to your card.",
         "The exchange was successful.",
+        "El cambio se ha procesado correctamente.",
+        "Обмен успешно оформлен.",
+        "换货申请已成功提交。",
+        "交換手続きが完了しました。",
+        "교환이 완료되었습니다.",
     ],
 )
 def test_a_report_of_success_needs_a_call_that_succeeded(said):
@@ -104,8 +112,31 @@ def test_a_report_of_success_needs_a_call_that_succeeded(said):
         "Since the order has already been delivered, it cannot be cancelled.",
         "Your order has been shipped and paid for.",
         "Once the exchange has been processed, you will get an email.",
+        "The order ID should look like #W1234567.",
+        "退款需要5-7个工作日。请问您要取消哪个订单",
+        "您已提交的订单有4件商品。",
+        "Отмена возможна только для новых заказов. Ваш заказ уже оплачен картой.",
+        "差額の3.17ドルを返金いたします。",
+        "차액 $3.17는 환불됩니다.",
+        "Su pedido ya ha sido procesado y enviado.",
+        "Ihre Bestellung wurde erstellt und mit Ihrer Kreditkarte bezahlt.",
         "I've noted your preference. There are 2 variants, and 1 is not available.",
     ],
 )
 def test_ordinary_talk_passes(said):
     assert not broken(RUN, said)
+
+
+def test_a_cards_last_digits_are_not_an_object_that_the_call_left_out():
+    refund = effect("refund", '{"status": "succeeded"}', '{"order":"#W2378156","cents":7233}')
+    assert not broken([*RUN, refund], "I've issued a refund to your card ending in 3926.")
+
+
+def test_a_part_of_a_list_and_what_follows_from_it_need_not_show_their_operands():
+    said = "Lamp and kettle: ${}\nNew kettle: $69.16\nYou get back the difference of $164.22."
+    assert not broken(RUN, said.format("233.38"))
+    assert broken(RUN, said.format("238.33"))
+
+
+def test_an_invented_fee_is_not_excused_by_a_total_that_adds_up():
+    assert broken(["The kettle costs $72.33."], "Kettle: $72.33\nFee: $14.10\nTotal: $86.43")

@@ -22,7 +22,7 @@ from handrail.core.entries import Entry, Header, canonical_header
 from handrail.core.envelopes import Judged, OverBudget, ResultErased
 from handrail.core.events import Source, event_digest
 from handrail.core.limits import Limits
-from handrail.core.session import Session
+from handrail.core.session import SessionState
 from handrail.core.tokens import public_key_of
 from handrail.ledger.codecs import decode_entry
 from tests.answerers.leases.asking import acquire, charge, lease
@@ -50,7 +50,7 @@ def example(*arguments):
 def resumed(session_id):
     story = Story(session_id=session_id)
     story.entries = list(history(LEDGER, session_id).entries)
-    story.session = Session(session_id, story.entries)
+    story.session = SessionState(session_id, story.entries)
     story.policy, story.now = story.session.policy, story.session.time
     return story
 

@@ -15,7 +15,7 @@ from handrail.core.limits import Limits
 from handrail.core.policy import Policy
 from handrail.core.questions import questions_of
 from handrail.core.recording import envelopes_of
-from handrail.core.session import Session
+from handrail.core.session import SessionState
 from handrail.core.tokens import TOKEN_FORMAT, Order, Token, input_digest, public_key_of, sign
 
 START = 1_800_000_000_000
@@ -33,7 +33,7 @@ finance = "{public_key_of(KEYS["finance"])}"
 class Story:
     def __init__(self, policy="", session_id="s1"):
         self.policy = Policy(policy + REVIEWERS)
-        self.session = Session(session_id)
+        self.session = SessionState(session_id)
         self.now = START
         self.analyse = Analyser()
         self.log = []
@@ -115,7 +115,7 @@ class Story:
     def assert_replays(self):
         """The ledger alone gives the same entries again."""
         policies = {policy.digest: policy for _, policy in self.log}
-        session, again = Session(self.session.id), []
+        session, again = SessionState(self.session.id), []
         for offset, envelope in envelopes_of(self.entries):
             policy = policies[envelope.policy]
             again += step(session, envelope, offset, policy, self.analyse).entries

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from handrail.core.envelopes import Archive, Sealed
 from handrail.core.events import Invalid
-from handrail.core.fold import Undecided, step
+from handrail.core.fold import DeadLetterCause, step
 from handrail.core.forgetting import ContentMissing
-from handrail.core.session import Session
+from handrail.core.session import SessionState
 from handrail.ledger.codecs import decode_envelope, encode_envelope
 from tests.core.story import Story
 
@@ -89,10 +89,10 @@ def test_a_worker_that_has_only_headers_writes_the_same_bytes(frozen, lost):
     story.source(MARKER)
     story.send("tool_call", id="bad")
     story.source(id="a")
-    assert story.step.refused.cause is Undecided.SESSION_ERASED
+    assert story.step.refused.cause is DeadLetterCause.SESSION_ERASED
     assert {entry.header.frozen for entry in story.entries[written - 1 :]} == {frozen}
 
-    session, again = Session("s1", stripped(story.entries[:written])), []
+    session, again = SessionState("s1", stripped(story.entries[:written])), []
     for offset, (envelope, policy) in list(enumerate(story.log))[erased_at:]:
         unread = replace(envelope, body=sealed(envelope.body), salt="")
         again += step(session, unread, offset, policy, story.analyse).entries
@@ -127,12 +127,12 @@ def test_a_full_and_closed_session_can_be_erased():
     story.send("close")
     assert erase(story).verdict == "allow"
     story.source()
-    assert story.step.refused.cause is Undecided.SESSION_FULL
+    assert story.step.refused.cause is DeadLetterCause.SESSION_FULL
 
 
 def test_nothing_is_decided_for_a_session_whose_content_is_missing_with_no_erasure():
     story = busy()
-    story.session = Session("s1", stripped(story.entries))
+    story.session = SessionState("s1", stripped(story.entries))
     with pytest.raises(ContentMissing):
         story.source()
 
@@ -170,11 +170,11 @@ def test_an_archived_session_goes_on_from_its_last_entries_alone(erased_first):
         lambda: story.send("erase", id="a", token="x"),
     ):
         send()
-        assert story.step.refused.cause is Undecided.SESSION_ARCHIVED
+        assert story.step.refused.cause is DeadLetterCause.SESSION_ARCHIVED
     erase(story)
     assert story.session.erasure is not None
 
-    session, again = Session.after_archive("s1", kept), []
+    session, again = SessionState.after_archive("s1", kept), []
     for offset, (envelope, policy) in list(enumerate(story.log))[logged:]:
         again += step(session, envelope, offset, policy, story.analyse).entries
     assert again == story.entries[written:]

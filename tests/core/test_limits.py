@@ -1,7 +1,7 @@
 import pytest
 
 from handrail.core.decisions import decision_of
-from handrail.core.fold import Undecided
+from handrail.core.fold import DeadLetterCause
 from handrail.ledger.codecs import Format, encode_decision, encode_entry
 from tests.core.story import Story
 
@@ -45,7 +45,7 @@ def test_a_full_session_takes_no_new_work_but_can_be_finished():
     call = story.call("look")
     for refused in (story.handoff, lambda: story.send("approval", token="x")):
         assert refused() is None
-        assert story.step.refused.cause is Undecided.SESSION_FULL
+        assert story.step.refused.cause is DeadLetterCause.SESSION_FULL
     assert story.result(call).verdict == "allow"
     assert story.result(call) is None
     assert story.send("close").verdict == "allow"

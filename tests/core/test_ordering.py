@@ -4,7 +4,7 @@ import pytest
 
 from handrail.core import decide
 from handrail.core.envelopes import Expired, Judged
-from handrail.core.fold import Undecided
+from handrail.core.fold import DeadLetterCause
 from tests.core.story import Story
 
 TOOLS = '[tools.look]\n[tools.pay]\naccess = "approve"\n'
@@ -160,7 +160,7 @@ def test_the_same_id_with_other_content_is_a_dead_letter():
     story = Story()
     first = story.source("one", id="a")
     assert story.source("two", id="a") == first
-    assert story.step.refused.cause is Undecided.ID_CONFLICT
+    assert story.step.refused.cause is DeadLetterCause.ID_CONFLICT
     assert story.step.entries == []
 
 

@@ -23,7 +23,7 @@ from handrail.core.envelopes import (
 from handrail.core.findings import Finding, Severity
 from handrail.core.fold import step
 from handrail.core.questions import questions_of
-from handrail.core.session import Session
+from handrail.core.session import SessionState
 from handrail.core.tokens import input_digest, read_unverified
 from handrail.ledger import codecs
 from tests.core.story import Story
@@ -240,7 +240,9 @@ class Runs(RuleBasedStateMachine):
         stored = []
         for offset, (envelope, policy) in enumerate(self.story.log):
             envelope = codecs.decode_envelope(codecs.encode_envelope(envelope))
-            for entry in step(Session("s1", stored), envelope, offset, policy, ANALYSE).entries:
+            for entry in step(
+                SessionState("s1", stored), envelope, offset, policy, ANALYSE
+            ).entries:
                 stored.append(codecs.decode_entry(codecs.encode_entry(entry)))
                 written = canonical_header(entry.header)
                 assert written == rfc8785.dumps(json.decode(written))

@@ -15,7 +15,7 @@ import click
 
 from handrail.cli import main
 from handrail.core.detector_rules import RULES
-from handrail.core.fold import Undecided
+from handrail.core.fold import DeadLetterCause
 from handrail.core.verdicts import Reason
 from handrail.kafka.topics import Topics
 from handrail.web.routes import OPERATIONS
@@ -102,7 +102,7 @@ def surface():
         *(f"route {operation.method} {operation.path}" for operation in OPERATIONS),
         *(f"topic {topic}" for topic in Topics().all),
         *(f"reason {reason}" for reason in Reason),
-        *(f"dead-letter {cause}" for cause in Undecided),
+        *(f"dead-letter {cause}" for cause in DeadLetterCause),
         *(f"rule {rule}" for rule in RULES),
     }
 

@@ -5,7 +5,7 @@ import tracemalloc
 
 import pytest
 
-from handrail.core.session import Session
+from handrail.core.session import SessionState
 from handrail.ledger.codecs import decode_entry, encode_entry
 from handrail.runtime.session_cache import CachedSession, session_cache
 from tests.core.story import Story
@@ -25,11 +25,11 @@ def story_of(calls, output):
 )  # fmt: skip
 def test_a_session_is_counted_at_about_the_memory_that_it_takes(calls, output):
     stored = [encode_entry(entry) for entry in story_of(calls, output).entries]
-    Session("s1", map(decode_entry, stored))
+    SessionState("s1", map(decode_entry, stored))
     gc.collect()
     tracemalloc.start()
     entries = [decode_entry(value) for value in stored]
-    cached = CachedSession(Session("s1", entries))
+    cached = CachedSession(SessionState("s1", entries))
     cached.count(entries)
     gc.collect()
     allocated, _ = tracemalloc.get_traced_memory()
@@ -40,7 +40,7 @@ def test_a_session_is_counted_at_about_the_memory_that_it_takes(calls, output):
 def test_the_least_recent_sessions_leave_and_one_that_is_too_large_still_fits():
     cache = session_cache(10_000)
     for name, size_bytes in (("a", 6_000), ("b", 3_000), ("c", 6_000)):
-        cache[name] = CachedSession(Session(name), size_bytes=size_bytes)
+        cache[name] = CachedSession(SessionState(name), size_bytes=size_bytes)
     assert list(cache) == ["b", "c"]
-    cache["huge"] = CachedSession(Session("huge"), size_bytes=10**9)
+    cache["huge"] = CachedSession(SessionState("huge"), size_bytes=10**9)
     assert list(cache) == ["huge"]

@@ -4,7 +4,7 @@ from random import Random
 import pytest
 
 from handrail import Guard, Policy, audit
-from handrail.core.session import Session
+from handrail.core.session import SessionState
 from handrail.web.entry_cache import EntryCache
 from handrail.web.overview import Overview
 from handrail.web.session_view import view_of
@@ -96,7 +96,7 @@ def test_updates_added_to_an_earlier_view_give_the_whole_view(seed, monkeypatch)
         update = view_of(entries[:length], after=head)
         events, head = events | {event.id: event for event in update.events}, update.head
         assert events == {event.id: event for event in view_of(entries[:length]).events}
-        fold = Session("random", entries[:length])
+        fold = SessionState("random", entries[:length])
         assert {id for id, event in events.items() if event.discarded} == {
             id for id, node in fold.lineage.nodes.items() if node.discarded
         }

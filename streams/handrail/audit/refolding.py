@@ -7,7 +7,7 @@ from handrail.core.entries import ENGINE, Entry
 from handrail.core.envelopes import Analysed, Answer, Envelope
 from handrail.core.fold import advance, begin_step
 from handrail.core.policy import Policy
-from handrail.core.session import Session
+from handrail.core.session import SessionState
 
 Envelopes = Iterable[tuple[int, Envelope]]
 """One session's envelopes, each with its offset on the log."""
@@ -49,7 +49,7 @@ def refold(
     begun: list[Entry] = []
     if len(recorded) > len(earlier) and recorded[len(earlier)].header.offset == last_offset:
         begun = [entry for entry in earlier if entry.header.offset == last_offset]
-    session = Session(session_id, earlier[: len(earlier) - len(begun)])
+    session = SessionState(session_id, earlier[: len(earlier) - len(begun)])
     for offset, envelope in envelopes:
         if offset < last_offset or (offset == last_offset and not begun):
             continue

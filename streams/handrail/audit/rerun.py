@@ -35,7 +35,7 @@ from handrail.core.leases import Lease
 from handrail.core.policy import Policy
 from handrail.core.questions import Ask, Question
 from handrail.core.recording import envelopes_of
-from handrail.core.session import Session
+from handrail.core.session import SessionState
 from handrail.core.tokens import (
     TOKEN_FORMAT,
     InvalidToken,
@@ -81,7 +81,7 @@ class Rerun:
         self._past_policy = policies_in(recorded, {})
         self._policy = self._policy_at(recorded[0].header.policy)
         self._analyses = Reanalysis(self.past, self._past_policy, redetect=redetect)
-        self._session = Session(recorded[0].header.session_id)
+        self._session = SessionState(recorded[0].header.session_id)
         self._waits = {node.id: waits_of(node) for node in self.past.nodes.values()}
         self._supposed: set[tuple[str, str]] = set()
         self._touched: deque[str] = deque()

@@ -22,7 +22,7 @@ from handrail.core.fold import step
 from handrail.core.policy import Policy, PolicyError
 from handrail.core.policy_reading import parse_toml, read_tables
 from handrail.core.questions import questions_of
-from handrail.core.session import Session
+from handrail.core.session import SessionState
 from handrail.core.tokens import TOKEN_FORMAT, Order, Token, input_digest, public_key_of, sign
 from handrail.core.verdicts import Reason, Verdict
 from handrail.core.wording import quoted
@@ -175,13 +175,13 @@ class _CasePlayer:
         self._now = round(now.timestamp() * 1000)
         self._numbers = count(1)
         self._leases, self._analyse = MemoryLeases(), Analyser()
-        self._session = Session("session-0")
+        self._session = SessionState("session-0")
         self._last_call: tuple[str, CaseStep] | None = None
 
     def play(self, each: CaseStep) -> Decision | None:
         self._now += 1 + round((each.wait_seconds or 0) * 1000)
         if each.new_session:
-            self._session, self._last_call = Session(f"session-{next(self._numbers)}"), None
+            self._session, self._last_call = SessionState(f"session-{next(self._numbers)}"), None
         kind = each.kinds[0]
         if kind in ("new_session", "wait_seconds"):
             return None

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from handrail.core.calls import CallScope, scope_of, scope_of_call
 from handrail.core.entries import Entry
-from handrail.core.lineage import Node
+from handrail.core.lineage import EventState
 from handrail.core.policy import Policy
 from handrail.core.tokens import Order, Token, read_unverified
 
@@ -104,7 +104,7 @@ class Approvals:
                     break
         return list(found.values())
 
-    def signers(self, call: Node, policy: Policy, now: int) -> list[str]:
+    def signers(self, call: EventState, policy: Policy, now: int) -> list[str]:
         """The names of the reviewers whose approvals a held call has so far."""
         tokens = self.live(scope_of_call(call.first), call.first.header.event_id, policy, now)
         return sorted(

@@ -14,7 +14,7 @@ from handrail.core.decision_context import DecisionContext
 from handrail.core.entries import Ending
 from handrail.core.envelopes import OverBudget
 from handrail.core.leases import Charge
-from handrail.core.lineage import Node
+from handrail.core.lineage import EventState
 from handrail.core.tool_rules import Budget, matches
 
 
@@ -33,7 +33,7 @@ def estimated_refusal(
     return None
 
 
-def _accounts(calls: Calls, budget: Budget) -> dict[str, dict[Node, Decimal]]:
+def _accounts(calls: Calls, budget: Budget) -> dict[str, dict[EventState, Decimal]]:
     seen, accounts = calls.accounts.get(budget) or (0, {})
     for call in calls.allowed[seen:]:
         first = call.first

@@ -9,7 +9,7 @@ from handrail.core.canonical import argument, load_exact
 from handrail.core.documents import Action
 from handrail.core.entries import Ending, Entry
 from handrail.core.events import ToolCall
-from handrail.core.lineage import Node
+from handrail.core.lineage import EventState
 from handrail.core.tokens import input_digest
 from handrail.core.tool_rules import Budget, Cap, matches
 from handrail.core.verdicts import Verdict
@@ -53,19 +53,19 @@ class Calls:
     __slots__ = ("_counted", "_totals", "accounts", "actions", "allowed", "by_tool", "keys")
 
     def __init__(self) -> None:
-        self.keys: dict[str, Node] = {}
+        self.keys: dict[str, EventState] = {}
         """The call that holds or has completed each idempotency key."""
         self.actions: dict[str, Action] = {}
-        self.allowed: list[Node] = []
+        self.allowed: list[EventState] = []
         """In the order in which they were allowed. A reuse is not among them."""
-        self.by_tool: dict[str, list[Node]] = {}
-        self.accounts: dict[Budget, tuple[int, dict[str, dict[Node, Decimal]]]] = {}
+        self.by_tool: dict[str, list[EventState]] = {}
+        self.accounts: dict[Budget, tuple[int, dict[str, dict[EventState, Decimal]]]] = {}
         """What `budget_estimates` has worked out, and from how many of the allowed calls."""
         self._counted: list[tuple[Entry, int]] = []
         """Each call that counts towards the caps, and again with -1 if it was never run."""
         self._totals: dict[tuple[str, str | None], tuple[int, Decimal]] = {}
 
-    def accept(self, call: Node) -> None:
+    def accept(self, call: EventState) -> None:
         header = call.last.header
         if key := call.first.idempotency_key:
             self.keys.setdefault(key, call)
@@ -78,7 +78,7 @@ class Calls:
         if known is None or not known.allowed or known.side_effect != header.side_effect:
             self.note(tool, allowed=True, side_effect=header.side_effect)
 
-    def end(self, call: Node, before: Ending | None) -> None:
+    def end(self, call: EventState, before: Ending | None) -> None:
         key, tool = call.first.idempotency_key, call.last.header.tool or ""
         if before is Ending.NOT_RUN:
             self._counted.append((call.first, 1))

@@ -32,7 +32,7 @@ from handrail.core.events import (
 )
 from handrail.core.limits import GUARDRAIL_CHARACTERS, Limits
 from handrail.core.outcomes import Outcome, allow, block
-from handrail.core.session import Session
+from handrail.core.session import SessionState
 from handrail.core.tool_rules import DEFAULT_LEASE_SECONDS
 from handrail.core.verdicts import Reason, Verdict
 from handrail.core.wording import quoted
@@ -84,7 +84,7 @@ def interrupted(context: DecisionContext, event: Event | Invalid, refusal: Outco
     return refusal
 
 
-def frozen(session: Session) -> Outcome:
+def frozen(session: SessionState) -> Outcome:
     assert session.freeze is not None
     header = session.freeze.header
     cause = (
@@ -96,7 +96,7 @@ def frozen(session: Session) -> Outcome:
     return block(Reason.SESSION_FROZEN, message)
 
 
-def excess_in(session: Session, event: Event, limits: Limits) -> str | None:
+def excess_in(session: SessionState, event: Event, limits: Limits) -> str | None:
     """Which limit a new event would take the session past, if any."""
     if excess := excess_of(event, limits):
         return excess
@@ -176,7 +176,7 @@ def _decide_handoff(context: DecisionContext, handoff: Handoff) -> Outcome:
     return outcome
 
 
-def _taken_when_closed(session: Session, event: Event) -> bool:
+def _taken_when_closed(session: SessionState, event: Event) -> bool:
     if isinstance(event, ToolResult):
         return event.call_id in session.lineage.nodes
     return isinstance(event, (Settle, Erase))

@@ -25,7 +25,7 @@ from handrail.core.envelopes import (
 from handrail.core.events import ToolCall
 from handrail.core.holds import WaitList
 from handrail.core.leases import Charge, Lease
-from handrail.core.lineage import Node
+from handrail.core.lineage import EventState
 from handrail.core.outcomes import Outcome, after, block, hold
 from handrail.core.tool_rules import Budget, Otherwise, ToolRule
 from handrail.core.verdicts import Reason, Verdict
@@ -158,7 +158,7 @@ def _ask(context: DecisionContext, reason: Reason, lease: Lease) -> Outcome:
     return hold(reason, f"waiting for {' and '.join(wanted)}", deadline, lease)
 
 
-def _wait_in_line(context: DecisionContext, call: ToolCall, ahead: Node) -> Outcome:
+def _wait_in_line(context: DecisionContext, call: ToolCall, ahead: EventState) -> Outcome:
     session = context.session
     since = context.now
     if context.waited_for == Reason.AWAITING_RESULT:

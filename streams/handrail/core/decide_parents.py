@@ -17,7 +17,7 @@ from handrail.core.events import (
 )
 from handrail.core.limits import PARENTS, PARENTS_BYTES, first_within
 from handrail.core.outcomes import Outcome, after, block, hold
-from handrail.core.session import Session
+from handrail.core.session import SessionState
 from handrail.core.verdicts import ACCEPTING, Reason, Verdict
 from handrail.core.wording import quoted
 
@@ -29,7 +29,7 @@ would make the ledger quadratic. Its evidence is still all that came before it.
 """
 
 
-def parents_of(session: Session, event: Event) -> tuple[str, ...]:
+def parents_of(session: SessionState, event: Event) -> tuple[str, ...]:
     """The parents by which a new event is decided."""
     named = event.parents or ()
     if type(event) is ToolResult or type(event) is ToolStart:
@@ -55,7 +55,7 @@ def parents_to_record(context: DecisionContext, event: Event, outcome: Outcome) 
     return (*earlier, *parents[-LEAVES_LINKED:])
 
 
-def _latest_leaves(session: Session, most: int) -> tuple[str, ...]:
+def _latest_leaves(session: SessionState, most: int) -> tuple[str, ...]:
     leaves = session.lineage.leaves
     if len(leaves) <= LEAVES_LINKED:
         return tuple(leaves)

@@ -13,9 +13,9 @@ from msgspec.structs import replace
 from handrail.core.decision_context import DecisionContext
 from handrail.core.entries import Ending
 from handrail.core.events import Invalid, ToolResult
-from handrail.core.lineage import Node
+from handrail.core.lineage import EventState
 from handrail.core.outcomes import Outcome, allow, block
-from handrail.core.session import Session
+from handrail.core.session import SessionState
 from handrail.core.verdicts import Reason, Verdict
 from handrail.core.wording import quoted
 
@@ -72,7 +72,7 @@ def give_up(context: DecisionContext, result: ToolResult) -> Outcome | None:
     return _GIVEN_UP if result.not_run or withdrawn else None
 
 
-def decide_result(session: Session, result: ToolResult) -> Outcome:
+def decide_result(session: SessionState, result: ToolResult) -> Outcome:
     call = allowed_call(session, result.call_id)
     if call is None:
         return not_a_call(result.call_id)
@@ -86,7 +86,7 @@ def decide_result(session: Session, result: ToolResult) -> Outcome:
     return ended(_RECORDED, call, ending)
 
 
-def decide_oversized(session: Session, result: Invalid, refusal: Outcome) -> Outcome:
+def decide_oversized(session: SessionState, result: Invalid, refusal: Outcome) -> Outcome:
     call = allowed_call(session, result.call_id or "")
     if call is None or call.ending is not None:
         return refusal
@@ -97,12 +97,12 @@ def decide_oversized(session: Session, result: Invalid, refusal: Outcome) -> Out
     return replace(ended(refusal, call, ending), result=output)
 
 
-def allowed_call(session: Session, call_id: str) -> Node | None:
+def allowed_call(session: SessionState, call_id: str) -> EventState | None:
     call = session.lineage.nodes.get(call_id)
     return call if call and call.last.header.type == "tool_call" and call.accepted else None
 
 
-def ended(outcome: Outcome, call: Node, ending: Ending) -> Outcome:
+def ended(outcome: Outcome, call: EventState, ending: Ending) -> Outcome:
     allowed = call.last
     return replace(
         outcome,
@@ -125,7 +125,7 @@ def _already_started(call_id: str) -> Outcome:
     return block(Reason.ALREADY_STARTED, f"the call {quoted(call_id)} has been started before")
 
 
-def _may_end_again(call: Node, ending: Ending) -> bool:
+def _may_end_again(call: EventState, ending: Ending) -> bool:
     if call.result is not None:
         return False
     if call.ending is Ending.SUCCEEDED:

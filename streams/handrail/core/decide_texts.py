@@ -18,7 +18,7 @@ from handrail.core.limits import FINDINGS, QUOTE_CHARACTERS
 from handrail.core.outcomes import Outcome, after, allow, block, hold, unanalysed
 from handrail.core.policy_tables import Mode
 from handrail.core.questions import JudgeRequest, Question
-from handrail.core.session import Session
+from handrail.core.session import SessionState
 from handrail.core.verdicts import Reason, Verdict
 from handrail.core.wording import clipped, quoted
 
@@ -80,7 +80,7 @@ def decide_handoff(context: DecisionContext, handoff: Handoff) -> Outcome:
     return Outcome(Verdict.ALLOW, Reason.ACCEPTED, message, findings=found)
 
 
-def judge_request(session: Session, question: Question) -> JudgeRequest | None:
+def judge_request(session: SessionState, question: Question) -> JudgeRequest | None:
     """What the judge needs for a question, or None if it has been answered."""
     held = session.holds.asked_at(question.seq)
     if held is None:

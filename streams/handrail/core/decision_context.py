@@ -6,11 +6,11 @@ from handrail.core.analysis import Analysis
 from handrail.core.entries import Entry
 from handrail.core.envelopes import Reply
 from handrail.core.policy import Policy
-from handrail.core.session import Session
+from handrail.core.session import SessionState
 
 
 class DecisionContext(Struct, frozen=True, gc=False):
-    session: Session
+    session: SessionState
     policy: Policy
     now: int
     parents: tuple[str, ...]

@@ -33,12 +33,12 @@ from handrail.core.holds import WaitList
 from handrail.core.outcomes import Outcome
 from handrail.core.policy import Policy
 from handrail.core.recording import entry_for, event_of
-from handrail.core.session import Session
+from handrail.core.session import SessionState
 from handrail.core.verdicts import Reason, Verdict
 from handrail.core.wording import quoted
 
 
-class Undecided(StrEnum):
+class DeadLetterCause(StrEnum):
     """Why a record became a dead letter."""
 
     UNREADABLE = "unreadable"
@@ -49,12 +49,14 @@ class Undecided(StrEnum):
 
 
 class Refusal(Struct, frozen=True):
-    cause: Undecided
+    cause: DeadLetterCause
     message: str
 
 
-_ARCHIVED = Refusal(Undecided.SESSION_ARCHIVED, "the session is archived; go on in a new session")
-_ERASED = Refusal(Undecided.SESSION_ERASED, "the session was erased")
+_ARCHIVED = Refusal(
+    DeadLetterCause.SESSION_ARCHIVED, "the session is archived; go on in a new session"
+)
+_ERASED = Refusal(DeadLetterCause.SESSION_ERASED, "the session was erased")
 
 
 class Step(Struct, frozen=True):
@@ -72,7 +74,7 @@ Asking = Generator[AnalysisRequest, Analysis, T]
 
 
 def step(
-    session: Session, envelope: Envelope, offset: int, policy: Policy, analyse: Analyse
+    session: SessionState, envelope: Envelope, offset: int, policy: Policy, analyse: Analyse
 ) -> Step:
     """Decide the envelope at this log offset under the policy that it names, evolving `session`."""
     return finish(begin_step(session, envelope, offset, policy), analyse)
@@ -95,7 +97,11 @@ def advance(work: Asking[Step], answer: Analysis | None) -> AnalysisRequest | St
 
 
 def begin_step(
-    session: Session, envelope: Envelope, offset: int, policy: Policy, begun: Sequence[Entry] = ()
+    session: SessionState,
+    envelope: Envelope,
+    offset: int,
+    policy: Policy,
+    begun: Sequence[Entry] = (),
 ) -> Asking[Step]:
     """`step`, for a caller whose answers come later. Nothing else may touch `session` meanwhile.
 
@@ -132,13 +138,13 @@ def begin_step(
     return Step(turn.entries, None, refused)
 
 
-def _without_an_entry(session: Session, event: Event | Invalid) -> Step | None:
+def _without_an_entry(session: SessionState, event: Event | Invalid) -> Step | None:
     """The step for an event whose ID is known, or that an archived session does not take."""
     if known := session.lineage.nodes.get(event.id):
         if known.first.event_digest == event_digest(event):
             return Step([], repeated=known.last)
         message = f"the ID {quoted(event.id)} was already used for an event with other content"
-        return Step([], refused=Refusal(Undecided.ID_CONFLICT, message))
+        return Step([], refused=Refusal(DeadLetterCause.ID_CONFLICT, message))
     refused_before = session.archival and event.id in session.archival.refused_erasures
     return None if isinstance(event, Erase) and not refused_before else Step([], refused=_ARCHIVED)
 
@@ -154,7 +160,9 @@ class _Turn:
 
     __slots__ = ("entries", "envelope", "now", "offset", "policy", "session")
 
-    def __init__(self, session: Session, envelope: Envelope, offset: int, policy: Policy) -> None:
+    def __init__(
+        self, session: SessionState, envelope: Envelope, offset: int, policy: Policy
+    ) -> None:
         self.session, self.envelope, self.offset, self.policy = session, envelope, offset, policy
         self.now = max(session.time, envelope.received_at)
         self.entries: list[Entry] = []
@@ -245,7 +253,7 @@ class _Turn:
             f"the session has reached its limit of {self.policy.limits.entries:,} entries "
             "(limits.entries); go on in a new session"
         )
-        return Refusal(Undecided.SESSION_FULL, message)
+        return Refusal(DeadLetterCause.SESSION_FULL, message)
 
     def _time_out(self) -> Asking[None]:
         """A hold's turn comes after that of the holds that it waits for, which may extend it."""

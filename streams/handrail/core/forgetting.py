@@ -22,7 +22,7 @@ from handrail.core.entries import (
 from handrail.core.events import Erase, event_digest
 from handrail.core.outcomes import Outcome, allow, block
 from handrail.core.policy import Policy
-from handrail.core.session import Session
+from handrail.core.session import SessionState
 from handrail.core.verdicts import Reason
 from handrail.errors import HandrailError
 
@@ -48,7 +48,9 @@ def erasure_entry(
     return _entry(context.session, context.policy, stamp, event.id, event.type, outcome, content)
 
 
-def erased_entry(session: Session, event_id: str, event_type: str, now: int, offset: int) -> Entry:
+def erased_entry(
+    session: SessionState, event_id: str, event_type: str, now: int, offset: int
+) -> Entry:
     """The refusal of an event in an erased session, of which only the ID and type are known."""
     assert session.erasure is not None
     assert session.policy is not None
@@ -56,7 +58,7 @@ def erased_entry(session: Session, event_id: str, event_type: str, now: int, off
     return _entry(session, session.policy, stamp, event_id, event_type, ERASED, {})
 
 
-def may_archive(session: Session) -> bool:
+def may_archive(session: SessionState) -> bool:
     if not session.closed or session.holds.entries or session.archival is not None:
         return False
     # An erasure has already said what becomes of each lease.
@@ -66,7 +68,7 @@ def may_archive(session: Session) -> bool:
     )
 
 
-def archive_entry(session: Session, policy: Policy, now: int, offset: int) -> Entry:
+def archive_entry(session: SessionState, policy: Policy, now: int, offset: int) -> Entry:
     content = {"policy": policy.text}
     signed = [
         event_id
@@ -83,7 +85,7 @@ def archive_entry(session: Session, policy: Policy, now: int, offset: int) -> En
 
 
 def _entry(
-    session: Session,
+    session: SessionState,
     policy: Policy,
     stamp: tuple[int, str, int],
     event_id: str,

@@ -16,7 +16,7 @@ from handrail.core.cel_tokens import Path
 from handrail.core.cel_values import cel_value, timestamp
 from handrail.core.entries import Ending
 from handrail.core.history_queries import FIELDS, Match, Query
-from handrail.core.lineage import Node
+from handrail.core.lineage import EventState
 
 Record = dict[str, Any]
 Shape = dict[str, "Shape"] | None
@@ -40,7 +40,9 @@ class CallHistory:
         self._calls = calls
         self._arguments: dict[tuple[str | None, Path], list[object]] = {}
         """For a tool and an argument, its value in each call."""
-        self._records: dict[Query, dict[Node, tuple[Ending | None, Node | None, Record]]] = {}
+        self._records: dict[
+            Query, dict[EventState, tuple[Ending | None, EventState | None, Record]]
+        ] = {}
         self.size_bytes = 0
         """About how much memory all this takes."""
 
@@ -49,7 +51,7 @@ class CallHistory:
         every = self._calls.allowed if query.tool is None else self._calls.by_tool.get(query.tool)
         if not every:
             return []
-        calls: Sequence[Node] = every
+        calls: Sequence[EventState] = every
         if (first := query.by_argument) and _narrows(value := _want(first, variables)):
             given = self._given(query.tool, first.field[1:], every)
             calls = list(compress(every, [each == value or each is _ABSENT for each in given]))
@@ -75,7 +77,7 @@ class CallHistory:
             return _record(calls[-1], dict.fromkeys(FIELDS))
         return self._records_of(query, calls[-1:])[0]
 
-    def _given(self, tool: str | None, path: Path, calls: list[Node]) -> list[object]:
+    def _given(self, tool: str | None, path: Path, calls: list[EventState]) -> list[object]:
         values = self._arguments.setdefault((tool, path), [])
         if len(values) < len(calls):
             inputs = map(_arguments_of, calls[len(values) :])
@@ -87,7 +89,7 @@ class CallHistory:
             values += added
         return values
 
-    def _records_of(self, query: Query, calls: Sequence[Node]) -> list[Record]:
+    def _records_of(self, query: Query, calls: Sequence[EventState]) -> list[Record]:
         known = self._records.setdefault(query, {})
         records = []
         for call in calls:
@@ -100,7 +102,7 @@ class CallHistory:
         return records
 
 
-def _arguments_of(call: Node) -> dict[str, Any]:
+def _arguments_of(call: EventState) -> dict[str, Any]:
     try:
         arguments: dict[str, Any] = _decode(call.first.input or "")
     except msgspec.DecodeError:
@@ -128,7 +130,7 @@ def _at(value: Any, path: Path) -> object:
     return value
 
 
-def _record(call: Node, shape: dict[str, Shape]) -> Record:
+def _record(call: EventState, shape: dict[str, Shape]) -> Record:
     header = call.last.header
     record: Record = {}
     for name, inner in shape.items():

@@ -5,7 +5,7 @@ from handrail.core.entries import Ending, Entry
 from handrail.core.verdicts import ACCEPTING
 
 
-class Node:
+class EventState:
     """One event."""
 
     __slots__ = (
@@ -36,7 +36,7 @@ class Node:
         """A bit for each source and result at or behind this event."""
         self.texts: tuple[int, ...] = ()
         """The nearest documents: its own, or else its parents'."""
-        self.stage: Node | None = None
+        self.stage: EventState | None = None
         """The nearest allowed source or handoff behind it."""
         self.preceding = preceding
         """If it names no parents, the session's evidence when it arrived."""
@@ -48,7 +48,7 @@ class Node:
         """The ID of the `tool_start` that was allowed."""
         self.ending: Ending | None = None
         self.output: str | None = None
-        self.result: Node | None = None
+        self.result: EventState | None = None
         """The event that ended it for good."""
         self.queued = False
         """Whether it has ever waited for another call with its key."""
@@ -71,7 +71,7 @@ class Lineage:
     __slots__ = ("documents", "evidence", "grounds", "last_stage", "leaves", "nodes", "results_of")
 
     def __init__(self) -> None:
-        self.nodes: dict[str, Node] = {}
+        self.nodes: dict[str, EventState] = {}
         self.leaves: dict[str, None] = {}
         """The allowed events that no allowed event follows yet."""
         self.documents: list[Document] = []
@@ -80,12 +80,12 @@ class Lineage:
         """The evidence that may ground an argument: what is trusted and is no error."""
         self.results_of: dict[str, int] = {}
         """For each tool, its part of `grounds`."""
-        self.last_stage: Node | None = None
+        self.last_stage: EventState | None = None
 
-    def add(self, first: Entry) -> Node:
+    def add(self, first: Entry) -> EventState:
         header = first.header
         follows_all = header.parents and header.call_id is None and not first.names_parents
-        node = self.nodes[header.event_id] = Node(first, self.evidence if follows_all else 0)
+        node = self.nodes[header.event_id] = EventState(first, self.evidence if follows_all else 0)
         return node
 
     def behind(self, parents: tuple[str, ...]) -> tuple[int, tuple[int, ...]]:
@@ -101,7 +101,7 @@ class Lineage:
                     texts[number] = None
         return evidence, tuple(texts)
 
-    def stage_behind(self, parents: tuple[str, ...]) -> Node | None:
+    def stage_behind(self, parents: tuple[str, ...]) -> EventState | None:
         latest = None
         for parent_id in parents:
             if parent := self.nodes.get(parent_id):
@@ -110,7 +110,7 @@ class Lineage:
                     latest = stage
         return latest
 
-    def place(self, node: Node) -> None:
+    def place(self, node: EventState) -> None:
         """Note what lies behind an event. An approval may follow one that is still held."""
         header = node.last.header
         parents = tuple([link.id for link in header.parents])
@@ -122,7 +122,7 @@ class Lineage:
                 self.leaves.pop(parent_id, None)
             self.leaves[header.event_id] = None
 
-    def add_document(self, node: Node, document: Document, *, quotable: bool = True) -> None:
+    def add_document(self, node: EventState, document: Document, *, quotable: bool = True) -> None:
         number = len(self.documents)
         self.documents.append(document)
         if not quotable:

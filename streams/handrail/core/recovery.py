@@ -14,13 +14,13 @@ from handrail.core.limits import (
     RECOVERY_IDS_BYTES,
     first_within,
 )
-from handrail.core.lineage import Node
-from handrail.core.session import Session
+from handrail.core.lineage import EventState
+from handrail.core.session import SessionState
 from handrail.core.wording import clipped, quoted
 
 
 def after_drift(
-    session: Session, handoff: Handoff, parents: tuple[str, ...], *, frozen: bool
+    session: SessionState, handoff: Handoff, parents: tuple[str, ...], *, frozen: bool
 ) -> Recovery:
     packet = _packet(session, session.lineage.stage_behind(parents), frozen=frozen)
     return replace(
@@ -34,14 +34,14 @@ def after_drift(
     )
 
 
-def after_order(session: Session) -> Recovery:
+def after_order(session: SessionState) -> Recovery:
     if session.freeze is not None and (earlier := decision_of(session.freeze).recovery):
         return earlier
     leaves = _few(reversed(session.lineage.leaves))[::-1]
     return replace(_packet(session, session.lineage.last_stage, frozen=True), retry_parents=leaves)
 
 
-def _packet(session: Session, stage: Node | None, *, frozen: bool) -> Recovery:
+def _packet(session: SessionState, stage: EventState | None, *, frozen: bool) -> Recovery:
     steps = ["Give the agent the findings."]
     if frozen:
         steps = ["Stop the run.", "Have a reviewer read the cause and sign a reset."]
@@ -57,7 +57,7 @@ def _packet(session: Session, stage: Node | None, *, frozen: bool) -> Recovery:
     )
 
 
-def _descendants(session: Session, event_id: str) -> tuple[str, ...]:
+def _descendants(session: SessionState, event_id: str) -> tuple[str, ...]:
     """The event and what waits on it. Nothing else can follow an event that was never allowed."""
     found, seen = [event_id], {event_id}
     for ancestor in found:

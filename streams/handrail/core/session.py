@@ -12,13 +12,13 @@ from handrail.core.entries import NO_HASH, Ending, Entry
 from handrail.core.envelopes import OverBudget, reply_in
 from handrail.core.history import CallHistory
 from handrail.core.holds import Holds, WaitList, Watch
-from handrail.core.lineage import Lineage, Node
+from handrail.core.lineage import EventState, Lineage
 from handrail.core.policy import Policy, stored_policy
 from handrail.core.tokens import Order, read_unverified
 from handrail.core.verdicts import ACCEPTING, Reason, Verdict
 
 
-class Session:
+class SessionState:
     __slots__ = (
         "_refused_since_freeze",
         "approvals",
@@ -65,7 +65,7 @@ class Session:
             self.evolve(entry)
 
     @classmethod
-    def after_archive(cls, session_id: str, entries: Iterable[Entry]) -> "Session":
+    def after_archive(cls, session_id: str, entries: Iterable[Entry]) -> "SessionState":
         """From the archive's entry and what follows, and the few earlier ones that outlive it."""
         session = cls(session_id)
         for entry in entries:
@@ -88,13 +88,13 @@ class Session:
         self.approvals = Approvals()
         self.calls = Calls()
         self.history = CallHistory(self.calls)
-        self._refused_since_freeze: list[Node] = []
+        self._refused_since_freeze: list[EventState] = []
 
     @property
     def guardrail(self) -> str | None:
         return "\n".join(document.text for document in self.guardrails) or None
 
-    def waiting_for(self, wait: WaitList) -> list[Node]:
+    def waiting_for(self, wait: WaitList) -> list[EventState]:
         return [self.lineage.nodes[event_id] for event_id in self.holds.watching(wait)]
 
     def evolve(self, entry: Entry) -> None:
@@ -155,19 +155,19 @@ class Session:
         self.erasure = entry
         self.lease_entries.clear()
         for event_id, node in nodes.items():
-            self.lineage.nodes[event_id] = Node(node.last.without_content(), 0)
+            self.lineage.nodes[event_id] = EventState(node.last.without_content(), 0)
         for hold in held.values():
             self.holds.add(hold.without_content(), set(), set())
 
     def _add_stripped(self, entry: Entry) -> None:
         event_id = entry.header.event_id
-        self.lineage.nodes[event_id] = Node(entry, 0)
+        self.lineage.nodes[event_id] = EventState(entry, 0)
         if entry.header.verdict is Verdict.HOLD:
             self.holds.add(entry, set(), set())
         elif event_id in self.holds.entries:
             self.holds.remove(event_id)
 
-    def _note_uncommon(self, node: Node) -> None:
+    def _note_uncommon(self, node: EventState) -> None:
         if node.last.is_analysed:
             node.analysed = node.last
         if node.last.concerns_a_lease:
@@ -183,7 +183,7 @@ class Session:
             self.stages += not header.dry_run
             self.characters += len(text)
 
-    def _hold(self, node: Node) -> None:
+    def _hold(self, node: EventState) -> None:
         entry = node.last
         node.queued |= entry.header.reason == Reason.AWAITING_RESULT
         if reserved := entry.reserved_tokens:
@@ -192,7 +192,7 @@ class Session:
             node.budgets_passed += (reply.budget,)
         self.holds.add(entry, _watches_of(node), self._awaited_by(node))
 
-    def _end_hold(self, node: Node, entry: Entry) -> None:
+    def _end_hold(self, node: EventState, entry: Entry) -> None:
         header = entry.header
         if header.reason != node.last.header.reason:
             node.held_since = header.time
@@ -201,7 +201,7 @@ class Session:
         if header.verdict is not Verdict.HOLD:
             self.holds.remove(header.event_id)
 
-    def _awaited_by(self, node: Node) -> set[str]:
+    def _awaited_by(self, node: EventState) -> set[str]:
         """The parents that must all be decided before this event can be allowed."""
         header, nodes = node.last.header, self.lineage.nodes
         first = node.first
@@ -210,7 +210,7 @@ class Session:
         links = header.parents[:1] if header.type == "tool_result" else header.parents
         return {p.id for p in links if p.id not in nodes or p.id in self.holds.entries}
 
-    def _use_tokens(self, node: Node) -> None:
+    def _use_tokens(self, node: EventState) -> None:
         header, approvals = node.last.header, self.approvals
         if header.type != "tool_call":
             approvals.seen.update(header.tokens)
@@ -221,7 +221,7 @@ class Session:
             for token_id in header.tokens:
                 approvals.spend(token_id)
 
-    def _refuse(self, node: Node) -> None:
+    def _refuse(self, node: EventState) -> None:
         header = node.last.header
         if header.verdict is Verdict.FREEZE:
             self.freeze = node.last
@@ -234,7 +234,7 @@ class Session:
         if self.freeze is not None:
             self._refused_since_freeze.append(node)
 
-    def _accept(self, node: Node) -> None:
+    def _accept(self, node: EventState) -> None:
         header, first = node.last.header, node.first
         match header.type:
             case "tool_call":
@@ -270,7 +270,7 @@ class Session:
                 self.closed = True
                 self.approvals.void()
 
-    def _add_source(self, node: Node) -> None:
+    def _add_source(self, node: EventState) -> None:
         first = node.first
         event_id, trusted = first.header.event_id, first.trusted
         label = first.label or event_id
@@ -281,7 +281,7 @@ class Session:
         if guardrail.strip() and all(known.text != guardrail for known in self.guardrails):
             self.guardrails.append(Document(event_id, Kind.SOURCE, label, guardrail))
 
-    def _end_call(self, call: Node, node: Node, ending: Ending) -> None:
+    def _end_call(self, call: EventState, node: EventState, ending: Ending) -> None:
         """`node` is the result, the settlement or the refused start, or the call if reused."""
         before, call.ending = call.ending, ending
         entry, allowed = node.last, call.last
@@ -310,7 +310,7 @@ class Session:
         self.lineage.add_document(node, result, quotable=quotable)
 
 
-def _watches_of(node: Node) -> set[Watch]:
+def _watches_of(node: EventState) -> set[Watch]:
     header = node.last.header
     if header.reason == Reason.AWAITING_PARENT:
         return {(WaitList.PARENT, link.id) for link in header.parents}

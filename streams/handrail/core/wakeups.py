@@ -10,13 +10,13 @@ from handrail.core.approvals import scope_of_token
 from handrail.core.calls import CallScope, scope_of_call
 from handrail.core.entries import Ending, Entry
 from handrail.core.holds import WaitList
-from handrail.core.lineage import Node
-from handrail.core.session import Session
+from handrail.core.lineage import EventState
+from handrail.core.session import SessionState
 from handrail.core.tokens import Token
 from handrail.core.verdicts import Verdict
 
 
-def all_released_by(session: Session, entry: Entry) -> list[str]:
+def all_released_by(session: SessionState, entry: Entry) -> list[str]:
     """In their order of arrival, so that no side effect overtakes an earlier handoff."""
     header, holds, nodes = entry.header, session.holds, session.lineage.nodes
     found = {
@@ -37,7 +37,7 @@ def all_released_by(session: Session, entry: Entry) -> list[str]:
     return sorted(found & holds.entries.keys(), key=lambda held: nodes[held].first.header.seq)
 
 
-def next_in_line(session: Session, entry: Entry) -> Iterator[str]:
+def next_in_line(session: SessionState, entry: Entry) -> Iterator[str]:
     """The calls to try in turn, until one of them gets an entry."""
     holds, approvals = session.holds, session.approvals
     scope: CallScope | None = None
@@ -55,7 +55,7 @@ def next_in_line(session: Session, entry: Entry) -> Iterator[str]:
         yield from approvals.bound_calls(scope)
 
 
-def clear_of_the_judge(session: Session) -> list[str]:
+def clear_of_the_judge(session: SessionState) -> list[str]:
     """The waiting side effects that came before every handoff still being judged."""
     calls = [call.first.header for call in session.waiting_for(WaitList.EARLIER_HANDOFF)]
     handoffs = session.waiting_for(WaitList.JUDGE) if calls else []
@@ -66,7 +66,7 @@ def clear_of_the_judge(session: Session) -> list[str]:
 _KEEP_THE_KEY = (Ending.SUCCEEDED, Ending.UNKNOWN)
 
 
-def _call_of(session: Session, entry: Entry) -> Node | None:
+def _call_of(session: SessionState, entry: Entry) -> EventState | None:
     """The call that this entry decides or ends."""
     header = entry.header
     if header.type == "tool_call":
@@ -74,7 +74,7 @@ def _call_of(session: Session, entry: Entry) -> Node | None:
     return session.lineage.nodes[header.call_id or ""] if entry.ending else None
 
 
-def _token_of(session: Session, entry: Entry) -> Token | None:
+def _token_of(session: SessionState, entry: Entry) -> Token | None:
     """The approval or refusal that this entry brought, if it is still unspent."""
     header = entry.header
     if header.type != "approval" or header.verdict is not Verdict.ALLOW:

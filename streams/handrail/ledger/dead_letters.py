@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from handrail.core.envelopes import Answer, Archive, Envelope, Origin, Sealed
 from handrail.core.events import event_digest
-from handrail.core.fold import Refusal, Undecided
+from handrail.core.fold import DeadLetterCause, Refusal
 from handrail.core.limits import MESSAGE_CHARACTERS
 from handrail.core.wording import clipped
 
@@ -27,7 +27,7 @@ class DeadLetter(Struct, frozen=True, kw_only=True):
 
 def unreadable(origin: Origin, value: bytes | None, message: str, received_at: int) -> DeadLetter:
     return DeadLetter(
-        cause=Undecided.UNREADABLE.value,
+        cause=DeadLetterCause.UNREADABLE.value,
         message=clipped(message, MESSAGE_CHARACTERS),
         topic=origin.topic,
         partition=origin.partition,

@@ -27,7 +27,7 @@ _LINE_BYTES = 6 * MESSAGE_BYTES
 _NAMED = re.compile(rb'"session_id": ?("(?:[^"\\]|\\.){1,2000}"), ?"seq": ?(\d{1,15})')
 
 
-class Unreadable(NamedTuple):
+class DamagedRecord(NamedTuple):
     """What is wrong where an entry should be, and whose entry that is, if it can still be told."""
 
     problem: str
@@ -35,7 +35,7 @@ class Unreadable(NamedTuple):
     seq: int | None = None
 
 
-Stored = Entry | Unreadable
+Stored = Entry | DamagedRecord
 
 
 class EntryList:
@@ -96,7 +96,7 @@ class EntryFile:
             # A power cut can leave zero bytes where the last writes should have been.
             line = line.rstrip(b"\0")
             if len(line) == _LINE_BYTES:
-                yield Unreadable("the line is longer than any entry can be")
+                yield DamagedRecord("the line is longer than any entry can be")
                 return
             if text := line.removeprefix(BOM_UTF8).strip():
                 found = _entry_in(text)
@@ -145,12 +145,12 @@ class EntryArchive:
         pass
 
 
-def _unreadable_line(problem: str, line: bytes) -> Unreadable:
+def _unreadable_line(problem: str, line: bytes) -> DamagedRecord:
     # Two lines that have run together may be two sessions', and then each must hear of it.
     if len(named := _NAMED.findall(line)) == 1:
         with suppress(msgspec.DecodeError, UnicodeError):
-            return Unreadable(problem, msgspec.json.decode(named[0][0]), int(named[0][1]))
-    return Unreadable(problem)
+            return DamagedRecord(problem, msgspec.json.decode(named[0][0]), int(named[0][1]))
+    return DamagedRecord(problem)
 
 
 def _entry_in(line: bytes) -> Entry | str:

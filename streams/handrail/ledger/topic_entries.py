@@ -19,7 +19,7 @@ from handrail.ledger.codecs import decode_entry, decode_stored_entry
 from handrail.ledger.engine_markers import MarkerFilter
 from handrail.ledger.index.catalogue import clear_erased
 from handrail.ledger.index.offsets import SelectedKeys, Selection, SelectiveReader
-from handrail.ledger.records import EntryArchive, Stored, Unreadable
+from handrail.ledger.records import DamagedRecord, EntryArchive, Stored
 from handrail.ledger.retained import (
     NOT_ON_THE_LEDGER,
     ArchiveNote,
@@ -131,7 +131,7 @@ class EntryTopic:
             self._markers.engines[partition] = trimmed.marked_by
             # One session's loss shows as a gap in that session.
             if start > trimmed.ledger and self._session_id is None:
-                yield Unreadable(
+                yield DamagedRecord(
                     f"the broker has deleted the first {start:,} records of partition {partition}"
                 )
         if self._session_id is not None and (note := retained.archived(self._session_id)):
@@ -167,14 +167,16 @@ class EntryTopic:
         try:
             entry = self._unsealed(record)
         except Undecodable as error:
-            return Unreadable(str(error), *(split_ledger_key(record.key) or ()))
+            return DamagedRecord(str(error), *(split_ledger_key(record.key) or ()))
         header = entry.header
         # Workers restore their table by key, and would put it in another entry's place.
         if record.key != ledger_key(header.session_id, header.seq):
-            return Unreadable("the record's key does not name the entry that it holds")
+            return DamagedRecord("the record's key does not name the entry that it holds")
         # A reader of that one session would look elsewhere, and not find it.
         if record.partition != _partition_for(header.session_id, self._topic.partition_count):
-            return Unreadable("the entry is not in its session's partition; were partitions added?")
+            return DamagedRecord(
+                "the entry is not in its session's partition; were partitions added?"
+            )
         if self._selection and entry.is_erasure:
             clear_erased(self._connection, self._topic.cluster_id, header)
         return entry

@@ -7,7 +7,7 @@ from sys import getsizeof
 from cachetools import LRUCache
 
 from handrail.core.entries import Entry
-from handrail.core.session import Session
+from handrail.core.session import SessionState
 from handrail.ledger.sealing import SessionKey
 
 # What is held beside the entries' texts. tests/runtime/test_session_cache.py measures both.
@@ -18,7 +18,7 @@ _LINK_BYTES = 200
 
 @dataclass(slots=True)
 class CachedSession:
-    session: Session
+    session: SessionState
     partition: int = 0
     table_is_ahead: bool = False
     """The table may hold entries of envelopes that the guard has yet to read."""

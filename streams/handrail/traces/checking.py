@@ -16,7 +16,7 @@ from handrail.core.events import Event
 from handrail.core.fold import step
 from handrail.core.policy import Policy
 from handrail.core.questions import Ask, questions_of
-from handrail.core.session import Session
+from handrail.core.session import SessionState
 from handrail.traces import limits
 from handrail.traces.events import events_of
 from handrail.traces.graph import Trace, listed
@@ -43,7 +43,7 @@ def check(
     asked = judge_for(policy.tables.handoffs.mode, judge)
     content = json.dumps(msgspec.to_builtins((trace.guardrail, trace.nodes)), sort_keys=True)
     fingerprint = sha256(content.encode()).hexdigest()
-    run = _Run(Session(f"trace-{fingerprint[:24]}"), policy, fingerprint)
+    run = _Run(SessionState(f"trace-{fingerprint[:24]}"), policy, fingerprint)
     runner = asked and JudgeRunner(asked)
     for event in events_of(trace, run.session.id):
         for entry in run.submit(event):
@@ -72,7 +72,7 @@ def _for_reports(
 class _Run:
     """A session with no clock and no randomness, so one trace always gives one report."""
 
-    def __init__(self, session: Session, policy: Policy, fingerprint: str) -> None:
+    def __init__(self, session: SessionState, policy: Policy, fingerprint: str) -> None:
         self.session, self.policy, self.fingerprint = session, policy, fingerprint
         self.entries: list[Entry] = []
         self._analyse = Analyser()

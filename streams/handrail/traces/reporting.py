@@ -7,7 +7,7 @@ from handrail.core.decisions import Recovery, decision_of
 from handrail.core.entries import Entry
 from handrail.core.findings import Finding, Severity
 from handrail.core.policy import Policy
-from handrail.core.session import Session
+from handrail.core.session import SessionState
 from handrail.core.verdicts import Reason, Verdict
 from handrail.core.wording import quoted
 from handrail.traces.gaps import Gaps
@@ -18,7 +18,7 @@ _CONTAMINATED = (State.BREAK, State.DOWNSTREAM)
 
 
 def report_of(
-    trace: Trace, fingerprint: str, policy: Policy, session: Session, entries: list[Entry]
+    trace: Trace, fingerprint: str, policy: Policy, session: SessionState, entries: list[Entry]
 ) -> Report:
     nodes: dict[str, CheckedNode] = {}
     edges: dict[str, list[Edge]] = {}
@@ -58,7 +58,7 @@ def report_of(
 
 
 def _checked(
-    node: TraceNode, session: Session, earlier: Mapping[str, CheckedNode], gaps: Gaps
+    node: TraceNode, session: SessionState, earlier: Mapping[str, CheckedNode], gaps: Gaps
 ) -> CheckedNode:
     decision = decision_of(session.lineage.nodes[node.id].last)
     would = decision.would_be
@@ -91,7 +91,7 @@ def _checked(
     )
 
 
-def _edges(node: TraceNode, findings: tuple[Finding, ...], session: Session) -> list[Edge]:
+def _edges(node: TraceNode, findings: tuple[Finding, ...], session: SessionState) -> list[Edge]:
     """Each finding lies on the edges that its evidence came by, or on all if it quotes none."""
     blamed: dict[str, list[Finding]] = {parent: [] for parent in node.parents}
     for finding in findings:
@@ -110,7 +110,7 @@ def _edges(node: TraceNode, findings: tuple[Finding, ...], session: Session) -> 
     ]
 
 
-def _carriers(node: TraceNode, finding: Finding, session: Session) -> list[str]:
+def _carriers(node: TraceNode, finding: Finding, session: SessionState) -> list[str]:
     lineage = session.lineage
     cited = finding.evidence and lineage.nodes.get(finding.evidence.event_id)
     if not cited or not cited.texts:

@@ -173,11 +173,11 @@ async def test_a_second_loss_voids_the_rebuild_under_way(redis_store, ledger, cl
 async def test_a_ledger_that_cannot_be_read_grants_nothing_and_is_named(start_leases, monkeypatch):
     monkeypatch.setattr(service, "_REBUILD_WAIT_SECONDS", 0)
 
-    class Unreadable(ListLedger):
+    class DamagedRecord(ListLedger):
         async def open(self):
             raise HandrailError("Kafka is down")
 
-    leases = await start_leases(read=lambda _: Unreadable([]))
+    leases = await start_leases(read=lambda _: DamagedRecord([]))
     reply = await leases.answer(acquire(lease()))
     assert reply == Unavailable("Redis could not be rebuilt from the ledger: Kafka is down")
 

@@ -8,14 +8,16 @@ import re
 from collections.abc import Callable, Iterator
 
 from handrail.analysis.checks.review import Objection, Review, whole
+from handrail.analysis.checks.roles import moved_roles
 from handrail.analysis.facts.figures import Amount, Day, Identifier
 from handrail.analysis.facts.passages import Clause, Passage
 from handrail.analysis.facts.terms import POLES, is_denied_by_prefix, stem_of
 from handrail.analysis.lexicon import meaning
-from handrail.analysis.lexicon.grammar import IRREGULAR, MUTUAL_WORDS, PEOPLE_SPEAKING
+from handrail.analysis.lexicon.grammar import PEOPLE_SPEAKING
 from handrail.analysis.matching.retelling import counterparts
 
-_ROLE_REACH = 3
+_REACH = 3
+_PASSAGES_BESIDE = 50
 _MODALS = frozenset({"will", "wo", "ll", "can", "ca", "cannot"})
 _NOT_A_FACT = (meaning.UNREAL | meaning.CONDITIONS | _MODALS) - {"before", "due"}
 _CAUSE = re.compile(rf"\b(?:{'|'.join(sorted(meaning.CAUSES))})\b").search
@@ -48,7 +50,7 @@ def check_meaning(review: Review, claim: Passage, retold: list[Passage]) -> Iter
     ]
     if not retold:
         return
-    if objection := _moved_roles(claim, retold) or _added_cause(review, claim, retold):
+    if objection := moved_roles(claim, retold) or _added_cause(review, claim, retold):
         yield objection
         return
     if not _may_differ(claim, retold):
@@ -175,13 +177,13 @@ def _reverses(mine: Clause, its: Clause) -> bool:
     if "non" in mine.words + its.words and meaning.NEGATORS & {*mine.words, *its.words} == {"non"}:
         return _flips(mine, its)
     is_plain = (
-        meaning.NEGATORS.isdisjoint(mine.words + its.words) and "s" not in mine.words[_ROLE_REACH:]
+        meaning.NEGATORS.isdisjoint(mine.words + its.words) and "s" not in mine.words[_REACH:]
     )
     return (
         is_plain
         and _opposites(mine, its)
         and meaning.CONDITIONS.isdisjoint(_lead(mine) + _lead(its))
-        and (_are_in_one_mood(mine, its) or len(mine.topic & its.topic) > _ROLE_REACH)
+        and (_are_in_one_mood(mine, its) or len(mine.topic & its.topic) > _REACH)
     )
 
 
@@ -198,7 +200,7 @@ def _flips(mine: Clause, its: Clause) -> bool:
         return False
     scope = [
         stem for word in denied.words[at + 1 :] if (stem := stem_of(word)) and word != "longer"
-    ][:_ROLE_REACH]
+    ][:_REACH]
     if (
         not scope
         or scope[0] not in plain.stems
@@ -333,83 +335,6 @@ def _added_cause(review: Review, claim: Passage, retold: list[Passage]) -> Objec
         return None
     wording = "states a cause: {claim}, where {source} says only {given}"
     return Objection("cause_unsupported", wording, whole(claim), whole(given))
-
-
-_PASSAGES_BESIDE = 50
-
-
-def _moved_roles(claim: Passage, retold: list[Passage]) -> Objection | None:
-    """The same words, with those on the two sides of a verb or of "to" changed over."""
-    given = retold[0]
-    if len(claim.stems ^ given.stems) > len(claim.stems) // 3 or len(claim.stems) < _ROLE_REACH:
-        return None
-    mine, its = ([word for word in p.words if word not in _ARTICLES] for p in (claim, given))
-    if not (_swaps_ends(mine, its) or _swaps_sides(mine, its)):
-        return None
-    if any(
-        _swaps_sides(mine, [w for w in p.words if w not in _ARTICLES]) is None
-        and p.stems >= claim.stems
-        for p in retold[1:]
-    ):
-        return None
-    wording = "changes who does what: {claim}, where {source} says {given}"
-    return Objection("roles_swapped", wording, whole(claim), whole(given))
-
-
-def _swaps_ends(mine: list[str], its: list[str]) -> bool:
-    def ends(words: list[str]) -> list[list[str]]:
-        marks = [
-            i
-            for i, word in enumerate(words)
-            if word == "from" or (word in ("to", "into") and "from" in words[:i])
-        ]
-        return [words[i + 1 : i + 2] for i in marks]
-
-    found = ends(mine) if "from" in mine else []
-    return (
-        len(found) == 2
-        and found[0] != found[1]
-        and found == ends(its)[::-1]
-        and "".join(found[0]).isalpha()
-    )
-
-
-def _swaps_sides(mine: list[str], its: list[str]) -> bool | None:
-    for index, pivot in enumerate(mine[1:-1], 1):
-        is_verb = pivot.endswith(("ed", "es", "ys", "ns", "ts")) or pivot in IRREGULAR
-        if (
-            not (is_verb or pivot in ("because", "than"))
-            or pivot in MUTUAL_WORDS
-            or its.count(pivot) != 1
-        ):
-            continue
-        at = its.index(pivot)
-        step = 2 if pivot == "than" else 1
-        left, right = _stems(mine[: index + 1 - step])[-1:], _stems(mine[index + 1 :])[:1]
-        its_left, its_right = (
-            _stems(its[: at + 1 - step])[-_ROLE_REACH:],
-            _stems(its[at + 1 :])[:_ROLE_REACH],
-        )
-        if (
-            not (left and right and at and at + 1 < len(its))
-            or left[0] in its_left
-            or right[0] in its_right
-        ):
-            continue
-        frame = [word for word in (mine[index - 1], mine[index + 1]) if not stem_of(word)]
-        its_frame = [word for word in (its[at - 1], its[at + 1]) if not stem_of(word)]
-        if (
-            left[0] in its_right
-            and right[0] in its_left
-            and frame == its_frame
-            and not {"and", "or", "with"} & {*frame}
-        ):
-            return True
-    return None
-
-
-def _stems(words: list[str]) -> list[str]:
-    return list(filter(None, map(stem_of, words)))
 
 
 def _opening(clause: Clause, other: Clause) -> list[str]:

@@ -143,8 +143,9 @@ class Operands:
         columns = [column for column in self._columns if is_like(claim, column.cells[0])]
         for rank, column in enumerate(columns[:_COLUMNS]):
             yield from self._of_a_list(column, least + rank.bit_length())
+        nearest = sorted(self._names, key=self._nearness.__getitem__)
         for rank, name in enumerate(self._names):
-            place = least + sorted(self._names, key=self._nearness.get).index(name).bit_length()
+            place = least + nearest.index(name).bit_length()
             for field in self._fields_of(name):
                 yield Operand(place + self._misfit(field), self._size(field))
             for end in range(rank + 2, min(rank + _SHORT_LIST, len(self._names) + 1)):

@@ -26,7 +26,7 @@ _SUGGESTION = re.compile(
     "|".join(rf"\b{phrase}\b" if phrase.isascii() else phrase for phrase in sorted(SUGGESTIONS))
 ).search
 _LIKE_AS_A_VERB = re.compile(
-    r"\b(?:would|d|i|you|we|they|he|she|looks?|seems?|also|still) like\b"
+    r"\b(?:would|d|i|you|we|they|he|she|looks|seems|also|still) like\b"
 ).sub
 
 

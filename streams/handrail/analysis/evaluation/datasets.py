@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from handrail.analysis.evaluation.pairs import Label, Pair
+from handrail.analysis.evaluation.pairs import Pair, PairLabel
 from handrail.analysis.evaluation.runs import RecordedRun
 from handrail.core.wording import closest, quoted
 from handrail.errors import HandrailError
@@ -88,7 +88,7 @@ def _pair(fields: dict[str, Any]) -> Pair:
             hint = f" (found {quoted(near)})" if near else ', and a run needs "messages"'
             raise DatasetError(f'a pair needs "{name}"{hint}')
     label = str(fields["label"]).strip().lower()
-    if label not in list(Label):
+    if label not in list(PairLabel):
         raise DatasetError(f'"label" must be "faithful" or "drift" (found {quoted(label)})')
     if isinstance(fields["source"], dict | list):
         fields["source"] = json.dumps(fields["source"], ensure_ascii=False)

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 
-class Label(StrEnum):
+class PairLabel(StrEnum):
     FAITHFUL = "faithful"
     DRIFT = "drift"
 
@@ -16,7 +16,7 @@ class Pair(Struct, frozen=True, kw_only=True):
     set: str
     source: str
     handoff: str
-    label: Label
+    label: PairLabel
     kind: str | None = None
     guardrail: str | None = None
     numeric: bool = False

@@ -13,7 +13,7 @@ from typing import TypeVar
 from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import asdict
 
-from handrail.analysis.evaluation.pairs import Label
+from handrail.analysis.evaluation.pairs import PairLabel
 from handrail.analysis.evaluation.runs import PlantedError
 from handrail.core.findings import Finding
 
@@ -26,7 +26,7 @@ class Trial(Struct, frozen=True):
     id: str | int
     set: str
     kind: str | None
-    label: Label
+    label: PairLabel
     numeric: bool
     handoff: str
     blocked: bool
@@ -35,7 +35,7 @@ class Trial(Struct, frozen=True):
     findings: tuple[Finding, ...]
 
 
-class Refusal(Struct, frozen=True):
+class RunRefusal(Struct, frozen=True):
     at: int
     """The index of the message."""
     reason: str
@@ -56,7 +56,7 @@ class RunTrial(Struct, frozen=True):
     id: str | int
     set: str
     good: bool
-    refusals: tuple[Refusal, ...]
+    refusals: tuple[RunRefusal, ...]
     planted: tuple[PlantedTrial, ...]
     judge_failure: str | None
 
@@ -120,7 +120,7 @@ def report(trials: Sequence[Trial | RunTrial]) -> EvaluationReport:
         sets=sets,
         overall=_score(judged),
         mean_balanced_accuracy=round(fmean(accuracies), 1) if accuracies else None,
-        misses=[trial for trial in judged if trial.blocked != (trial.label is Label.DRIFT)],
+        misses=[trial for trial in judged if trial.blocked != (trial.label is PairLabel.DRIFT)],
         unjudged=[trial for trial in pairs if trial.judge_failure is not None],
         runs=runs_report(runs) if runs else UNSET,
     )
@@ -170,9 +170,9 @@ def _set_score(trials: list[Trial]) -> SetScore:
 
 
 def _score(trials: list[Trial]) -> Score:
-    drift = [trial for trial in trials if trial.label is Label.DRIFT]
+    drift = [trial for trial in trials if trial.label is PairLabel.DRIFT]
     caught = _rate([trial.blocked for trial in drift])
-    blocked = _rate([trial.blocked for trial in trials if trial.label is Label.FAITHFUL])
+    blocked = _rate([trial.blocked for trial in trials if trial.label is PairLabel.FAITHFUL])
     accuracy = None
     if caught.of and blocked.of:
         accuracy = round(50 * (caught.count / caught.of + 1 - blocked.count / blocked.of), 1)

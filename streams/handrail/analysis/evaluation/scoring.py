@@ -8,7 +8,7 @@ from handrail.analysis import Analyser
 from handrail.analysis.evaluation.datasets import DatasetError
 from handrail.analysis.evaluation.labelled_events import steps_of
 from handrail.analysis.evaluation.pairs import Pair
-from handrail.analysis.evaluation.reports import PlantedTrial, Refusal, RunTrial, Trial
+from handrail.analysis.evaluation.reports import PlantedTrial, RunRefusal, RunTrial, Trial
 from handrail.analysis.evaluation.runs import PlantedError, RecordedRun, events_of, policy_for
 from handrail.analysis.judges import Judge, JudgeRunner, judge_for
 from handrail.core.admission import admit
@@ -20,7 +20,7 @@ from handrail.core.events import Event, Invalid
 from handrail.core.fold import step
 from handrail.core.policy import Policy, PolicyError, stored_policy
 from handrail.core.questions import Ask, questions_of
-from handrail.core.session import Session
+from handrail.core.session import SessionState
 from handrail.core.verdicts import ACCEPTING
 
 _SESSION_ID = "eval"
@@ -96,18 +96,20 @@ class _Player:
 
     def __init__(self, policy: Policy, runner: JudgeRunner | None, name: str) -> None:
         self.policy, self._runner, self._name = policy, runner, name
-        self._session = Session(_SESSION_ID)
+        self._session = SessionState(_SESSION_ID)
         self._analyse = Analyser()
         self.judge_failure: str | None = None
 
-    def refusals(self, events: Iterable[tuple[int, Mapping[str, object]]]) -> Iterator[Refusal]:
+    def refusals(self, events: Iterable[tuple[int, Mapping[str, object]]]) -> Iterator[RunRefusal]:
         block_at = self.policy.tables.handoffs.block_at
         for index, fields in events:
             decision = self.send(fields)
             if _is_refused(decision):
                 grave = tuple(f for f in decision.findings if f.severity.reaches(block_at))
                 reason = decision.rule or (decision.would_be or decision).reason
-                yield Refusal(index, reason, grave[0].message if grave else decision.message, grave)
+                yield RunRefusal(
+                    index, reason, grave[0].message if grave else decision.message, grave
+                )
 
     def send(self, fields: Mapping[str, object], *, judged: bool = True) -> Decision:
         entries = self._step(admit(fields, self.policy.limits))

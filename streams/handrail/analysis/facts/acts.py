@@ -22,7 +22,9 @@ _SUBORDINATE = listed("which who that what as because since")
 _OWNED = re.compile(
     r"\b(?:su|tu|sua|suo|seu|tua|tuo|votre|vos|ihre?|deine?|uw|je|ваш\w*)\b|您|你"
 ).search
-_FIRST_PERSON_ABROAD = listed("he hemos ho abbiamo ai avons habe heb")
+_FIRST_PERSON = re.compile(languages.FIRST_PERSON).search
+_OF_OLD_RECORDS = re.compile(languages.OF_OLD_RECORDS).search
+_KINDS_OF_OLD_RECORDS = ("payment", "purchase", "message")
 
 
 class Assertion(IntEnum):
@@ -164,11 +166,13 @@ def foreign_acts_in(passage: Passage) -> Iterator[Act]:
             text[: found.end() + 12].replace(" no seu", "").replace(" no cart", "")
         ):
             continue
-        is_dated = any(isinstance(figure, Day) for figure in passage.figures)
-        is_own = is_success or not _FIRST_PERSON_ABROAD.isdisjoint(passage.words)
-        is_own = is_own or (
-            not is_dated and (bool(_OWNED(text)) or not text.isascii() or bool(passage.identifiers))
+        is_old_news = (
+            kind in _KINDS_OF_OLD_RECORDS
+            or _OF_OLD_RECORDS(found[0])
+            or any(isinstance(figure, Day) for figure in passage.figures)
         )
+        is_addressed = _OWNED(text) or not text.isascii() or passage.identifiers
+        is_own = is_success or _FIRST_PERSON(text) or (is_addressed and not is_old_news)
         yield Act(
             passage,
             passage.start,

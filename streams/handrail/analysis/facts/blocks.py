@@ -12,7 +12,7 @@ from handrail.analysis.facts.amounts import UNIT_SENSES
 from handrail.analysis.facts.extraction import extract
 from handrail.analysis.facts.figures import NAME_MARK, Amount, Clock, Day, Figure, Identifier
 from handrail.analysis.facts.layout import Layout, delimiter_of
-from handrail.analysis.facts.passages import NO_LABEL, Passage, Scope
+from handrail.analysis.facts.passages import NO_LABEL, Passage, Section
 from handrail.analysis.facts.terms import (
     NO_TERMS,
     Terms,
@@ -101,7 +101,7 @@ class Block:
         # A result is read with its call: what was found for an ID is about that ID.
         asked = _compounds(self._asked[:_ASKED_CHARACTERS].lower())
         layout.read(
-            self.text, 0, Scope(None, frozenset([NAME_MARK + key for key in asked])), NO_LABEL
+            self.text, 0, Section(None, frozenset([NAME_MARK + key for key in asked])), NO_LABEL
         )
         for passage in layout.passages:
             extract(passage)
@@ -124,14 +124,15 @@ class Block:
         A passage has the terms of its label and its scopes too.
         """
         holders: dict[str | type, int] = {}
-        scopes: dict[Scope, None] = {}
+        scopes: dict[Section, None] = {}
         get = holders.get
         for index, passage in enumerate(self.passages):
             bit = 1 << index
             passage.scope.members |= bit
             scopes[passage.scope] = None
             stems: Terms = passage.stems | passage.label.stems
-            for term in (*stems, *with_axes(stems) - stems, *map(type, passage.figures)):
+            terms: list[str | type] = [*stems, *with_axes(stems), *map(type, passage.figures)]
+            for term in terms:
                 holders[term] = get(term, 0) | bit
         for scope in list(scopes):
             inner = scope

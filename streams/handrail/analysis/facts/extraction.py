@@ -6,25 +6,24 @@ The few that hold none are looked for only in a passage that has one of their wo
 
 import re
 from decimal import Context, localcontext
-from itertools import pairwise
 
 from msgspec.structs import replace
 
-from handrail.analysis.facts.amounts import UNIT_SENSES, read_amount, readings_of, senses_of
+from handrail.analysis.facts.amounts import UNIT_SENSES, read_amount, readings_of
 from handrail.analysis.facts.dates import YEARS, day_at, read_after_month, read_date, unix_time
-from handrail.analysis.facts.figures import NAME_MARK, Amount, Bound, Clock, Day, Figure, Identifier
+from handrail.analysis.facts.figures import NAME_MARK, Amount, Clock, Day, Figure, Identifier
+from handrail.analysis.facts.neighbours import join_neighbours, make_share
 from handrail.analysis.facts.passages import Label, Passage
 from handrail.analysis.facts.spelled import OPENERS, read_spelled
 from handrail.analysis.facts.terms import Terms, digits_of
 from handrail.analysis.lexicon import calendar, numbers
-from handrail.analysis.lexicon.units import CURRENCIES, CURRENCY_SPELLINGS
+from handrail.analysis.lexicon.units import CURRENCY_SPELLINGS
 
 MAX_AMOUNT_DIGITS = 15
 """A longer run of digits is an identifier, since a float would not hold it."""
 
 _REMEMBERED_CHARACTERS = 24
 _REMEMBERED_VALUES = 10_000
-_LARGEST_DENOMINATOR = 10
 _LONGEST_PART_NUMBER = 5
 _VALUES: dict[tuple[str, Label, bool], tuple[list[Figure], Terms]] = {}
 
@@ -49,8 +48,6 @@ _ADDRESS = re.compile(
     r"|(?:https?://|www\.)[^\s<>\"'`|)\]*]*[\w/])",
     re.ASCII,
 ).finditer
-_RANGE_JOINT = re.compile(r" ?- ?| to | and ").fullmatch
-_ONE_IN = re.compile(r" (?:in|out of) (?:every )?").fullmatch
 _NOT_ALPHANUMERIC = re.compile(r"^https?://(?:www\.)?|^www\.|^v(?=\d+\.)|[^a-z0-9.]")
 _SCALE_WORDS = numbers.SCALES.keys() | numbers.SHORT_SCALES.keys()
 _FIGURE_WORDS = frozenset(
@@ -100,7 +97,7 @@ def _extract(passage: Passage) -> None:
         figures += _figures_in_words(passage, figures)
         figures.sort(key=lambda figure: figure.start)
     if len(figures) > 1:
-        _join_neighbours(passage, figures)
+        join_neighbours(passage, figures)
     if figures:
         passage.figures = figures
         names = [f.key for f in figures if type(f) is Identifier or _is_year(f)]
@@ -330,74 +327,8 @@ def _spelled(passage: Passage, start: int, word: str) -> list[Figure]:
     article = re.match(r" an?(?= )", text[end : end + 4]) if spelled.fraction else None
     amount = read_amount(passage, start, end + (article.end() if article else 0), [numeral])
     if spelled.fraction and not amount.dimension:
-        _make_share(amount, amount.face)
+        make_share(amount, amount.face)
     # "One" is a pronoun and "half" a figure of speech more often than either is a measure.
     is_loose = word in ("one", "half", "zero") and amount.end == start + len(word)
     amount.is_implied = is_loose
     return [amount]
-
-
-def _join_neighbours(passage: Passage, figures: list[Figure]) -> None:
-    """Reads "$5-7 million" as a range, "2 hours 30 minutes" as one length, "1 in 4" as a share."""
-    text = passage.block.lowered
-    for first, second in pairwise([figure for figure in figures if type(figure) is Amount]):
-        joint = text[first.end : second.start]
-        if len(joint) > 14 or first.end > second.start:
-            continue
-        if not joint and first.dimension == "time":
-            second.senses = tuple(sorted(second.senses, key=lambda sense: sense[0] != "time"))
-        if first.dimension == second.dimension == "time" and joint in ("", " ", " and ", ", "):
-            if first.size > second.size and not second.is_implied:
-                second.senses, second.start = (
-                    (("time", first.size + second.size), *second.senses),
-                    first.start,
-                )
-                first.is_implied = True
-        elif _ONE_IN(joint) and not first.dimension and 0 < first.face < second.face:
-            if first.is_implied or second.face <= _LARGEST_DENOMINATOR:
-                share = replace(first, end=second.end, is_implied=False)
-                _make_share(share, first.face / second.face)
-                first.is_implied = second.is_implied = True
-                share.senses += first.senses
-                figures.append(share)
-        elif _RANGE_JOINT(joint) and float(first.numeral) >= 0:
-            _join_range(first, second, joint)
-
-
-def _join_range(first: Amount, second: Amount, joint: str) -> None:
-    lead = first.passage.block.spaced[
-        max(first.passage.start, first.start - 9) : first.start
-    ].split()
-    is_rising = float(first.numeral) < float(second.numeral)
-    if joint == " and " and lead[-1:] != ["between"]:
-        return
-    is_bare = first.text[-1].isdigit()
-    if is_bare and not first.dimension and second.face:
-        units = tuple([(dimension, size / second.face) for dimension, size in second.senses])
-        first.senses = (
-            senses_of([first.numeral], second.scale if is_rising else 1, units) + first.senses
-        )
-        first.scale = second.scale if is_rising else 1
-    elif is_bare and first.dimension in CURRENCIES and joint != " - ":
-        if not second.dimension or second.text[-1] in "mb":
-            second.senses = (
-                tuple([(first.dimension, s) for d, s in second.senses if not d]) + second.senses
-            )
-        if is_rising and second.size > float(second.numeral):
-            first.senses = (
-                (first.dimension, first.size * second.size / float(second.numeral)),
-                *first.senses,
-            )
-    if (
-        is_rising
-        and lead[-1:] != ["from"]
-        and first.dimension == second.dimension
-        and joint != " - "
-    ):
-        first.bound = second.bound = Bound.RANGE
-
-
-def _make_share(amount: Amount, fraction: float) -> None:
-    amount.numeral = str(round(100 * fraction, 1)).removesuffix(".0")
-    amount.key, amount.senses = digits_of(amount.numeral), (("percent", amount.face),)
-    amount.numeral, amount.bound = str(round(100 * fraction)), Bound.ABOUT

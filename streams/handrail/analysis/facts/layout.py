@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from handrail.analysis.facts.amounts import label_of
-from handrail.analysis.facts.passages import NO_LABEL, Label, Passage, Scope
+from handrail.analysis.facts.passages import NO_LABEL, Label, Passage, Section
 from handrail.analysis.facts.terms import NO_TERMS, Terms, stems_in
 from handrail.analysis.text.folding import ESCAPED_BREAK, ESCAPED_QUOTE
-from handrail.analysis.text.records import Record, name_in_words, records
+from handrail.analysis.text.records import ParsedRecord, name_in_words, records
 from handrail.analysis.text.sentences import sentences
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ class Layout:
         self._block = block
         self.passages: list[Passage] = []
 
-    def read(self, text: str, offset: int, scope: Scope, label: Label, depth: int = 0) -> None:
+    def read(self, text: str, offset: int, scope: Section, label: Label, depth: int = 0) -> None:
         """Reads a stretch of the block. Its records are read by field, and the rest by line."""
         done = 0
         if "{" in text and depth < MAX_NESTING:
@@ -66,7 +66,7 @@ class Layout:
                 done = record.end
         self._read_rest(text[done:], offset + done, scope, label, depth)
 
-    def _read_rest(self, text: str, offset: int, scope: Scope, label: Label, depth: int) -> None:
+    def _read_rest(self, text: str, offset: int, scope: Section, label: Label, depth: int) -> None:
         if ESCAPED_BREAK in text or ESCAPED_QUOTE in text:
             opened = text.replace(ESCAPED_BREAK, "\n").replace(ESCAPED_QUOTE, '"')
             self.read(opened, offset, scope, label, depth + 1)
@@ -76,26 +76,28 @@ class Layout:
             self._read_prose(text, offset, scope, label)
 
     def _read_record(
-        self, text: str, record: Record, offset: int, outer: Scope, depth: int
+        self, text: str, record: ParsedRecord, offset: int, outer: Section, depth: int
     ) -> None:
         headings = {field.owner: field.heading for field in record.fields}
-        scopes = {record.start: Scope(outer, NO_TERMS, is_record=True)}
+        scopes = {record.start: Section(outer, NO_TERMS, is_record=True)}
         for owner, holder in record.outer.items():
             heading = _heading_terms(headings.get(owner, ""))
-            scopes[owner] = Scope(scopes[holder], heading, is_record=True)
+            scopes[owner] = Section(scopes[holder], heading, is_record=True)
         for field in record.fields:
             start, end = field.value_start + field.is_string, field.end - field.is_string
             scope, label = scopes[field.owner], label_of(field.name)
             if end - start > _SHORT_VALUE_CHARACTERS or ESCAPED_BREAK in text[start:end]:
-                self.read(text[start:end], offset + start, Scope(scope, NO_TERMS), label, depth + 1)
+                self.read(
+                    text[start:end], offset + start, Section(scope, NO_TERMS), label, depth + 1
+                )
             elif start < end:
                 self.passages.append(
                     Passage(self._block, offset + start, offset + end, scope, label)
                 )
 
-    def _read_lines(self, text: str, offset: int, outer: Scope) -> None:
+    def _read_lines(self, text: str, offset: int, outer: Section) -> None:
         lines = text.split("\n")
-        section = paragraph = Scope(outer, NO_TERMS)
+        section = paragraph = Section(outer, NO_TERMS)
         header = self._block.table_header if offset == 0 else ""
         mark = header and delimiter_of(header, lines[0])
         columns = _columns(header, mark) if mark else []
@@ -120,8 +122,8 @@ class Layout:
             ):
                 self._read_prose(text[start:position], offset + start, paragraph, NO_LABEL, is_code)
                 if is_heading and not depth and bare[0] != "-":
-                    section = Scope(outer, _heading_terms(line))
-                paragraph, start = Scope(section, NO_TERMS), position
+                    section = Section(outer, _heading_terms(line))
+                paragraph, start = Section(section, NO_TERMS), position
             if opens:
                 mark, columns = opens, _columns(line, opens)
             elif mark and not _RULER(line):
@@ -132,9 +134,9 @@ class Layout:
         self._read_prose(text[start:], offset + start, paragraph, NO_LABEL, is_code)
 
     def _read_row(
-        self, line: str, offset: int, mark: str, columns: list[Label], outer: Scope
+        self, line: str, offset: int, mark: str, columns: list[Label], outer: Section
     ) -> None:
-        row, cells = Scope(outer, NO_TERMS, is_record=True), _cells(line, mark)
+        row, cells = Section(outer, NO_TERMS, is_record=True), _cells(line, mark)
         first = (
             label_of(line[cells[0][0] : cells[0][1]][:MAX_HEADING_CHARACTERS])
             if cells
@@ -150,7 +152,7 @@ class Layout:
                 self.passages.append(Passage(self._block, offset + start, offset + end, row, label))
 
     def _read_prose(
-        self, text: str, offset: int, scope: Scope, label: Label, is_code: bool = False
+        self, text: str, offset: int, scope: Section, label: Label, is_code: bool = False
     ) -> None:
         may_have_keys = ":" in text or "=" in text
         for start, end in sentences(text):

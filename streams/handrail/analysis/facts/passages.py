@@ -33,10 +33,10 @@ class Label(Struct, frozen=True, gc=False, cache_hash=True):
 NO_LABEL = Label()
 
 
-class Scope:
+class Section:
     __slots__ = ("_names", "_terms", "heading", "is_record", "members", "outer", "passages")
 
-    def __init__(self, outer: "Scope | None", heading: Terms, *, is_record: bool = False) -> None:
+    def __init__(self, outer: "Section | None", heading: Terms, *, is_record: bool = False) -> None:
         self.outer, self.heading, self.is_record = outer, heading, is_record
         self.passages: list[Passage] = []
         self.members = 0
@@ -91,7 +91,7 @@ class Passage:
         "words",
     )
 
-    def __init__(self, block: "Block", start: int, end: int, scope: Scope, label: Label) -> None:
+    def __init__(self, block: "Block", start: int, end: int, scope: Section, label: Label) -> None:
         self.block, self.start, self.end, self.scope, self.label = block, start, end, scope, label
         self.value_start = start
         """Where the value starts, in a line such as "Total: $5"."""

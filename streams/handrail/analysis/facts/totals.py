@@ -6,22 +6,22 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from handrail.analysis.facts.figures import Amount
-from handrail.analysis.facts.passages import Passage, Scope
+from handrail.analysis.facts.passages import Passage, Section
 from handrail.analysis.lexicon.numbers import QUANTITY_KEYS
 
 
 class Column(Struct, frozen=True):
     """One field of each record or row of a list."""
 
-    scope: Scope
+    scope: Section
     cells: list[Amount]
     totals: list[float]
     """Of the cells, and of each cell times its record's quantity."""
 
 
 def columns_of(passages: Iterable[Passage]) -> Iterator[Column]:
-    columns: dict[tuple[Scope, str], list[Amount]] = defaultdict(list)
-    quantities: dict[Scope, float] = {}
+    columns: dict[tuple[Section, str], list[Amount]] = defaultdict(list)
+    quantities: dict[Section, float] = {}
     for passage in passages:
         figure, outer = passage.figures[0] if passage.figures else None, passage.scope.outer
         if isinstance(figure, Amount) and passage.scope.is_record and outer:

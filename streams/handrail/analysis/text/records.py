@@ -40,7 +40,7 @@ class Field(Struct, frozen=True, gc=False):
     end: int
 
 
-class Record(Struct, frozen=True):
+class ParsedRecord(Struct, frozen=True):
     start: int
     end: int
     fields: list[Field]
@@ -48,7 +48,7 @@ class Record(Struct, frozen=True):
     """For each object but the outermost, where the object that holds it opens."""
 
 
-def records(text: str) -> Iterator[Record]:
+def records(text: str) -> Iterator[ParsedRecord]:
     position = 0
     while opening := _OPENING.search(text, position):
         record = _scan(text, opening.start())
@@ -57,7 +57,7 @@ def records(text: str) -> Iterator[Record]:
             yield record
 
 
-def _scan(text: str, start: int) -> Record:
+def _scan(text: str, start: int) -> ParsedRecord:
     """The fields up to the closing bracket, or to where the text stops being a record."""
     fields: list[Field] = []
     outer: dict[int, int] = {}
@@ -88,7 +88,7 @@ def _scan(text: str, start: int) -> Record:
             owner, heading, name = stack.pop()
             if not stack:
                 break
-    return Record(start, position, fields, outer)
+    return ParsedRecord(start, position, fields, outer)
 
 
 def name_in_words(key: str) -> str:

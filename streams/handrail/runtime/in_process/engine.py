@@ -22,7 +22,7 @@ from handrail.core.events import Event, Invalid
 from handrail.core.fold import Refusal, Step, step
 from handrail.core.policy import Policy
 from handrail.core.questions import JudgeRequest, Question, questions_of
-from handrail.core.session import Session
+from handrail.core.session import SessionState
 from handrail.core.verdicts import Verdict
 from handrail.errors import HandrailError
 from handrail.ledger.stores import Ledger
@@ -70,7 +70,7 @@ class Engine:
                 self._answer_questions()
             return refused or self.session(event.session_id).lineage.nodes[event.id].last
 
-    def session(self, session_id: str) -> Session:
+    def session(self, session_id: str) -> SessionState:
         """A session's state, rebuilt from the ledger if it is not cached. Hold `lock`."""
         return self._cached(session_id).session
 
@@ -118,7 +118,7 @@ class Engine:
             return self._sessions[session_id]
         except KeyError:
             entries = list(self.ledger.of_session(session_id))
-        cached = CachedSession(Session(session_id, entries))
+        cached = CachedSession(SessionState(session_id, entries))
         cached.count(entries)
         self._sessions[session_id] = cached
         return cached

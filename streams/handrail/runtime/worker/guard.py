@@ -16,7 +16,7 @@ from handrail.core.envelopes import Analysed, Answer, Envelope, Sealed
 from handrail.core.fold import Asking, Step, advance, begin_step
 from handrail.core.policy import Policy
 from handrail.core.questions import questions_of
-from handrail.core.session import Session
+from handrail.core.session import SessionState
 from handrail.errors import HandrailError
 from handrail.ledger.codecs import StoredEntry, encode_entry
 from handrail.ledger.dead_letters import refused
@@ -100,7 +100,7 @@ class LogGuard:
         self._deferred.clear()
         self._suspended = self._suspended_bytes = 0
 
-    def session(self, partition: int, session_id: str) -> Session:
+    def session(self, partition: int, session_id: str) -> SessionState:
         """A session as far as the guard has decided."""
         waiting = self.waiting.get(session_id)
         if waiting and waiting.step:
@@ -109,7 +109,7 @@ class LogGuard:
         try:
             return self._states.before(partition, session_id, offset).session
         except AlreadyPublished:
-            return Session(session_id)
+            return SessionState(session_id)
 
     def entry(self, partition: int, session_id: str, seq: int) -> Entry | None:
         return self._states.entry(partition, session_id, seq)

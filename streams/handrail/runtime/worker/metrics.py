@@ -12,7 +12,7 @@ from prometheus_client import (
     disable_created_metrics,
 )
 
-from handrail.core.fold import Undecided
+from handrail.core.fold import DeadLetterCause
 from handrail.core.verdicts import Reason, Verdict
 
 _FAILURES = (
@@ -65,7 +65,7 @@ answers = cache(ANSWERS.labels)
 
 def start_at_zero(topics: Iterable[str]) -> None:
     """Prometheus sees no increase in a series that it first meets at 1, so alerts would miss it."""
-    for cause in Undecided:
+    for cause in DeadLetterCause:
         DEAD_LETTERS.labels(cause)
     for topic in topics:
         EXPIRED_RECORDS.labels(topic)

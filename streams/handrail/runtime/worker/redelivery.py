@@ -8,14 +8,14 @@ import logging
 
 from handrail.core.entries import ENGINE
 from handrail.core.envelopes import Envelope
-from handrail.core.fold import Asking, Refusal, Step, Undecided, begin_step
+from handrail.core.fold import Asking, DeadLetterCause, Refusal, Step, begin_step
 from handrail.core.policy import Policy
 from handrail.runtime.session_cache import CachedSession
 from handrail.runtime.worker.sessions import SessionStates
 
 log = logging.getLogger(__name__)
 
-_FULL = Refusal(Undecided.SESSION_FULL, "the session had reached its limit of entries")
+_FULL = Refusal(DeadLetterCause.SESSION_FULL, "the session had reached its limit of entries")
 
 
 def decide_again(

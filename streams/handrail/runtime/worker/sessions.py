@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import count
 
 from handrail.core.entries import Entry, Header
-from handrail.core.session import Session
+from handrail.core.session import SessionState
 from handrail.errors import HandrailError
 from handrail.ledger.codecs import StoredEntry, decode_stored_entry
 from handrail.ledger.key_ring import KeyRing
@@ -46,7 +46,7 @@ class SessionStates:
         archived = self._table.archived(partition, session_id)
         if archived and archived.offset >= offset:
             raise AlreadyPublished
-        cached, entries = CachedSession(Session(session_id), partition), []
+        cached, entries = CachedSession(SessionState(session_id), partition), []
         for stored in self._rows_from_the_start(partition, session_id, archived):
             if stored.header.offset >= offset:
                 cached.table_is_ahead = True
@@ -54,7 +54,9 @@ class SessionStates:
             key = None if erased else self._key_of(stored)
             entries.append(unseal_entry(stored, key))
             cached.sealed_with(entries[-1], key)
-        cached.session = (Session.after_archive if archived else Session)(session_id, entries)
+        cached.session = (SessionState.after_archive if archived else SessionState)(
+            session_id, entries
+        )
         cached.count(entries)
         return cached
 
