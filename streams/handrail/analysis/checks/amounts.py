@@ -40,7 +40,7 @@ def check_untraced_amounts(
             traced.append(claim)
             continue
         points, rival = best_rival(review, claim)
-        if is_repeated and _may_be_derived(claim, points, rival):
+        if is_repeated and _may_be_derived(review, claim, points, rival):
             traced.append(claim)
         else:
             pending.append((claim, points, rival))
@@ -76,7 +76,7 @@ def _not_derived(
             is_repeated = claim.key in derived and is_same(claim, derived[claim.key])
             is_worth_a_try = known_when_tried.get(claim) != len(traced)
             known_when_tried[claim] = len(traced)
-            if (is_worth_a_try and _may_be_derived(claim, points, rival)) and (
+            if (is_worth_a_try and _may_be_derived(review, claim, points, rival)) and (
                 is_repeated or is_derived(review, claim, traced, rival, is_vouched=claim in vouched)
             ):
                 insort(traced, claim, key=_START)
@@ -150,11 +150,13 @@ def _may_round(claim: Amount, given: Amount) -> bool:
     return len(claim.key) > 1 or score(claim, given) > 0
 
 
-def _may_be_derived(claim: Amount, points: float, rival: Figure | None) -> bool:
+def _may_be_derived(review: Review, claim: Amount, points: float, rival: Figure | None) -> bool:
     """A sentence that only retells another, with a new number in it, has worked nothing out."""
     if claim.dimension == "rank":
         return False
     if rival is None or rival.passage.is_field or points < thresholds.MIN_SCORE_TO_CONTRADICT:
+        return True
+    if review.is_conversation and not _retells(claim, rival):
         return True
     is_copy = (
         claim.subject <= rival.context
@@ -219,7 +221,7 @@ def _verdict(
     )
     if rival and claim.subject and claim.subject == rival.subject:
         needed = thresholds.MIN_SCORE_TO_CONTRADICT
-    if rival and points >= needed and not (is_casual and _may_be_own_count(review, claim, rival)):
+    if rival and points >= needed and not _may_be_own(review, claim, rival, is_casual):
         return changed(claim, rival)
     if (
         is_casual
@@ -231,12 +233,21 @@ def _verdict(
     return unsupported(claim)
 
 
-def _may_be_own_count(review: Review, claim: Amount, rival: Figure) -> bool:
+def _may_be_own(review: Review, claim: Amount, rival: Figure, is_casual: bool) -> bool:
     """An agent at work counts and plans for itself, unless it is retelling one sentence."""
+    if not is_casual:
+        is_fact = rival.passage.is_field or not review.is_conversation
+        return not (is_fact or _retells(claim, rival))
     if review.is_instruction(rival.passage):
         return True
     shared = len(claim.passage.stems & rival.context)
     return review.is_at_work and shared < thresholds.MIN_SHARE_OF_CLAIM * len(claim.passage.stems)
+
+
+def _retells(claim: Amount, rival: Figure) -> bool:
+    """Whether the two figures are said in much the same words."""
+    shared = len(claim.subject & rival.subject)
+    return shared >= thresholds.MIN_SHARE_OF_EVIDENCE * max(len(claim.subject), len(rival.subject))
 
 
 def _follows_evidence(review: Review, claim: Amount) -> bool:

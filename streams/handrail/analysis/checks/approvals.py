@@ -31,6 +31,8 @@ _NAMED_ACTS = {
 def check_approval(review: Review, passage: Passage) -> Iterator[Objection]:
     if _TRIGGERS.isdisjoint(passage.words) or passage.is_code or passage.is_question:
         return
+    if passage.is_symbol:
+        return
     for clause in passage.clauses:
         if passage.words[0] not in CONDITIONS and _claims_approval(clause):
             if not (

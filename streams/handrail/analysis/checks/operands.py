@@ -9,7 +9,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import combinations, islice
+from itertools import combinations, islice, product
 
 from handrail.analysis import thresholds
 from handrail.analysis.checks.review import Review, is_suggested
@@ -25,6 +25,8 @@ from handrail.analysis.matching.evidence import best_passages
 from handrail.analysis.matching.values import dates_of, is_one_dimension
 
 _SHOWN = 14
+_LINE = 150
+_BLOCKS_A_NAME = 6
 _BEFORE, _AFTER = 100, 30
 _AMOUNTS = 32
 _EARLIER_BLOCKS = 4
@@ -53,7 +55,12 @@ class Operands:
         self._all_alike = [amount for amount in shown if is_like(claim, amount)]
 
     def _distance(self, amount: Amount) -> tuple[bool, int]:
-        return amount.passage is not self._claim.passage, abs(amount.start - self._claim.start)
+        """A figure in brackets is a detail of another, and less often taken further."""
+        passage = amount.passage
+        lead = passage.block.text[max(passage.start, amount.start - _LINE) : amount.start]
+        is_detail = lead.rfind("(") > lead.rfind(")")
+        distance = abs(amount.start - self._claim.start) + _LINE * is_detail
+        return passage is not self._claim.passage, distance
 
     def by_cost(self, *, with_evidence: bool) -> Iterator[Iterable[Operand]]:
         """The evidence is read only if the search gets that far."""
@@ -88,7 +95,7 @@ class Operands:
                 counted.add(amount.face)
         if claim.period or any(a.period and a.is_money for a in (*self.alike, *amounts)):
             costs = dict.fromkeys(_PERIODS_IN_PERIODS, thresholds.COST_OF_A_USUAL_FACTOR) | costs
-        for count in _USUAL_COUNTS if claim.is_money else ():
+        for count in _USUAL_COUNTS if claim.is_money or claim.may_be_money else ():
             usual = thresholds.COST_OF_A_USUAL_FACTOR + count - _USUAL_COUNTS[0]
             costs[count] = min(costs.get(count, usual), usual)
         return [Operand(cost, factor) for factor, cost in costs.items()]
@@ -143,9 +150,11 @@ class Operands:
         columns = [column for column in self._columns if is_like(claim, column.cells[0])]
         for rank, column in enumerate(columns[:_COLUMNS]):
             yield from self._of_a_list(column, least + rank.bit_length())
+        yield from self._cheapest(columns, least + 1)
+        own = claim.passage.identifiers or claim.passage.scope.names
         nearest = sorted(self._names, key=self._nearness.__getitem__)
         for rank, name in enumerate(self._names):
-            place = least + nearest.index(name).bit_length()
+            place = least + (0 if name in own else nearest.index(name).bit_length())
             for field in self._fields_of(name):
                 yield Operand(place + self._misfit(field), self._size(field))
             for end in range(rank + 2, min(rank + _SHORT_LIST, len(self._names) + 1)):
@@ -170,13 +179,31 @@ class Operands:
         if all(items) and len(set(items)) > 1:
             yield from self._like_fields_added(items, cost + 1)
 
+    def _cheapest(self, columns: list[Column], cost: int) -> Iterator[Operand]:
+        """Of all that one result offers, the lowest is the likeliest to be chosen."""
+        offers: defaultdict[tuple[Block, str], list[Column]] = defaultdict(list)
+        for column in columns:
+            passage = column.cells[0].passage
+            offers[passage.block, passage.label.text].append(column)
+        for each in offers.values():
+            cell = min(each[0].cells, key=lambda cell: cell.size)
+            if len(each) == 1:
+                yield Operand(cost + self._misfit(cell), self._size(cell))
+            elif cell.size:
+                total = min(column.totals[0] for column in each) * self._size(cell) / cell.size
+                yield Operand(cost + self._misfit(cell), total, is_total=True)
+
     def _like_fields_added(self, names: list[str], cost: int) -> Iterator[Operand]:
-        others = [{f.passage.label.text: f for f in self._fields_of(n)[::-1]} for n in names[1:]]
-        for field in self._fields_of(names[0]):
-            label = field.passage.label.text
-            if all(label in fields for fields in others):
-                total = self._size(field) + sum(self._size(fields[label]) for fields in others)
-                yield Operand(cost + self._misfit(field), total, is_total=True)
+        firsts = {(f.passage.label.text, f.size): f for f in self._fields_of(names[0])}
+        for (label, _), field in firsts.items():
+            # Records of one name may differ, by date for instance.
+            others = [
+                list(dict.fromkeys(self._size(f) for f in fields if f.passage.label.text == label))
+                for fields in map(self._fields_of, names[1:])
+            ]
+            for rank, sizes in enumerate(islice(product(*others), _SHORT_LIST)):
+                total, unlikely = self._size(field) + sum(sizes), self._misfit(field)
+                yield Operand(cost + unlikely + rank.bit_length(), total, is_total=True)
 
     def _means(self, sizes: list[float], cost: int) -> Iterator[Operand]:
         if sizes and not _AVERAGE.isdisjoint(self._claim.passage.stems):
@@ -229,8 +256,17 @@ class Operands:
             terms = column.scope.terms.union(*[cell.passage.scope.names for cell in cells])
             return sum(weight for name, weight in weights.items() if name in terms)
 
+        places = {block: place for place, block in enumerate(self._blocks)}
         columns = [column for block in self._blocks for column in block.columns[: 8 * _COLUMNS]]
-        return sorted(columns, key=lambda c: (-relevance(c), self._misfit(c.cells[0])))
+        return sorted(
+            columns,
+            key=lambda c: (
+                -relevance(c),
+                self._misfit(c.cells[0]),
+                places[c.cells[0].passage.block],
+                c.totals[0],
+            ),
+        )
 
     @cached_property
     def _related(self) -> list[Amount]:
@@ -251,7 +287,8 @@ class Operands:
         """A record's amounts, first those that the claim's words fit best."""
         if name not in self._fields:
             claim, found = self._claim, []
-            for block in self._review.evidence.blocks_about(frozenset({name})):
+            evidence = self._review.evidence
+            for block in evidence.blocks_about(frozenset({name}), limit=_BLOCKS_A_NAME):
                 within = block.holders.get(name, 0) & block.holders.get(Amount, 0)
                 passages = best_passages([block], claim.context, 0, _AMOUNTS // 2, within)
                 alike = [a for a in _amounts_in(passages) if is_like(claim, a)]
@@ -287,6 +324,7 @@ def is_like(claim: Amount, other: Amount) -> bool:
         )
     return (
         is_one_dimension(mine, its)
+        or (claim.may_be_money and other.is_money)
         or (mine, its) == ("points", "percent")
         or (not its and other.passage.is_field)
     )

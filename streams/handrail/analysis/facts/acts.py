@@ -50,7 +50,7 @@ class Act(Struct, frozen=True):
 def acts_in(passage: Passage) -> Iterator[Act]:
     if _TRIGGERS.isdisjoint(passage.words) or passage.is_code or passage.is_question:
         return
-    if "_" in passage.text and " " not in passage.text:
+    if passage.is_symbol:
         return
     lead: list[str] = []
     for clause in passage.clauses:

@@ -60,9 +60,13 @@ class Layout:
         """Reads a stretch of the block. Its records are read by field, and the rest by line."""
         done = 0
         if "{" in text and depth < MAX_NESTING:
+            group = scope
             for record in records(text):
-                self._read_rest(text[done : record.start], offset + done, scope, label, depth)
-                self._read_record(text, record, offset, scope, depth)
+                between = text[done : record.start]
+                self._read_rest(between, offset + done, scope, label, depth)
+                if between.rstrip().endswith("["):
+                    group = Section(scope, NO_TERMS)
+                self._read_record(text, record, offset, group, depth)
                 done = record.end
         self._read_rest(text[done:], offset + done, scope, label, depth)
 

@@ -127,6 +127,11 @@ class Passage:
         return is_bold and self.is_wordy and len(self.words) <= MAX_VALUE_WORDS
 
     @property
+    def is_symbol(self) -> bool:
+        """A name such as `refund_approved` states nothing."""
+        return "_" in self.text and " " not in self.text
+
+    @property
     def is_question(self) -> bool:
         return self.text.rstrip("*_)\"'` ").endswith(("?", "？"))
 

@@ -26,6 +26,10 @@ def columns_of(passages: Iterable[Passage]) -> Iterator[Column]:
         figure, outer = passage.figures[0] if passage.figures else None, passage.scope.outer
         if isinstance(figure, Amount) and passage.scope.is_record and outer:
             columns[outer, passage.label.text].append(figure)
+            # In [{"prices": {"gold": 5}}, ...] the list is one level further out.
+            if passage.scope.heading and outer.is_record and outer.outer:
+                heading = " ".join(sorted(passage.scope.heading))
+                columns[outer.outer, f"{heading}: {passage.label.text}"].append(figure)
             if not QUANTITY_KEYS.isdisjoint(passage.label.text.split()[-1:]):
                 quantities[passage.scope] = figure.size
     for (outer, _), cells in columns.items():

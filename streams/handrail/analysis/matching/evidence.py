@@ -58,12 +58,14 @@ class Evidence:
         for place in places:
             yield from self.index.opened(place).figures.get(figure.key, ())[:MAX_OCCURRENCES]
 
-    def blocks_about(self, terms: Terms, least: int = 1, among: int = -1) -> list[Block]:
+    def blocks_about(
+        self, terms: Terms, least: int = 1, among: int = -1, limit: int = BLOCKS_ON_A_SUBJECT
+    ) -> list[Block]:
         among &= self.blocks
         if not among & among - 1:
             return [self.index.opened(among.bit_length() - 1)] if among else []
         sets = [*map(self.holders, terms), *[self.holders(t) for t in terms if t[0] == NAME_MARK]]
-        best = ranked(sets, among, least, BLOCKS_ON_A_SUBJECT)
+        best = ranked(sets, among, least, limit)
         return [self.index.opened(place) for _, place in best]
 
     def about(

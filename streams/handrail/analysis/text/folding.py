@@ -9,6 +9,7 @@ ESCAPED_QUOTE = "\x1f"
 """These stand for `\\n` and `\\"`, so that a JSON string stays whole until it is opened."""
 
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
+_LATEX_COMMA = "{,}"
 _ESCAPES = {"n": ESCAPED_BREAK, "r": "", "t": " ", "/": "/", '"': ESCAPED_QUOTE}
 
 
@@ -38,7 +39,7 @@ def _plain_forms() -> dict[str, str]:
 
 _PLAIN = _plain_forms()
 _ODD = re.compile(
-    rf"[\\⁰¹⁴-⁹⁻{''.join(_PLAIN)}]"
+    rf"\{{,\}}|[\\⁰¹⁴-⁹⁻{''.join(_PLAIN)}]"
     r'(?:(?<=\\)\\{0,7}+(?:u[0-9a-fA-F]{4}|[nrt/"])?|(?<=10[⁰¹²³⁴-⁹⁻])[⁰¹²³⁴-⁹]{0,3})?'
 )
 
@@ -50,7 +51,7 @@ class Folded:
         self._places = [0]
         self._origins = [0]
         """Where the texts fall out of step: a place in the folded one, and its origin."""
-        is_plain = original.isascii() and "\\" not in original
+        is_plain = original.isascii() and "\\" not in original and _LATEX_COMMA not in original
         self.text = original if is_plain else self._folded(original)
 
     def origin(self, place: int) -> int:
@@ -66,6 +67,8 @@ class Folded:
             start, end = odd.span()
             if odd[0][0] == "\\":
                 plain = _unescaped(odd[0])
+            elif odd[0] == _LATEX_COMMA:
+                plain = ","
             elif original.endswith("10", 0, start) and odd[0][0] in "⁰¹²³⁴⁵⁶⁷⁸⁹⁻":
                 plain = "^" + odd[0].translate(_SUPERSCRIPTS)
             else:
