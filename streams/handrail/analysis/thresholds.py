@@ -7,6 +7,10 @@ MIN_SCORE_TO_CITE = 0.4
 MIN_SCORE_TO_CONTRADICT = 0.95
 """A rival that scores this much is about the same thing, and refuses a figure by itself."""
 MIN_SCORE_FOR_A_SMALL_COUNT = 1.3
+MIN_SCORE_TO_SWAP = 1.0
+"""For a rival of a sum that the evidence does give, though of something unrelated."""
+MIN_SHARED_WITH_A_SENTENCE = 3
+"""Words, if that rival stands in a sentence and not in a field."""
 CONTEXT_WEIGHT = 0.6
 """What a word counts for if it is near the evidence's figure, but not said of it."""
 IDENTIFIER_WEIGHT = 2.0

@@ -63,6 +63,31 @@ def check_untraced_amounts(
             yield objection
 
 
+def check_coincidence(
+    review: Review, claim: Amount, matches: list[Figure], traced: list[Amount]
+) -> Objection | None:
+    """A sum that only unrelated records hold is theirs, if the evidence has another for this."""
+    if _is_repeated(review, claim) or is_suggested(claim):
+        return None
+    points, rival = best_rival(review, claim)
+    if rival is None or points < thresholds.MIN_SCORE_TO_SWAP:
+        return None
+    if rival.passage.is_field:
+        paragraph = claim.context.union(
+            *[p.stems for p in claim.passage.scope.passages[:_NEIGHBOURS]]
+        )
+        if any(len(paragraph & m.context) >= len(paragraph & rival.context) for m in matches):
+            return None
+    elif len(claim.subject & rival.context) < thresholds.MIN_SHARED_WITH_A_SENTENCE or (
+        review.is_conversation and not review.is_instruction(rival.passage)
+    ):
+        return None
+    others = sorted([amount for amount in traced if amount.key != claim.key], key=_START)
+    if is_derived(review, claim, others, None, is_vouched=True):
+        return None
+    return changed(claim, rival, "figure_swapped")
+
+
 def _not_derived(
     review: Review, pending: list[Pending], traced: list[Amount], vouched: Sequence[Amount] = ()
 ) -> list[Pending]:

@@ -7,15 +7,16 @@ give goes to the check for its type, which looks for another way to trace it.
 from collections.abc import Iterator
 
 from handrail.analysis import thresholds
-from handrail.analysis.checks.amounts import check_untraced_amounts
+from handrail.analysis.checks.amounts import check_coincidence, check_untraced_amounts
 from handrail.analysis.checks.dates import check_untraced_time
 from handrail.analysis.checks.identifiers import check_identifier
 from handrail.analysis.checks.review import Excerpt, Objection, Review
-from handrail.analysis.checks.rivals import changed, check_swap, matches_of
-from handrail.analysis.facts.figures import Amount, Bound, Clock, Day, Figure, Identifier
+from handrail.analysis.checks.rivals import changed, check_swap, identity_of, matches_of
+from handrail.analysis.facts.figures import NAME_MARK, Amount, Bound, Clock, Day, Figure, Identifier
 from handrail.analysis.facts.passages import Passage
 from handrail.analysis.facts.terms import POLES, stem_of
 from handrail.analysis.lexicon.numbers import LIMIT_WORDS, NEGATIVE_WORDS
+from handrail.analysis.matching.evidence import MAX_OCCURRENCES
 from handrail.analysis.matching.scoring import score
 
 _FALLING = POLES[stem_of("fell")]
@@ -24,6 +25,7 @@ _FALLING = POLES[stem_of("fell")]
 def check_figures(review: Review, passages: list[Passage]) -> Iterator[Objection]:
     traced: list[Amount] = []
     untraced: list[Amount] = []
+    doubtful: list[tuple[Amount, list[Figure]]] = []
     for passage in passages:
         for claim in passage.figures:
             if claim.is_implied:
@@ -37,6 +39,8 @@ def check_figures(review: Review, passages: list[Passage]) -> Iterator[Objection
                 objection = _check_traced(review, claim, matches)
                 if isinstance(claim, Amount):
                     traced.append(claim)
+                    if not objection and _is_coincidence(review, claim, matches):
+                        doubtful.append((claim, matches))
             elif isinstance(claim, Amount):
                 untraced.append(claim)
                 continue
@@ -46,6 +50,22 @@ def check_figures(review: Review, passages: list[Passage]) -> Iterator[Objection
                 yield objection
     if untraced:
         yield from check_untraced_amounts(review, untraced, traced)
+    for claim, matches in doubtful:
+        if objection := check_coincidence(review, claim, matches, traced):
+            yield objection
+
+
+def _is_coincidence(review: Review, claim: Amount, matches: list[Figure]) -> bool:
+    """Whether a sum stands only in records that have nothing to do with what it is said of."""
+    if not (claim.is_money and review.is_at_work and claim.subject) or claim.passage.is_code:
+        return False
+    about = claim.subject | identity_of(claim)
+    return len(matches) < MAX_OCCURRENCES and all(
+        match.passage.is_field
+        and score(claim, match) < thresholds.MIN_SCORE_TO_CITE
+        and about.isdisjoint(term for term in match.context if term[0] == NAME_MARK)
+        for match in matches
+    )
 
 
 def _check_traced(review: Review, claim: Figure, matches: list[Figure]) -> Objection | None:
