@@ -48,7 +48,8 @@ ROOTS = {
         "zmienion guncellendi degistirildi diperbarui diubah mis_a_jour mise_a_jour mises_a_jour "
         "aggiunt",
         "обнов измен добав созд оформ 更新 修改 更改 添加 创建 提交 办理 处理 升级 "
-        "换货 退货 交換 返品 교환 반품 変更 追加 作成 변경 추가 업데이트 처리 تحديث تعديل تغيير अपडेट बदल",
+        "换货 退货 交換 返品 교환 반품 変更 追加 作成 변경 추가 업데이트 처리 "
+        "تحديث تعديل تغيير अपडेट बदल",
     ),
 }  # fmt: skip
 # "It was created", "processed" and "sent" mostly describe an old record.
