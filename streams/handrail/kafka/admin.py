@@ -5,8 +5,13 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException
-from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic  # type: ignore[attr-defined]
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    AdminClient,
+    ConfigResource,
+    NewTopic,
+    OffsetSpec,
+)
 
 from handrail.core.policy import Policy
 from handrail.errors import HandrailError
@@ -20,6 +25,13 @@ DEFAULT_PARTITIONS = 12
 DEFAULT_REPLICAS = 3
 TIMEOUT_SECONDS = 15
 
+_PROBE_SECONDS = 3
+_NOT_YET = (
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError._TIMED_OUT,
+)
 _REFUSALS = (KafkaError._AUTHENTICATION, KafkaError._SSL)
 _NOT_ALLOWED = (
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
@@ -169,9 +181,22 @@ class Cluster:
         while time.monotonic() < deadline:
             self._metadata = self._list_topics()
             listed = [self._metadata.topics.get(name) for name in self._connection.topics.all]
-            if all(t and t.partitions and _all_led(t.partitions.values()) for t in listed):
+            are_led = all(t and t.partitions and _all_led(t.partitions.values()) for t in listed)
+            if are_led and (self.embedded or self._leaders_answer(listed)):
                 return
             time.sleep(0.1)
+
+    def _leaders_answer(self, topics: list[Any]) -> bool:
+        """A broker is listed as a new partition's leader before it has opened that partition."""
+        places = [
+            TopicPartition(each.topic, number) for each in topics for number in each.partitions
+        ]
+        end: Any = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+        answers = self._admin.list_offsets(
+            dict.fromkeys(places, end), request_timeout=_PROBE_SECONDS
+        )
+        failures = [answer.exception() for answer in answers.values()]
+        return not any(failure and failure.args[0].code() in _NOT_YET for failure in failures)
 
     def _list_topics(self) -> Any:
         """Tries in growing slices, so that a refused password is reported without the full wait."""
