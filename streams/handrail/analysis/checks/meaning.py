@@ -40,6 +40,13 @@ _MARKERS = frozenset().union(
     *meaning.QUANTIFIERS,
     _ORDER,
 )
+_MATTER_IN_A_CLAIM = meaning.NEGATORS.union(*meaning.QUANTIFIERS)
+_MATTER_IN_EVIDENCE = meaning.NEGATORS | meaning.HEDGES | meaning.WEAK_HEDGES | meaning.INTENTIONS
+_OPPOSITES = {
+    stem: frozenset([other for other, pole in POLES.items() if pole == (axis, 1 - side)])
+    for stem, (axis, side) in POLES.items()
+}
+_HAS_OPPOSITES = frozenset(_OPPOSITES)
 
 
 def check_meaning(review: Review, claim: Passage, retold: list[Passage]) -> Iterator[Objection]:
@@ -53,7 +60,7 @@ def check_meaning(review: Review, claim: Passage, retold: list[Passage]) -> Iter
     if objection := moved_roles(claim, retold) or _added_cause(review, claim, retold):
         yield objection
         return
-    if not _may_differ(claim, retold):
+    if not _may_fall_under_a_rule(claim, retold) or not _may_differ(claim, retold):
         return
     for mine in claim.clauses:
         its = counterparts(mine, retold)
@@ -65,6 +72,19 @@ def check_meaning(review: Review, claim: Passage, retold: list[Passage]) -> Iter
                     rule, wording + ": {claim}, where {source} says {given}", mine, its[0]
                 )
                 return
+
+
+def _may_fall_under_a_rule(claim: Passage, retold: list[Passage]) -> bool:
+    """Pairing clauses is slow, and each rule needs one of a few words on one side or the other."""
+    mine, its = set(claim.words), set().union(*[passage.words for passage in retold])
+    if not (_MATTER_IN_A_CLAIM.isdisjoint(mine) and _MATTER_IN_EVIDENCE.isdisjoint(its)):
+        return True
+    if any(_ORDER[word] in its for word in _ORDER.keys() & mine):
+        return True
+    opposed = [_OPPOSITES[stem] for stem in claim.stems & _HAS_OPPOSITES]
+    if any(not stems.isdisjoint(passage.stems) for stems in opposed for passage in retold):
+        return True
+    return any(map(is_denied_by_prefix, mine | its))
 
 
 def _may_differ(claim: Passage, retold: list[Passage]) -> bool:

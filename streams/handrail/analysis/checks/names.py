@@ -35,7 +35,8 @@ def check_names(review: Review, claim: Passage, retold: list[Passage]) -> Iterat
         words = _words_of(name)
         unknown = [word for word in words if not _is_known(review, word, words)]
         stems = stems_of(words)
-        if is_suggested(name):
+        is_retold = not unknown and (not given or stems <= given[0].stems)
+        if is_retold or is_suggested(name):
             continue
         for passage in given if unknown else given[:1]:
             if replaced := _replaced(review, name, stems, unknown, passage):

@@ -17,9 +17,9 @@ from handrail.analysis.facts.blocks import Block
 from handrail.analysis.facts.figures import NAME_MARK, Amount, Bound, Clock, Day, Identifier
 from handrail.analysis.facts.passages import Passage
 from handrail.analysis.facts.terms import stems_in, stems_of
-from handrail.analysis.facts.totals import Column
+from handrail.analysis.facts.totals import SHORT_LIST, Column
 from handrail.analysis.lexicon.numbers import QUANTITY_KEYS
-from handrail.analysis.matching.arithmetic import Operand
+from handrail.analysis.matching.arithmetic import Group, Operand
 from handrail.analysis.matching.echoes import is_echo
 from handrail.analysis.matching.evidence import best_passages
 from handrail.analysis.matching.values import dates_of, is_one_dimension
@@ -34,7 +34,6 @@ _RECENT_BLOCKS = 12
 _NAMED_RECORDS = 8
 _FIELDS_A_RECORD = 6
 _COLUMNS = 12
-_SHORT_LIST = 5
 _FACTORS = 8
 _PER = frozenset({"per", "each", "apiece", "average"})
 _AVERAGE = stems_in("average mean midpoint")
@@ -49,10 +48,14 @@ class Operands:
         shown = around(claim, shown)
         if claim.is_money and any(amount.is_money for amount in shown):
             shown = [amount for amount in shown if amount.is_money or not is_like(claim, amount)]
-        nearest = sorted(shown, key=self._distance)
-        self.alike = [amount for amount in nearest if is_like(claim, amount)][:_SHOWN]
-        self._rates = [amount for amount in nearest if not is_like(claim, amount)][:_SHOWN]
         self._all_alike = [amount for amount in shown if is_like(claim, amount)]
+        alike, nearest = set(self._all_alike), sorted(shown, key=self._distance)
+        self.alike = [amount for amount in nearest if amount in alike][:_SHOWN]
+        self._rates = [amount for amount in nearest if amount not in alike][:_SHOWN]
+        self._unit = claim.size / abs(claim.face) if claim.face else 1
+        self._fields: dict[str, list[Amount]] = {}
+        self._sizes: dict[str, dict[str, dict[float, None]]] = {}
+        self._context = claim.context
 
     def _distance(self, amount: Amount) -> tuple[bool, int]:
         """A figure in brackets is a detail of another, and less often taken further."""
@@ -62,12 +65,11 @@ class Operands:
         distance = abs(amount.start - self._claim.start) + _LINE * is_detail
         return passage is not self._claim.passage, distance
 
-    def by_cost(self, *, with_evidence: bool) -> Iterator[Iterable[Operand]]:
-        """The evidence is read only if the search gets that far."""
-        yield self._of_the_message()
+    def by_cost(self, *, with_evidence: bool) -> Group:
+        groups = [Group(0, self._of_the_message())]
         if with_evidence:
-            yield from [()] * (thresholds.COST_OF_THE_EVIDENCE - 1)
-            yield self._of_the_evidence()
+            groups.append(Group(thresholds.COST_OF_THE_EVIDENCE, self._of_the_evidence()))
+        return Group(0, groups)
 
     def for_ratios(self) -> Iterator[tuple[list[Amount], list[float]]]:
         """Ever wider sets of amounts, with the totals of their lists."""
@@ -102,8 +104,10 @@ class Operands:
 
     def _as_factors(self, amount: Amount) -> dict[float, int]:
         """What it may multiply by, and how much less likely each is."""
-        claim, size, passage = self._claim, abs(amount.face), amount.passage
-        if amount is claim or amount.is_money or size in (0, 1) or _stands_alone(amount):
+        claim, passage = self._claim, amount.passage
+        if amount is claim or amount.is_money:
+            return {}
+        if (size := abs(amount.face)) in (0, 1) or _stands_alone(amount):
             return {}
         if amount.dimension == claim.dimension == "percent" or claim.dimension == "points":
             return {}
@@ -139,34 +143,42 @@ class Operands:
         if claim.dimension == "time":
             yield from [Operand(0, length, is_total=True) for length in self._lengths()]
 
-    def _of_the_evidence(self) -> Iterator[Operand]:
+    def _of_the_evidence(self) -> Iterator[Operand | Group]:
         claim, least = self._claim, thresholds.COST_OF_THE_EVIDENCE
         blocks = self._review.earlier[:_EARLIER_BLOCKS]
         said = _amounts_in(passage for block in blocks for passage in reversed(block.passages))
         yield from self._ranked([a for a in said if not is_suggested(a)], least)
         yield from self._ranked(self._related, least)
         yield from self._means([self._size(a) for a in self._related if is_like(claim, a)], least)
-        yield from self._ranked(self._recent, least + 1)
+        yield Group(least + 1, self._of_recent_results(least + 1))
         columns = [column for column in self._columns if is_like(claim, column.cells[0])]
         for rank, column in enumerate(columns[:_COLUMNS]):
-            yield from self._of_a_list(column, least + rank.bit_length())
-        yield from self._cheapest(columns, least + 1)
+            cost = least + rank.bit_length()
+            yield Group(cost, self._of_a_list(column, cost))
+        yield Group(least + 1, self._cheapest(columns, least + 1))
         own = claim.passage.identifiers or claim.passage.scope.names
         nearest = sorted(self._names, key=self._nearness.__getitem__)
         for rank, name in enumerate(self._names):
-            place = least + (0 if name in own else nearest.index(name).bit_length())
-            for field in self._fields_of(name):
-                yield Operand(place + self._misfit(field), self._size(field))
-            for end in range(rank + 2, min(rank + _SHORT_LIST, len(self._names) + 1)):
-                yield from self._like_fields_added(self._names[rank:end], place)
+            cost = least + (0 if name in own else nearest.index(name).bit_length())
+            yield Group(cost, self._of_a_record(rank, cost))
 
-    def _of_a_list(self, column: Column, cost: int) -> Iterator[Operand]:
+    def _of_recent_results(self, cost: int) -> Iterator[Operand]:
+        yield from self._ranked(self._recent, cost)
+
+    def _of_a_record(self, rank: int, cost: int) -> Iterator[Operand | Group]:
+        """Its fields, alone and added to those of the records that are named next."""
+        for field in self._fields_of(self._names[rank]):
+            yield Operand(cost + self._misfit(field), self._size(field))
+        for end in range(rank + 2, min(rank + SHORT_LIST, len(self._names) + 1)):
+            yield from self._like_fields_added(self._names[rank:end], cost)
+
+    def _of_a_list(self, column: Column, cost: int) -> Iterator[Operand | Group]:
         """Its total, that of a part of it, and what its items come to by other records."""
         sizes = [self._size(cell) for cell in column.cells]
         scale = self._size(column.cells[0]) / column.cells[0].size if sizes[0] else 1
         yield from [Operand(cost, total * scale, is_total=True) for total in column.totals]
         yield from self._means(sizes, cost)
-        if len(sizes) > _SHORT_LIST:
+        if len(sizes) > SHORT_LIST:
             return
         for count in range(2, len(sizes)):
             for part in combinations(range(len(sizes)), count):
@@ -177,7 +189,7 @@ class Operands:
                 )
         items = [_first_name(cell.passage.scope.passages) for cell in column.cells]
         if all(items) and len(set(items)) > 1:
-            yield from self._like_fields_added(items, cost + 1)
+            yield Group(cost + 1, self._like_fields_added(items, cost + 1))
 
     def _cheapest(self, columns: list[Column], cost: int) -> Iterator[Operand]:
         """Of all that one result offers, the lowest is the likeliest to be chosen."""
@@ -193,17 +205,18 @@ class Operands:
                 total = min(column.totals[0] for column in each) * self._size(cell) / cell.size
                 yield Operand(cost + self._misfit(cell), total, is_total=True)
 
-    def _like_fields_added(self, names: list[str], cost: int) -> Iterator[Operand]:
+    def _like_fields_added(self, names: list[str], cost: int) -> Iterator[Group]:
         firsts = {(f.passage.label.text, f.size): f for f in self._fields_of(names[0])}
-        for (label, _), field in firsts.items():
-            # Records of one name may differ, by date for instance.
-            others = [
-                list(dict.fromkeys(self._size(f) for f in fields if f.passage.label.text == label))
-                for fields in map(self._fields_of, names[1:])
-            ]
-            for rank, sizes in enumerate(islice(product(*others), _SHORT_LIST)):
-                total, unlikely = self._size(field) + sum(sizes), self._misfit(field)
-                yield Operand(cost + unlikely + rank.bit_length(), total, is_total=True)
+        for field in firsts.values():
+            least = cost + self._misfit(field)
+            yield Group(least, self._added_to(field, names[1:], least))
+
+    def _added_to(self, field: Amount, names: list[str], cost: int) -> Iterator[Operand]:
+        # Records of one name may differ, by date for instance.
+        others = [self._sizes_of(name).get(field.passage.label.text, ()) for name in names]
+        size = self._size(field)
+        for rank, sizes in enumerate(islice(product(*others), SHORT_LIST)):
+            yield Operand(cost + rank.bit_length(), size + sum(sizes), is_total=True)
 
     def _means(self, sizes: list[float], cost: int) -> Iterator[Operand]:
         if sizes and not _AVERAGE.isdisjoint(self._claim.passage.stems):
@@ -215,13 +228,13 @@ class Operands:
 
     def _size(self, amount: Amount) -> float:
         """A bare number is in the claim's unit."""
-        claim = self._claim
-        return amount.size if amount.dimension else amount.size * claim.size / abs(claim.face)
+        dimension, size = amount.senses[0]
+        return abs(size) if dimension else abs(size) * self._unit
 
     def _misfit(self, field: Amount) -> int:
         """A field is likelier if the claim, or at least the message, has the words of its name."""
         label = field.passage.label.stems
-        return 0 if label <= self._claim.context else 1 if label <= self._message_stems else 2
+        return 0 if label <= self._context else 1 if label <= self._message_stems else 2
 
     @cached_property
     def _message_stems(self) -> frozenset[str]:
@@ -252,9 +265,9 @@ class Operands:
         weights = {name: 1 / (100 + distance) for name, distance in self._nearness.items()}
 
         def relevance(column: Column) -> float:
-            cells = column.cells[:_SHORT_LIST]
-            terms = column.scope.terms.union(*[cell.passage.scope.names for cell in cells])
-            return sum(weight for name, weight in weights.items() if name in terms)
+            if column.names.isdisjoint(weights):
+                return 0
+            return sum(weight for name, weight in weights.items() if name in column.names)
 
         places = {block: place for place, block in enumerate(self._blocks)}
         columns = [column for block in self._blocks for column in block.columns[: 8 * _COLUMNS]]
@@ -279,9 +292,13 @@ class Operands:
         amounts = _amounts_in(passage for block in self._blocks for passage in block.passages)
         return [amount for amount in amounts if not is_echo(self._review.evidence, amount)]
 
-    @cached_property
-    def _fields(self) -> dict[str, list[Amount]]:
-        return {}
+    def _sizes_of(self, name: str) -> dict[str, dict[float, None]]:
+        """The distinct sizes under each of a record's labels."""
+        if name not in self._sizes:
+            by_label = self._sizes.setdefault(name, {})
+            for field in self._fields_of(name):
+                by_label.setdefault(field.passage.label.text, {})[self._size(field)] = None
+        return self._sizes[name]
 
     def _fields_of(self, name: str) -> list[Amount]:
         """A record's amounts, first those that the claim's words fit best."""
@@ -317,7 +334,9 @@ def around(claim: Amount, shown: list[Amount]) -> list[Amount]:
 
 def is_like(claim: Amount, other: Amount) -> bool:
     """Whether the two can be added."""
-    mine, its = claim.dimension, other.dimension
+    mine, its = claim.senses[0][0], other.senses[0][0]
+    if mine == its != "":
+        return True
     if claim.is_money:
         return (other.is_money or other.may_be_money or _stands_alone(other)) and (
             not mine or not its or is_one_dimension(mine, its)
@@ -332,7 +351,10 @@ def is_like(claim: Amount, other: Amount) -> bool:
 
 def _stands_alone(amount: Amount) -> bool:
     """A result that is one bare number, as a calculator gives, has whatever unit its call had."""
-    return not amount.dimension and amount.text == amount.passage.block.lowered.strip()
+    block = amount.passage.block
+    return (
+        len(block.passages) == 1 and not amount.dimension and amount.text == block.lowered.strip()
+    )
 
 
 def _amounts_in(passages: Iterable[Passage]) -> list[Amount]:

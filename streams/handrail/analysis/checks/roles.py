@@ -7,6 +7,8 @@ from handrail.analysis.lexicon.grammar import IRREGULAR, MUTUAL_WORDS
 
 _ROLE_REACH = 3
 _ARTICLES = frozenset({"a", "an", "the"})
+_PIVOTS = frozenset({*IRREGULAR, "because", "than"})
+_VERB_ENDINGS = frozenset({"ed", "es", "ys", "ns", "ts"})
 
 
 def moved_roles(claim: Passage, retold: list[Passage]) -> Objection | None:
@@ -47,12 +49,8 @@ def _swaps_ends(mine: list[str], its: list[str]) -> bool:
 
 def _swaps_sides(mine: list[str], its: list[str]) -> bool | None:
     for index, pivot in enumerate(mine[1:-1], 1):
-        is_verb = pivot.endswith(("ed", "es", "ys", "ns", "ts")) or pivot in IRREGULAR
-        if (
-            not (is_verb or pivot in ("because", "than"))
-            or pivot in MUTUAL_WORDS
-            or its.count(pivot) != 1
-        ):
+        is_pivot = pivot in _PIVOTS or pivot[-2:] in _VERB_ENDINGS
+        if not is_pivot or pivot in MUTUAL_WORDS or its.count(pivot) != 1:
             continue
         at = its.index(pivot)
         step = 2 if pivot == "than" else 1

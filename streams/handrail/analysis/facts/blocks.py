@@ -4,6 +4,7 @@ Its terms are cheap to find, and say whether it is worth reading. Most of a long
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from itertools import filterfalse, islice, pairwise
@@ -15,6 +16,7 @@ from handrail.analysis.facts.layout import Layout, delimiter_of
 from handrail.analysis.facts.passages import NO_LABEL, Passage, Section
 from handrail.analysis.facts.terms import (
     NO_TERMS,
+    POLES,
     Terms,
     numeral_terms,
     stems_in,
@@ -125,15 +127,23 @@ class Block:
         """
         holders: dict[str | type, int] = {}
         scopes: dict[Section, None] = {}
+        labels: defaultdict[Terms, int] = defaultdict(int)
         get = holders.get
         for index, passage in enumerate(self.passages):
             bit = 1 << index
             passage.scope.members |= bit
             scopes[passage.scope] = None
-            stems: Terms = passage.stems | passage.label.stems
-            terms: list[str | type] = [*stems, *with_axes(stems), *map(type, passage.figures)]
-            for term in terms:
-                holders[term] = get(term, 0) | bit
+            for stem in passage.stems:
+                holders[stem] = get(stem, 0) | bit
+            for figure in passage.figures:
+                holders[type(figure)] = get(type(figure), 0) | bit
+            labels[passage.label.stems] |= bit
+        for stems, members in labels.items():
+            for stem in stems:
+                holders[stem] = get(stem, 0) | members
+        for stem in POLES.keys() & holders.keys():
+            axis = POLES[stem][0]
+            holders[axis] = get(axis, 0) | holders[stem]
         for scope in list(scopes):
             inner = scope
             while inner.outer:

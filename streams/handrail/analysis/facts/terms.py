@@ -39,11 +39,9 @@ class _StemTable(dict[str, str]):
 stem_of = _StemTable().__getitem__
 """A content word's stem, or "" for any other token. "Unpaid" has the stem of "pay"."""
 
-_EMPTY = frozenset({""})
-
 
 def stems_of(words: Iterable[str]) -> Terms:
-    return frozenset(map(stem_of, words)) - _EMPTY
+    return frozenset(filter(None, map(stem_of, words)))
 
 
 def stems_in(text: str) -> Terms:

@@ -7,7 +7,10 @@ from msgspec import Struct
 
 from handrail.analysis.facts.figures import Amount
 from handrail.analysis.facts.passages import Passage, Section
+from handrail.analysis.facts.terms import Terms
 from handrail.analysis.lexicon.numbers import QUANTITY_KEYS
+
+SHORT_LIST = 5
 
 
 class Column(Struct, frozen=True):
@@ -17,6 +20,8 @@ class Column(Struct, frozen=True):
     cells: list[Amount]
     totals: list[float]
     """Of the cells, and of each cell times its record's quantity."""
+    names: Terms
+    """What the list belongs to, and the names of its first few records."""
 
 
 def columns_of(passages: Iterable[Passage]) -> Iterator[Column]:
@@ -37,4 +42,5 @@ def columns_of(passages: Iterable[Passage]) -> Iterator[Column]:
         if cells[0].is_money and cells[0].passage.scope in quantities:
             totals.add(sum(cell.size * quantities.get(cell.passage.scope, 1) for cell in cells))
         if totals:
-            yield Column(outer, cells, sorted(totals))
+            names = [cell.passage.scope.names for cell in cells[:SHORT_LIST]]
+            yield Column(outer, cells, sorted(totals), outer.terms.union(*names))

@@ -11,6 +11,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import permutations
+from math import inf
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -29,6 +30,13 @@ class Operand(NamedTuple):
     size: float
     is_total: bool = False
     """It was itself worked out, so the figure may be just this."""
+
+
+class Group(NamedTuple):
+    """Operands that cost at least this much. They are read only if the search gets so far."""
+
+    cost: int
+    members: Iterable["Operand | Group"]
 
 
 class Target(Struct, frozen=True):
@@ -54,16 +62,15 @@ class Target(Struct, frozen=True):
 
 def is_reached(
     target: Target,
-    operands: Iterator[Iterable[Operand]],
+    operands: Group,
     factors: Iterable[Operand],
     limit: float,
     most_terms: int,
 ) -> bool:
-    """Each item of `operands` is taken when the search reaches the cost that is its position."""
-    search = _Search(target, factors, most_terms)
+    search = _Search(target, operands, factors, most_terms)
     tally = _Tally(target)
     for cost in range(thresholds.MAX_COST + 1):
-        results = search.results_at(cost, next(operands, ()))
+        results = search.results_at(cost)
         before = tally.chance
         is_hit = tally.add(results)
         # On average it is found halfway through the results of one cost.
@@ -75,39 +82,52 @@ def is_reached(
 class _Search:
     """Values are whole numbers of a small unit. Each has a bit for every operand that it uses."""
 
-    def __init__(self, target: Target, factors: Iterable[Operand], most_terms: int) -> None:
+    def __init__(
+        self, target: Target, operands: Group, factors: Iterable[Operand], most_terms: int
+    ) -> None:
         self._unit = target.tolerance / _UNITS_A_TOLERANCE
         self._most_terms = most_terms
         self._factors = [(f.cost, f.size, 1 << at) for at, f in enumerate(factors)]
         self._next_bit = 1 << len(self._factors)
-        self._waiting: defaultdict[int, list[Operand]] = defaultdict(list)
+        self._waiting: defaultdict[int, list[Operand | Group]] = defaultdict(list)
+        self._waiting[operands.cost].append(operands)
         self._by_cost: list[list[tuple[int, int]]] = []
+        self._latest: dict[int, int] = {}
         self._seen = {0}
         self.tried = 0
 
-    def results_at(self, cost: int, operands: Iterable[Operand]) -> list[int]:
-        for operand in operands:
-            self._waiting[max(cost, operand.cost)].append(operand)
+    def results_at(self, cost: int) -> list[int]:
+        if cost:
+            self._keep(self._latest)
         given: dict[int, int] = {}
         worked: dict[int, int] = {}
-        for operand in self._waiting.pop(cost, ()):
-            if (units := operand.size / self._unit) < float("inf"):
+        for operand in self._due(self._waiting.pop(cost, ()), cost):
+            if (units := operand.size / self._unit) < inf:
                 (worked if operand.is_total else given).setdefault(round(units), self._next_bit)
                 self._next_bit <<= 1
-        for value, used in self._steps(cost):
-            if used.bit_count() <= self._most_terms:
-                worked.setdefault(value, used)
-        new = [
-            (value, used)
-            for value, used in (worked | given).items()
-            if value not in self._seen and used.bit_count() < self._most_terms
-        ]
-        self._seen.update(worked, given)
-        self._by_cost.append(new)
+        self._add_steps(cost, worked)
+        self._latest = worked | given
         return list(worked)
 
-    def _steps(self, cost: int) -> Iterator[tuple[int, int]]:
-        both = cost - thresholds.COST_OF_A_STEP
+    def _keep(self, values: dict[int, int]) -> None:
+        """Those that are new, and have room for another term, are the next steps' operands."""
+        seen, most = self._seen, self._most_terms
+        self._by_cost.append(
+            [pair for pair in values.items() if pair[0] not in seen and pair[1].bit_count() < most]
+        )
+        seen.update(values)
+
+    def _due(self, members: Iterable[Operand | Group], cost: int) -> Iterator[Operand]:
+        for member in members:
+            if member.cost > cost:
+                self._waiting[member.cost].append(member)
+            elif isinstance(member, Group):
+                yield from self._due(member.members, cost)
+            else:
+                yield member
+
+    def _add_steps(self, cost: int, worked: dict[int, int]) -> None:
+        both, most, add = cost - thresholds.COST_OF_A_STEP, self._most_terms, worked.setdefault
         for smaller in range(both // 2 + 1):
             ones, others = self._by_cost[smaller], self._by_cost[both - smaller]
             self.tried += len(ones) * len(others)
@@ -115,13 +135,13 @@ class _Search:
                 return
             for one, mine in ones:
                 for other, its in others:
-                    if not mine & its:
-                        yield one + other, mine | its
-                        yield abs(one - other), mine | its
+                    if not mine & its and (used := mine | its).bit_count() <= most:
+                        add(one + other, used)
+                        add(abs(one - other), used)
         for its_cost, factor, its in self._factors:
             for one, mine in self._by_cost[both - its_cost] if its_cost <= both else ():
-                if not mine & its and (product := one * factor) < float("inf"):
-                    yield round(product), mine | its
+                if not mine & its and (product := one * factor) < inf:
+                    add(round(product), mine | its)
 
 
 class _Tally:

@@ -104,7 +104,7 @@ def best_passages(
         else:
             among = having if isinstance(having, int) else holders.get(having, 0)
         if among:
-            best = ranked([holders.get(term, 0) for term in terms], among, least, limit)
+            best = ranked(filter(None, map(holders.get, terms)), among, least, limit)
             found += [(count, passages[place]) for count, place in best]
     if len(found) > 1:
         found.sort(key=lambda counted: -counted[0])

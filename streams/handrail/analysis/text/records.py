@@ -16,7 +16,7 @@ _OPENING = re.compile(r"""(?:\[\s{0,40}){0,4}\{\s{0,40}["']""")
 _TOKEN = re.compile(
     r"""[\s,]*+(?:("(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'|-?\d[\d.eE+-]*+"""
     r"|true|false|null|True|False|None)(\s*+:)?|([{\[(])|([}\])]))"
-)
+).match
 _ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\.")
 _WORD_BREAK = re.compile(r"_+|(?<=[a-z]{2})(?=[A-Z][a-z])")
 _LITERALS = {"True": "true", "False": "false", "None": "null"}
@@ -64,7 +64,7 @@ def _scan(text: str, start: int) -> ParsedRecord:
     names: dict[str, str] = {}
     stack: list[tuple[int, str, str]] = []
     owner, heading, name, position, name_start = start, "", "", start, -1
-    while token := _TOKEN.match(text, position):
+    while token := _TOKEN(text, position):
         position = token.end()
         lexeme, colon, opens, _ = token.groups()
         if colon:

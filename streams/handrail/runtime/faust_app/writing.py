@@ -15,6 +15,10 @@ ACKNOWLEDGEMENT_TIMEOUT_SECONDS = 30
 # Under any topic's message size. A larger record travels alone.
 _BATCH_BYTES = 512 << 10
 _OUTBOX_BYTES = 4 << 20
+# A request costs the same however little it carries. A write this large shows a backlog, and then
+# it pays to let the next one fill.
+_BACKLOG_BYTES = 12 << 10
+_LINGER_SECONDS = 0.02
 
 
 class Producer:
@@ -67,10 +71,13 @@ class Writer:
         while True:
             await self._wanted.wait()
             self._wanted.clear()
+            size_bytes = self.outbox.size_bytes
             await self.outbox.flush()
             self._seconds_waited = 0
             if not self._wanted.is_set():
                 self._idle.set()
+            elif size_bytes > _BACKLOG_BYTES and self.outbox.size_bytes < _BATCH_BYTES:
+                await asyncio.sleep(_LINGER_SECONDS)
 
     def tick(self) -> None:
         """Call once a second. Ticks are counted, so a busy process does not blame the broker."""
