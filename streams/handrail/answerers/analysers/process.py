@@ -21,7 +21,8 @@ from handrail.answerers.analysers.protocol import (
 from handrail.core.analysis import Analysis
 
 _MEASURE_EVERY_BYTES = 1 << 20
-# Indexes are many objects and no cycles. By default they are walked far too often.
+# Indexes are many objects, and to walk them all would delay small sessions. What the collector
+# misses is freed when the process has grown and is replaced.
 _COLLECTOR_THRESHOLDS = (20_000, 10, 100)
 
 

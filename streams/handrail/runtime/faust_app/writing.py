@@ -15,9 +15,9 @@ ACKNOWLEDGEMENT_TIMEOUT_SECONDS = 30
 # Under any topic's message size. A larger record travels alone.
 _BATCH_BYTES = 512 << 10
 _OUTBOX_BYTES = 4 << 20
-# A request costs the same however little it carries. A write this large shows a backlog, and then
-# it pays to let the next one fill.
-_BACKLOG_BYTES = 12 << 10
+# A request costs the same however little it carries. When most writes find the next one already
+# waiting, there is a backlog, and it pays to let each fill.
+_BACKLOG_WRITES = 10
 _LINGER_SECONDS = 0.02
 
 
@@ -53,6 +53,7 @@ class Writer:
         self._idle = asyncio.Event()
         self._idle.set()
         self._seconds_waited = 0
+        self._pressure = 0
 
     def wake(self) -> None:
         self._idle.clear()
@@ -71,12 +72,14 @@ class Writer:
         while True:
             await self._wanted.wait()
             self._wanted.clear()
-            size_bytes = self.outbox.size_bytes
             await self.outbox.flush()
             self._seconds_waited = 0
             if not self._wanted.is_set():
                 self._idle.set()
-            elif size_bytes > _BACKLOG_BYTES and self.outbox.size_bytes < _BATCH_BYTES:
+                self._pressure = max(0, self._pressure - 1)
+            elif self._pressure < _BACKLOG_WRITES:
+                self._pressure += 1
+            elif self.outbox.size_bytes < _BATCH_BYTES:
                 await asyncio.sleep(_LINGER_SECONDS)
 
     def tick(self) -> None:
