@@ -4,7 +4,7 @@
 
 Accuracy goes through the fold under the empty policy, as `handrail eval` does. The public sets are
 read from FOLDER/runs and FOLDER/drift, and left out if they are not there.
-Times are CPU time, the median of several rounds.
+Times are CPU time.
 """
 
 import argparse
@@ -31,7 +31,7 @@ from handrail.core.policy import Policy
 ROOT = Path(__file__).parent.parent
 PUBLIC = ("summedits", "bump", "ragtruth_summary", "equate")
 ROUNDS = 7
-LONG_ROUNDS = 3
+SIZES = (10_000, 100_000)
 SESSIONS = 100
 FIRST = Context(parents=(0,), evidence=1)
 
@@ -200,19 +200,15 @@ def read_and_check(given, said):
     check(session(given), said, QUIET)
 
 
-def typical_seconds(work, *arguments):
-    return median(seconds(work, *arguments) for _ in range(LONG_ROUNDS))
-
-
 def scaling(_folder):
-    rows = [("Source and handoff", "50,000 characters", "500,000", "Ratio")]
+    rows = [("Source and handoff", *[f"{size:,} characters" for size in SIZES], "Ratio")]
     for name, write in HOSTILE.items():
         costs = []
-        for size in (50_000, 500_000):
+        for size in SIZES:
             given, said = (write(random.Random(seed), size) for seed in (1, 2))
-            costs.append(typical_seconds(read_and_check, given, said))
+            costs.append(seconds(read_and_check, given, said))
         rows.append(compared(name, *costs))
-    costs = [typical_seconds(stages, count) for count in (100, 1000)]
+    costs = [seconds(stages, count) for count in (100, 1000)]
     rows.append(compared("100 and 1,000 stages of 1 KB", *costs))
     table(*rows)
 
