@@ -1,13 +1,16 @@
 import json
 import shutil
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
+from handrail import Guard, audit
 from handrail.cli import main
 from handrail.web.labels import LabelStore
-from tests.web.serving import POLICY
+from tests.stack import needs_kafka
+from tests.web.serving import OPS, POLICY, served, until
 
 TRACE = {"stages": [{"text": "The budget is $5k."}, {"text": "The budget is $50,000."}]}
 
@@ -133,3 +136,25 @@ def test_eval_repeats_the_live_verdict_on_every_exported_run(start, tmp_path, gi
     report = json.loads(done.stdout)
     assert report["misses"] == report["unjudged"] == []
     assert report["overall"]["balanced_accuracy"] == 100
+
+
+@pytest.mark.stream
+@needs_kafka
+def test_labels_go_with_a_session_that_was_erased_and_trimmed_while_no_server_ran(
+    start_stack, start, tmp_path
+):
+    stack = start_stack(POLICY)
+    options = {"brokers": stack.connection, "labels": tmp_path / "labels"}
+    with served(**options) as server:
+        for name in ("erased", "kept"):
+            story = server.story(name).frozen()
+            story.view(2)
+            mark(story, mark="drift").raise_for_status()
+    audit.archive(stack.connection, tmp_path / "archive", timedelta(0), close_idle=True)
+    with Guard(brokers=stack.brokers, prefix=stack.connection.prefix) as guard:
+        guard.erase(OPS.erase("erased"))
+    audit.archive(stack.connection, tmp_path / "archive", timedelta(0))
+
+    server = start(**options)
+    until(lambda: len(listed(server)) < 2)
+    assert [label["session_id"] for label in listed(server)] == ["kept"]

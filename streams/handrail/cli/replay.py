@@ -53,8 +53,9 @@ def command(
 ) -> None:
     """Decide every past event again, and compare with the ledger.
 
-    With --brokers the log is folded again. FILE, a ledger or an export, is replayed from the
-    events that it holds. No detector, judge or Redis is needed, and nothing is written.
+    With --brokers the log is folded again. FILE, a ledger, an export or an archive, is
+    replayed from the events that it holds. No detector, judge or Redis is needed, and nothing is
+    written.
 
     Exits 0 if the ledger comes out byte for byte (with --policy or --redetect: if no decision
     would change), 1 if not, and 2 if the replay could not run.

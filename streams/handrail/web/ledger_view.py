@@ -14,7 +14,7 @@ from handrail.audit import Fault
 from handrail.core.entries import Entry
 from handrail.core.policy import Policy, PolicyError, stored_policy
 from handrail.errors import HandrailError
-from handrail.ledger.erasures import flaw_in
+from handrail.ledger.erasures import erasure_in, flaw_in
 from handrail.web.damage import DamageLog, lost
 from handrail.web.entry_cache import EntryCache
 from handrail.web.labels import LabelStore
@@ -72,7 +72,12 @@ class LedgerView:
 
     def start(self) -> None:
         if not self._tasks:
-            jobs = (self._follow_for_ever(), self._follow_policies(), self._check_checkpoints())
+            jobs = (
+                self._follow_for_ever(),
+                self._follow_policies(),
+                self._check_checkpoints(),
+                self._erase_archived_labels(),
+            )
             self._tasks = [asyncio.create_task(job) for job in jobs]
 
     async def stop(self) -> None:
@@ -215,6 +220,19 @@ class LedgerView:
             await asyncio.to_thread(self._labels.remove_session, session_id)
         except HandrailError as error:
             log.error("an erased session's labels remain: %s", error)
+
+    async def _erase_archived_labels(self) -> None:
+        """The follower never meets an erasure that was trimmed from the topic before it began."""
+        await self._current.wait()
+        for session_id in await self._labelled():
+            if self.overview.end_of(session_id) is None:
+                try:
+                    erasure = erasure_in(await self.stored.entries(session_id))
+                except HandrailError as error:
+                    log.error("a labelled session cannot be read: %s", error)
+                    continue
+                if erasure and not flaw_in(erasure):
+                    await self._erase_labels(session_id)
 
     def _learn(self, policy: Policy, time: int) -> None:
         age = (policy.tables.revision, time)
