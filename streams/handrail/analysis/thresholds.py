@@ -34,6 +34,9 @@ MAX_CHANCE_IF_SHOWN = 0.5
 """For operands that stand in the same sentence."""
 MAX_CHANCE_IF_ANNOUNCED = 0.15
 """For a figure that is called a total, a difference and so on."""
+CHANCE_FACTOR_AT_WORK = 1.5
+"""Widens MAX_CHANCE and MAX_CHANCE_IF_ANNOUNCED for an agent with tools or a customer, which works
+sums out far more often than a summary does."""
 MAX_CHANCE_IF_VOUCHED = 0.8
 """For a figure that adds up with others in its message. One that was miscopied would not."""
 MAX_CHANCE_IF_SLIPPED = 0.02

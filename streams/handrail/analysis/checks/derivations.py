@@ -68,7 +68,8 @@ def _chance_allowed(review: Review, claim: Amount, is_vouched: bool) -> float:
     if is_vouched:
         return thresholds.MAX_CHANCE_IF_VOUCHED
     is_told = review.is_foreign or is_announced(claim)
-    return thresholds.MAX_CHANCE_IF_ANNOUNCED if is_told else thresholds.MAX_CHANCE
+    chance = thresholds.MAX_CHANCE_IF_ANNOUNCED if is_told else thresholds.MAX_CHANCE
+    return chance * thresholds.CHANCE_FACTOR_AT_WORK if review.is_at_work else chance
 
 
 def _is_derived_quantity(review: Review, claim: Amount, operands: Operands, limit: float) -> bool:
