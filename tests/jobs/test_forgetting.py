@@ -26,7 +26,7 @@ from handrail.runtime.embedded.process_reaper import ProcessReaper
 from handrail.runtime.embedded.redis_server import free_port
 from tests.audit.ledgers import handrail
 from tests.core.story import KEYS, REVIEWERS
-from tests.stack import needs_kafka
+from tests.stack import ROOT_IMPORTABLE, needs_kafka
 from tests.stream.events import call, handoff, result, source
 
 pytestmark = pytest.mark.stream
@@ -340,6 +340,30 @@ def test_archived_sessions_leave_kafka_and_all_that_is_live_goes_on(start_stack,
         assert (later.sessions, later.kept_on_hold) == (2, 1)
         assert_sound(*stack.options)
         assert_sound(location)
+
+
+@needs_kafka
+def test_a_worker_outlasts_a_trim_that_overtakes_its_recovery(start_stack, tmp_path, monkeypatch):
+    stack = start_stack(POLICY + REVIEWERS, partitions=1, worker_env=ROOT_IMPORTABLE)
+    stack.decide(source("old"), close("old"), source("open"))
+    trims = {}
+    monkeypatch.setattr(
+        "handrail.audit.archive_topics._Brokers.trim",
+        lambda _, topic, partition, offset: trims.update({topic: offset}),
+    )
+    assert audit.archive(stack.connection, tmp_path, timedelta(0)).sessions == 1
+
+    worker = stack.workers[0]
+    worker.stop()
+    shutil.rmtree(stack.data_dir(worker))
+    module = ["-m", "tests.jobs.trimmed_in_recovery", str(trims[stack.topics.ledger])]
+    worker.command[1:4] = module
+    worker.start()
+    worker.wait_ready()
+    with TopicReader(stack.connection, stack.topics.ledger) as reader:
+        assert reader.starts[0] > 0
+    with guard_on(stack) as guard:
+        assert guard.submit(handoff("open", "b", "The budget is $9k.")).reason == "drift"
 
 
 def test_archiving_with_no_age_given_or_set_is_refused(stack, tmp_path):

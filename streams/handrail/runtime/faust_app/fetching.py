@@ -61,12 +61,15 @@ class PartitionCursor:
         backlog: FetchBacklog,
         deliver: "Callable[[RecordBatch], None]",
         expires: bool = False,
+        on_trimmed: Callable[[], None] | None = None,
     ) -> None:
         self.partition = partition
         self.generation = generation
         self.backlog = backlog
         self.deliver = deliver
         self.expires = expires
+        self.on_trimmed = on_trimmed
+        """Called if the records that are next have been deleted. Nothing more is then fetched."""
         self.progress = Progress(start, readers)
         self.fetched_to = start
         self.paused = False
@@ -221,6 +224,13 @@ class FetchThread(AIOKafkaConsumerThread):
                 continue
             oldest = (await self.kafka.beginning_offsets([partition]))[partition]
             where = f"{partition.topic} partition {partition.partition}"
+            if cursor.on_trimmed and oldest > offset:
+                if self._cursors.get(partition) is cursor:
+                    del self._cursors[partition]
+                    self._throttled.discard(partition)
+                    self.kafka.pause(partition)
+                    self.parent_loop.call_soon_threadsafe(cursor.on_trimmed)
+                continue
             if not cursor.expires or oldest < offset:
                 raise HandrailError(
                     f"{where} no longer holds offset {offset}, so the broker has lost records; "

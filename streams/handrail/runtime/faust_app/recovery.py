@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 from aiokafka import OffsetAndMetadata, TopicPartition
@@ -61,8 +62,10 @@ class TableRecovery(Service):
             thread = consumer.thread
             read = [each for each in partitions if each not in ledgers]
             commits = await thread.inside(thread.commits(read))
-            ends = await self._ledger_ends(thread, ledgers, commits)
-            restored = await self._restore(thread, ends, generation)
+            restored = None
+            while restored is None:
+                ends = await self._ledger_ends(thread, ledgers, commits)
+                restored = await self._restore(thread, ends, generation)
             # 2. Only then is anything else fetched.
             await app._fetcher.maybe_start()
             consumer.note_for_commit = self._note_for_commit
@@ -133,9 +136,10 @@ class TableRecovery(Service):
 
     async def _restore(
         self, thread: FetchThread, ends: Mapping[TopicPartition, int], generation: int
-    ) -> int:
+    ) -> int | None:
+        """How many records were new, or None if `handrail archive` trimmed them meanwhile."""
         table = self._table
-        batches: asyncio.Queue[RecordBatch] = asyncio.Queue()
+        batches: asyncio.Queue[RecordBatch | None] = asyncio.Queue()
         backlog, behind = FetchBacklog(), {}
         starts = await thread.inside(thread.kafka.beginning_offsets(list(ends)))
         for ledger in ends:
@@ -153,11 +157,13 @@ class TableRecovery(Service):
                     generation=generation,
                     backlog=backlog,
                     deliver=batches.put_nowait,
+                    on_trimmed=partial(batches.put_nowait, None),
                 )
         await thread.inside(thread.read(list(behind.values())))
         restored, reported = 0, time.monotonic()
         while behind:
-            batch = await batches.get()
+            if (batch := await batches.get()) is None:
+                return None
             ledger = batch.cursor.partition
             if batch.records[0].offset != batch.follows:
                 raise HandrailError(
