@@ -16,7 +16,7 @@ from handrail.core.session import SessionState
 LINES = (Path(__file__).parent / "cases.jsonl").read_text(encoding="utf-8").splitlines()
 
 
-@pytest.mark.parametrize("case", map(json.loads, LINES), ids=lambda case: case["name"])
+@pytest.mark.parametrize("case", [*map(json.loads, LINES)], ids=lambda case: case["name"])
 def test_each_event_gets_its_verdict(case):
     policy, session, analyser = Policy(case["policy"]), SessionState(case["name"]), Analyser()
     for event in case["events"]:

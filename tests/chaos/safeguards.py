@@ -1,5 +1,20 @@
 """Each of the worker's safeguards, and how to take it out, to show that the checker notices.
 
+entries-first: entries are acknowledged before their decisions are sent, or a decision can have no
+    entry.
+commit-after-acknowledgement: an offset is finished only when its writes are acknowledged, or events
+    are lost.
+open-questions: no commit passes an unanswered question, or an event that waits for an analyser, or
+    a hold never ends.
+persisted-offset: the table counts only an unbroken run of the ledger topic as its own, or a woken
+    worker skips entries and forks.
+earlier-offsets-only: a session is rebuilt only from entries that earlier log offsets caused, or an
+    entry that never reached Kafka is never written.
+engine-marker: an engine marks a ledger partition before it decides what an earlier one left
+    unfinished, or two engines fork the ledger.
+drop-cache-on-redelivery: cached sessions are dropped unless the log resumes just where it stopped,
+    or the ledger forks.
+
 Run as a module with a safeguard's name, this is `handrail` without it.
 """
 

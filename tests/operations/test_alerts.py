@@ -90,9 +90,12 @@ def test_a_reason_that_an_alert_counts_is_served_from_zero():
     assert set("|".join(counted).split("|")) <= served
 
 
-def test_the_manual_explains_every_alert_and_metric():
-    names = [rule["alert"] for rule in GROUP["rules"]]
-    names += [name.removesuffix("_bucket") for name in offered() if name.startswith("handrail_")]
+def test_every_alert_says_what_to_do():
+    assert not [rule["alert"] for rule in GROUP["rules"] if not rule["annotations"]["description"]]
+
+
+def test_the_manual_explains_every_metric():
+    names = [name.removesuffix("_bucket") for name in offered() if name.startswith("handrail_")]
     assert not [name for name in names if f"`{name}`" not in MANUAL]
 
 

@@ -1,4 +1,27 @@
-"""What is called what in Redis. Users' text enters a name only as a digest of a JSON array."""
+"""What is called what in Redis. Users' text enters a name only as a digest of a JSON array.
+
+Names begin `handrail:FORMAT:PREFIX:`. A DIGEST is the SHA-256 of the deployment, then the key, the
+lock, or the budget and its `per`. A lease's ID is the digest of its deployment, session, seq and
+call.
+
+key:DIGEST     hash        `binding` (a digest of server, tool and input), and `holder` or `result`;
+                           or `erased` and an empty `result`
+lock:DIGEST    string      The holder's ID, or `erased` and when it comes free
+budget:DIGEST  sorted set  `ID AMOUNT` by time. At -1: the total, the newest time, and the limit and
+                           window as JSON. It expires an hour after its window empties.
+budgets        sorted set  Those names, by when they empty
+held           hash        Each open lease's fence, expiry and JSON
+ended:ID       string      For 7 days, stops a late request from taking the lease; `charged` or
+                           `refunded` if it had charges
+doubted:ID     string      For 7 days, when the outcome was reported unknown
+erased:DIGEST  string      For 7 days, stops a session from storing anything. The array holds only
+                           the session's ID.
+fence          string      The last fence
+state          string      The server's run, history and evictions when it was rebuilt
+rebuilder      string      Who is rebuilding
+unresolved     set         The leases that the rebuild awaits
+freed          channel     Keys and locks as they come free or fall into doubt
+"""
 
 from collections.abc import Iterable
 
