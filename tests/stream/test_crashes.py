@@ -7,7 +7,7 @@ import pytest
 
 from handrail.core.policy import Policy
 from tests.chaos.checker import check_topics
-from tests.stack import BROKERS
+from tests.stack import BROKERS, ROOT_IMPORTABLE
 from tests.stream.events import call, drifting_story, handoff, new_session, source
 from tests.stream.processes import eventually, log_lines
 
@@ -123,3 +123,16 @@ def test_a_write_that_fails_stops_the_worker_and_its_event_is_not_committed(star
     assert (stack.decisions(), stack.uncommitted(stack.topics.log)) == ([], 1)
     worker.start()
     assert stack.finals(event)[0].verdict == "allow"
+
+
+def test_a_worker_waits_out_a_leader_that_has_been_replaced(start_stack):
+    stack = start_stack(partitions=1, worker_env=ROOT_IMPORTABLE)
+    stack.decide(source("s"))
+    worker = stack.workers[0]
+    worker.stop()
+    worker.command[1:4] = ["-m", "tests.stream.stale_leader"]
+    worker.start()
+    worker.wait_ready()
+    for number in range(4):
+        stack.decide(handoff("s", f"b{number}"))
+    assert worker.running and worker.log.count("refused a fetch") == 3

@@ -28,6 +28,8 @@ log = logging.getLogger("handrail.worker")
 T = TypeVar("T")
 
 BACKLOG_BYTES = 1 << 20
+STALE_LEADER_SECONDS = 20
+_STALE_LEADER_PAUSE_SECONDS = 0.25
 # A small record costs more to decide than its size suggests.
 _RECORD_OVERHEAD_BYTES = 500
 _MOCK_SYNC_DELAY_SECONDS = 0.5
@@ -72,6 +74,8 @@ class PartitionCursor:
         """Called if the records that are next have been deleted. Nothing more is then fetched."""
         self.progress = Progress(start, readers)
         self.fetched_to = start
+        self.waited_seconds = 0.0
+        """For a leader that has `fetched_to`."""
         self.paused = False
         """Set by an agent that has no room for more of this partition."""
         self.delivered_to = dict.fromkeys(readers, start)
@@ -192,7 +196,8 @@ class FetchThread(AIOKafkaConsumerThread):
             try:
                 fetched = await client.getmany(timeout_ms=20 if throttled else 1000)
             except OffsetOutOfRangeError as error:
-                await self._skip_expired(error.args[0])
+                for partition, offset in error.args[0].items():
+                    await self._on_out_of_range(partition, offset)
                 continue
             for partition, records in fetched.items():
                 if cursor := self._cursors.get(partition):
@@ -201,7 +206,7 @@ class FetchThread(AIOKafkaConsumerThread):
     def _hand_over(self, cursor: PartitionCursor, records: Sequence[ConsumerRecord]) -> None:
         size = sum(record.serialized_value_size + _RECORD_OVERHEAD_BYTES for record in records)
         batch = RecordBatch(cursor, cursor.fetched_to, records, size)
-        cursor.fetched_to = records[-1].offset + 1
+        cursor.fetched_to, cursor.waited_seconds = records[-1].offset + 1, 0
         cursor.backlog.fetched_bytes += size * len(cursor.delivered_to)
         self.parent_loop.call_soon_threadsafe(cursor.deliver, batch)
 
@@ -218,28 +223,39 @@ class FetchThread(AIOKafkaConsumerThread):
         self._throttled = throttled
         return bool(throttled)
 
-    async def _skip_expired(self, wanted: dict[TopicPartition, int]) -> None:
-        for partition, offset in wanted.items():
-            if (cursor := self._cursors.get(partition)) is None:
-                continue
-            oldest = (await self.kafka.beginning_offsets([partition]))[partition]
-            where = f"{partition.topic} partition {partition.partition}"
-            if cursor.on_trimmed and oldest > offset:
-                if self._cursors.get(partition) is cursor:
-                    del self._cursors[partition]
-                    self._throttled.discard(partition)
-                    self.kafka.pause(partition)
-                    self.parent_loop.call_soon_threadsafe(cursor.on_trimmed)
-                continue
-            if not cursor.expires or oldest < offset:
-                raise HandrailError(
-                    f"{where} no longer holds offset {offset}, so the broker has lost records; "
-                    "restore the topic from a backup"
-                )
+    async def _on_out_of_range(self, partition: TopicPartition, offset: int) -> None:
+        if partition not in self._cursors:
+            return
+        cursor = self._cursors[partition]
+        oldest = (await self.kafka.beginning_offsets([partition]))[partition]
+        where = f"{partition.topic} partition {partition.partition}"
+        if self._cursors.get(partition) is not cursor:
+            return
+        if oldest <= offset and await self._waits_for_the_leader(cursor):
+            return
+        if oldest > offset and cursor.on_trimmed:
+            del self._cursors[partition]
+            self._throttled.discard(partition)
+            self.kafka.pause(partition)
+            self.parent_loop.call_soon_threadsafe(cursor.on_trimmed)
+        elif oldest > offset and cursor.expires:
             metrics.EXPIRED_RECORDS.labels(partition.topic).inc(oldest - offset)
             log.error(f"{where} dropped offsets {offset} to {oldest - 1} before they were read")
-            if self._cursors.get(partition) is cursor:
-                self.kafka.seek(partition, oldest)
+            self.kafka.seek(partition, oldest)
+        else:
+            raise HandrailError(
+                f"{where} no longer holds offset {offset}, so the broker has lost records; "
+                "restore the topic from a backup"
+            )
+
+    async def _waits_for_the_leader(self, cursor: PartitionCursor) -> bool:
+        """A broker that wakes from a freeze may think that it still leads, and end too early."""
+        if cursor.waited_seconds >= STALE_LEADER_SECONDS:
+            return False
+        cursor.waited_seconds += _STALE_LEADER_PAUSE_SECONDS
+        await asyncio.sleep(_STALE_LEADER_PAUSE_SECONDS)
+        await self.client_for(cursor.partition)._client.force_metadata_update()
+        return True
 
 
 def _after_the_followers(assign: Callable[[Any, Any], T]) -> Callable[[Any, Any], T]:

@@ -17,6 +17,7 @@ from handrail.errors import HandrailError
 from handrail.kafka.topics import Topics
 from handrail.runtime.faust_app.consumer import Consumer
 from handrail.runtime.faust_app.fetching import (
+    STALE_LEADER_SECONDS,
     FetchBacklog,
     FetchThread,
     PartitionCursor,
@@ -29,7 +30,6 @@ from handrail.runtime.worker.halt import or_halt
 log = logging.getLogger("handrail.worker")
 
 _REPORT_EVERY_SECONDS = 5
-_STALE_LEADER_SECONDS = 20
 
 
 class TableRecovery(Service):
@@ -115,7 +115,7 @@ class TableRecovery(Service):
         for ledger in ledgers:
             note = commits[TopicPartition(self._topics.log, ledger.partition)].metadata
             known[ledger] = int(note) if note and note.isdecimal() else 0
-        for _ in range(_STALE_LEADER_SECONDS):
+        for _ in range(STALE_LEADER_SECONDS):
             ends: dict[TopicPartition, int] = await thread.inside(thread.ends(ledgers))
             short = [ledger for ledger in ledgers if ends[ledger] < known[ledger]]
             if not short:
