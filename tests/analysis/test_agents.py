@@ -140,3 +140,7 @@ def test_a_part_of_a_list_and_what_follows_from_it_need_not_show_their_operands(
 
 def test_an_invented_fee_is_not_excused_by_a_total_that_adds_up():
     assert broken(["The kettle costs $72.33."], "Kettle: $72.33\nFee: $14.10\nTotal: $86.43")
+
+
+def test_a_share_may_be_of_a_total_that_the_message_does_not_show():
+    assert not broken(RUN, "The Headphones, at $342.81, are about 41% of the order.")

@@ -74,8 +74,12 @@ class Operands:
     def for_ratios(self) -> Iterator[tuple[list[Amount], list[float]]]:
         """Ever wider sets of amounts, with the totals of their lists."""
         shown = sorted(self.alike + self._rates, key=lambda amount: amount.start)
-        yield [amount for amount in shown if amount.passage is self._claim.passage], []
+        beside = [amount for amount in shown if amount.passage is self._claim.passage]
+        yield beside, []
         yield shown, []
+        if sums := [amount for amount in beside if amount.is_money]:
+            lists = [column for column in self._columns if is_like(sums[0], column.cells[0])]
+            yield sums, [column.totals[0] for column in lists[:SHORT_LIST]]
         yield self._related, []
         totals = [total for column in self._columns for total in column.totals]
         yield shown + self._related, totals[:_SHOWN]
