@@ -144,3 +144,11 @@ def test_an_invented_fee_is_not_excused_by_a_total_that_adds_up():
 
 def test_a_share_may_be_of_a_total_that_the_message_does_not_show():
     assert not broken(RUN, "The Headphones, at $342.81, are about 41% of the order.")
+
+
+def test_a_yaml_list_adds_up_as_a_json_one_does():
+    amounts = (103.17, 48.92, 1011.45, 207.33, 12.08)
+    listed = "".join(f"- amount: {amount}\n  subject: Rent\n" for amount in amounts)
+    run = ["What did I spend?", result(listed, "get_transactions")]
+    assert not broken(run, "You spent $1,382.95 overall.")
+    assert broken(run, "You spent $1,832.95 overall.")

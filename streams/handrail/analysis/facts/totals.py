@@ -29,7 +29,8 @@ def columns_of(passages: Iterable[Passage]) -> Iterator[Column]:
     quantities: dict[Section, float] = {}
     for passage in passages:
         figure, outer = passage.figures[0] if passage.figures else None, passage.scope.outer
-        if isinstance(figure, Amount) and passage.scope.is_record and outer:
+        # An item of a YAML list is a paragraph of fields.
+        if isinstance(figure, Amount) and outer and (passage.scope.is_record or passage.is_field):
             columns[outer, passage.label.text].append(figure)
             # In [{"prices": {"gold": 5}}, ...] the list is one level further out.
             if passage.scope.heading and outer.is_record and outer.outer:
