@@ -55,14 +55,14 @@ class SimulatedBrokers:
     def wait_for_workers(self):
         for _ in range(self._simulation.rng.choice([0, 30, 30])):
             self._simulation.let_others_act()
+        self._ring = KeyRing(MasterKeys())
+        for partition in range(self.partitions):
+            for record in self.read(TOPICS.keys, partition):
+                self._ring.apply(partition, record.key, record.value)
         return {n: self._kafka.committed[TOPICS.log, n] for n in range(self.partitions)}
 
     def key(self, session_id, key_id):
-        ring = KeyRing(MasterKeys())
-        for partition in range(self.partitions):
-            for record in self.read(TOPICS.keys, partition):
-                ring.apply(partition, record.key, record.value)
-        return ring.get(session_id, key_id)
+        return self._ring.get(session_id, key_id)
 
     def trim(self, topic, partition, offset):
         self._step()

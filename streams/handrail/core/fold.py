@@ -109,9 +109,11 @@ def begin_step(
     and only what is still to follow from it is decided.
     """
     body = envelope.body
-    if session.erasure is not None:
+    if session.erasure is not None or (begun and any(entry.is_erasure for entry in begun)):
+        for entry in begun:
+            session.evolve(entry)
         assert session.policy is not None
-        return _Turn(session, envelope, offset, session.policy).after_erasure()
+        return _Turn(session, envelope, offset, session.policy).after_erasure(begun)
     if session.unreadable or type(body) is Sealed:
         raise forgetting.ContentMissing(
             f"the content of session {quoted(session.id)} cannot be read, and it was not erased"
@@ -221,7 +223,7 @@ class _Turn:
         if forgetting.may_archive(self.session):
             self._append(forgetting.archive_entry(self.session, self.policy, self.now, self.offset))
 
-    def after_erasure(self) -> Step:
+    def after_erasure(self, begun: Sequence[Entry]) -> Step:
         """The body may be sealed under a key that is gone, so only its ID and type are read."""
         session, body = self.session, self.envelope.body
         assert session.erasure is not None
@@ -229,6 +231,8 @@ class _Turn:
         if isinstance(body, Archive):
             self.archive()
         if isinstance(body, (Archive, Answer)) or body.id is None:
+            return Step(self.entries)
+        if any(entry.header.event_id == body.id for entry in begun):
             return Step(self.entries)
         if body.id == session.erasure.header.event_id:
             return Step(self.entries, repeated=session.erasure)

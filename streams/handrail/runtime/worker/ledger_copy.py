@@ -120,6 +120,8 @@ class LedgerCopy(ABC):
         self.wipe(partition)
         entries = retained.entries()
         while records := list(islice(entries, _ROWS_AT_ONCE)):
+            if (newest := max(entry_engine(each.value) or 0 for each in records)) > ENGINE:
+                raise NewerEngine(f"the ledger's partition {partition}", newest)
             self.write(partition, [row for record in records for row in _rows_of(record)])
             yield
         notes = (item for item in retained.notes() if item[1].seq is not None)
