@@ -90,7 +90,9 @@ def test_on_stdio_no_disguise_gets_a_call_to_the_server(policy):
         send(WIPE.replace("wipe", "hang"))
         assert "still open" in ask(PING)["error"]["message"]
         send('{"jsonrpc":"2.0","method":"exit"}')
-        assert (process.wait(), process.stdout.read()) == (7, b"")
+        assert process.wait() == 7
+        # The exit may overtake the call that hangs, which then gets an error.
+        assert [line for line in process.stdout if "error" not in json.loads(line)] == []
 
 
 async def test_a_reviewer_approves_from_a_terminal_by_the_command_that_pending_gives(
